@@ -1,19 +1,29 @@
 """Finds the animals in one camera's images, by background subtraction."""
 
 import os
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flydra_tracker import _native
 from flydra_tracker.masks import watched_pixels
-from freemovr.arrays import Image, Records
+from freemovr.arrays import Floats, Image, Records
 from freemovr.errors import InputError, SetupError, suggestion
 from freemovr.rig.tracking import DetectorSettings, Mask
 
 MAX_PIXELS = 2**27
 SIMD_VARIABLE = "FREEMOVR_SIMD"
 _SIGNS = {"dark": -1, "light": 1, "either": 0}
+
+
+class Found(NamedTuple):
+    """What one image holds, as the last fields of `Detections`."""
+
+    points: Records
+    shapes: Records | None = None
+    outlines: NDArray[np.float32] | None = None
+    keypoints: Floats | None = None
 
 
 class Detector:
@@ -35,6 +45,7 @@ class Detector:
                 f"detector.masks.{camera} hides all of the {width}x{height} image. Correct it."
             )
         self.instruction_set = _instruction_set()
+        self._restarts_to_report = 1
         self._native = _native.Detector(
             watched=self.watched.astype(np.uint8),
             threshold=settings.threshold,
@@ -48,7 +59,11 @@ class Detector:
         )
 
     def detect(self, image: Image) -> Records:
-        """The blobs as POINT rows, strongest first. Other threads run meanwhile."""
+        """The blobs as POINT rows, strongest first."""
+        return self.find(image).points
+
+    def find(self, image: Image) -> Found:
+        """The blobs, strongest first, with their shapes. Other threads run meanwhile."""
         if image.shape != self.watched.shape or image.dtype != np.uint8:
             height, width = self.watched.shape
             raise InputError(
@@ -56,7 +71,14 @@ class Detector:
                 f"images of {width}x{height} were expected. Set it to Mono8, at the size that it "
                 "was calibrated with."
             )
-        return self._native.detect(image)
+        return Found(self._native.detect(image))
+
+    def take_warnings(self) -> list[str]:
+        """What the user should hear about the images since the last call."""
+        if self.restarts < self._restarts_to_report:
+            return []
+        self._restarts_to_report *= 10
+        return [restart_warning(self.restarts)]
 
     @property
     def background(self) -> NDArray[np.float32]:

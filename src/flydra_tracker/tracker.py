@@ -13,7 +13,7 @@ from freemovr.arrays import Records
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.frame_block import FrameBlock, Integers
-from freemovr.observations import Detections, Tracks
+from freemovr.observations import Detections, Tracks, unseen_heads
 from freemovr.recording import tracking_tables
 from freemovr.recording.log import Log
 from freemovr.rig.tracking import TrackerSettings
@@ -71,7 +71,8 @@ class Tracker:
             points[index] = image.points
         step_s = self._step_to(frame, exposure_s)
         leads_s = self._leads_s(exposure_s, detections) if self.settings.free_running else ()
-        return Tracks(frame, exposure_s, clock, *self._native.update(step_s, points, leads_s))
+        estimates, associations = self._native.update(step_s, points, leads_s)
+        return Tracks(frame, exposure_s, clock, estimates, associations, unseen_heads(estimates))
 
     def update_block(self, block: FrameBlock) -> TrackBlock:
         """Gives what `update` would for each frame. The block has the calibration's cameras."""
@@ -165,7 +166,9 @@ def _check(cameras: CameraSystem, settings: TrackerSettings, frame_rate_hz: floa
 
 
 def log_tracks(log: Log, tracks: Tracks) -> None:
-    """Writes Braid's estimates and associations, and our orientations."""
+    """Writes Braid's estimates and associations, and our orientations and heads."""
     if len(tracks.estimates):
         log.add_tracks(tracks)
         log.add(tracking_tables.ORIENTATIONS, tracking_tables.orientation_rows(tracks))
+    if len(tracks.heads):
+        log.add(tracking_tables.HEADS, tracking_tables.head_rows(tracks))

@@ -135,7 +135,7 @@ class _Tracking:
         stamps = (exposure.frame, exposure.time_s, received_s)
         began_s = time.perf_counter()
         found = [
-            Detections(name, *stamps, self._clock, self._detectors[name].detect(image))
+            Detections(name, *stamps, self._clock, *self._detectors[name].find(image))
             for name, image in exposure.images.items()
         ]
         detected_s = time.perf_counter()

@@ -3,7 +3,7 @@
 import time
 
 from flydra_tracker.cameras.source import Grab
-from flydra_tracker.detector import Detector, restart_warning
+from flydra_tracker.detector import Detector
 from flydra_tracker.sync import FrameNumberer
 from freemovr.errors import InputError
 from freemovr.observations import Detections
@@ -23,7 +23,7 @@ class Pipeline:
     ) -> None:
         self.name, self.size_px, self._numberer, self._clock = name, size_px, numberer, clock
         self._detector = Detector(settings, *size_px, camera=name)
-        self._log, self._restarts_to_report = log, 1
+        self._log = log
 
     def process(self, grab: Grab) -> tuple[Detections, float] | None:
         """The detections and the seconds that finding them took; None for an image left out."""
@@ -41,12 +41,10 @@ class Pipeline:
         if numbered is None:
             return None
         started_s = time.perf_counter()
-        points = self._detector.detect(grab.image)
+        blobs = self._detector.find(grab.image)
         detect_s = time.perf_counter() - started_s
-        found = Detections(self.name, *numbered, grab.timing.received_s, self._clock, points)
-        if self._detector.restarts >= self._restarts_to_report:
-            self._restarts_to_report *= 10
-            advice = restart_warning(self._detector.restarts)
+        found = Detections(self.name, *numbered, grab.timing.received_s, self._clock, *blobs)
+        for advice in self._detector.take_warnings():
             message = f"Camera {self.name!r}, frame {found.frame}: {advice}"
             self._log.add_event(found.exposure_s, "cameras", "warning", message)
         return found, detect_s

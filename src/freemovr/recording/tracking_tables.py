@@ -21,6 +21,22 @@ ORIENTATIONS = Table(
         Column("views", int, "", "cameras used; 0 while coasting"),
     ),
 )
+HEAD_FIELDS = ("position_m", "orientation_xyzw", "velocity_m_per_s", "views", "source", "doubtful")
+
+HEADS = Table(
+    "heads.csv.gz",
+    "Where each animal's head is and where it points, for each row of `kalman_estimates`.",
+    (
+        OBJ_ID,
+        FRAME,
+        *(Column(axis, float, "m", "midway between the eyes") for axis in "xyz"),
+        *(Column(f"q{axis}", float, "", "arena_from_head; x is ahead") for axis in "xyzw"),
+        *VELOCITY,
+        Column("views", int, "", "cameras that saw the head"),
+        Column("source", int, "", "0 the tracked point, for want of a head; 1 images; 2 external"),
+        Column("doubtful", int, "", "1 while it may be a speck or a glint, which gets no trial"),
+    ),
+)
 SMOOTHED = Table(
     "smoothed_estimates.csv.gz",
     "The tracks smoothed afterwards, using later frames too. The animal was never shown these.",
@@ -39,3 +55,9 @@ def orientation_rows(tracks: Tracks) -> Iterator[tuple[Any, ...]]:
     columns = [tracks.estimates[name].tolist() for name in ("obj_id", *ORIENTATION_FIELDS)]
     for obj_id, heading_rad, orientation, axis, views in zip(*columns, strict=True):
         yield (obj_id, tracks.frame, heading_rad, *orientation, *axis, views)
+
+
+def head_rows(tracks: Tracks) -> Iterator[tuple[Any, ...]]:
+    columns = [tracks.heads[name].tolist() for name in ("obj_id", *HEAD_FIELDS)]
+    for obj_id, position, orientation, velocity, *rest in zip(*columns, strict=True):
+        yield (obj_id, tracks.frame, *position, *orientation, *velocity, *rest)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from freemovr.errors import InputError, suggestion
+from freemovr.rig.external_tracker import ExternalTrackerSettings
 from freemovr.settings import ExistingPath, Name, NonNegative, Settings
 
 _DRIVER_KEYS = {
@@ -65,15 +66,6 @@ class SyncSettings(Settings):
         if (self.mode == "triggerbox") != (self.port is not None):
             raise ValueError("`mode: triggerbox` and `port` go together. Give both or neither")
         return self
-
-
-class ExternalTrackerSettings(Settings):
-    """A running Braid or Flydra that tracks in our place."""
-
-    kind: Literal["braid", "flydra"]
-    url: Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")] = "http://127.0.0.1:8397"
-    """Braid's model server."""
-    topic: Name = "flydra_mainbrain/super_packets"
 
 
 class CamerasSettings(Settings):
