@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from flydra_tracker.cameras.source import Grab
 from flydra_tracker.sync import FrameNumberer
 from flydra_tracker.sync.clocks import Timing
 from flydra_tracker.sync.losses import losses
+from freemovr.arrays import Image
 from freemovr.camera import CameraSystem
-from freemovr.errors import InputError
+from freemovr.errors import InputError, suggestion
 from freemovr.formats.bundles import Bundle, measured_rate_hz
 from freemovr.formats.cameras import read_cameras
 from freemovr.formats.detections import match_names, ros_safe
@@ -31,7 +32,8 @@ _SAMPLE_FRAMES = 50
 _HOLD_FRAMES = 256
 _TOGETHER_FRAMES = 0.25
 
-_Grabs = Callable[[], Iterator[tuple[str, Grab]]]
+_Grabs = Callable[[Collection[str]], Iterator[tuple[str, Grab]]]
+"""The images of the named cameras, in the order of their times."""
 
 
 class Footage:
@@ -41,17 +43,19 @@ class Footage:
         self,
         path: Path,
         grabs: _Grabs,
-        names: Sequence[str],
+        image_counts: Mapping[str, int],
         *,
         cameras: CameraSystem | None,
         detector: DetectorSettings,
         frame_rate_hz: float | None,
-        frame_count: int,
         clock: str,
         mode: str | None,
         notes: Callable[[], list[str]],
     ) -> None:
-        self.path, self.clock, self.frame_count = path, clock, frame_count
+        self.path, self.clock, self.frame_count = path, clock, max(image_counts.values())
+        self.image_counts = dict(image_counts)
+        """How many images each filmed camera has. Damaged ones may turn out to be unreadable."""
+        names = list(image_counts)
         self.camera_names = cameras.names if cameras else tuple(names)
         self.counts: dict[str, Counter[str]] = {}
         """What became of each camera's images in the last iteration."""
@@ -59,7 +63,7 @@ class Footage:
         self._log = MemoryLog()
         self._sizes_px = {c.name: (c.width, c.height) for c in cameras or ()}
         self._first: dict[str, list[Timing]] = {name: [] for name in names}
-        for name, grab in islice(grabs(), _SAMPLE_FRAMES * len(names)):
+        for name, grab in islice(grabs(names), _SAMPLE_FRAMES * len(names)):
             self._first[name].append(grab.timing)
         times_s = [[t.exposure_s or t.received_s for t in ts] for ts in self._first.values()]
         longest_s = max(times_s, key=len)
@@ -79,6 +83,13 @@ class Footage:
         for name, counts in self.counts.items():
             notes += losses(name, counts)
         return notes
+
+    def images(self, name: str) -> Iterator[Image]:
+        """One camera's images as its detector gets them, from the first. Do not change them."""
+        if name not in self.image_counts:
+            known = suggestion(name, self.image_counts)
+            raise InputError(f"{self.path}: there is no movie of camera {name!r}. {known}")
+        return (grab.image for _, grab in self._grabs([name]) if grab.image is not None)
 
     def __iter__(self) -> Iterator[Bundle]:
         self._log = MemoryLog()
@@ -104,7 +115,7 @@ class Footage:
 
     def _detect(self, numberer: FrameNumberer) -> Iterator[Detections]:
         pipelines: dict[str, Pipeline] = {}
-        for name, grab in self._grabs():
+        for name, grab in self._grabs(self.image_counts):
             if name not in pipelines and grab.image is not None:
                 size_px = self._sizes_px.get(name, (grab.image.shape[1], grab.image.shape[0]))
                 pipelines[name] = Pipeline(
@@ -149,19 +160,18 @@ def open_footage(
         topics = list(bag.image_topics)
         names = match_names(topics, cameras.names if cameras else topics, str(path), notes)
 
-        def from_bag() -> Iterator[tuple[str, Grab]]:
+        def from_bag(wanted: Collection[str]) -> Iterator[tuple[str, Grab]]:
             for name, exposure_s, recorded_s, image in bag.images():
-                if name in names:
+                if names.get(name) in wanted:
                     yield names[name], Grab(image, Timing(recorded_s, exposure_s))
 
         return Footage(
             path,
             from_bag,
-            list(names.values()),
+            dict.fromkeys(names.values(), bag.image_count),
             cameras=cameras,
             detector=detector,
             frame_rate_hz=frame_rate_hz,
-            frame_count=bag.image_count,
             clock=WALL_CLOCK,
             mode=mode,
             notes=notes.copy,
@@ -180,12 +190,11 @@ def open_footage(
 
     return Footage(
         path,
-        lambda: heapq.merge(*map(from_movie, movies), key=lambda item: item[1].timing.received_s),
-        list(movies),
+        lambda wanted: heapq.merge(*map(from_movie, wanted), key=lambda g: g[1].timing.received_s),
+        {name: movie.frame_count for name, movie in movies.items()},
         cameras=cameras,
         detector=detector,
         frame_rate_hz=rate_hz,
-        frame_count=max(movie.frame_count for movie in movies.values()),
         clock=WALL_CLOCK if stamped else MOVIE_CLOCK,
         mode=mode,
         notes=lambda: notes + [note for movie in movies.values() for note in movie.notes],

@@ -91,6 +91,16 @@ def test_movies_give_the_same_tracks_live_and_offline_with_every_frame_counted(t
         assert (f"Camera {name!r} has no image in {lost} frames." in footage.notes) == bool(lost)
 
 
+def test_footage_gives_one_cameras_images(tmp_path):
+    for lens in LENSES[:2]:
+        write_movie(tmp_path, lens, ".fmf")
+    footage = open_footage([tmp_path], CAMERAS, DETECTOR)
+    assert footage.image_counts == {"cam-1": FRAMES, "cam-2": FRAMES - 2}
+    assert np.array_equal(list(footage.images("cam-2")), [image for _, image in film(LENSES[1])])
+    with pytest.raises(InputError, match="no movie of camera 'cam-10'"):
+        footage.images("cam-10")
+
+
 def test_movies_of_free_running_cameras_are_known_by_their_stamps(tmp_path):
     for lens, phase in zip(LENSES, (0, 0.4, -0.35), strict=True):
         write_movie(tmp_path, lens, ".fmf", phase)
