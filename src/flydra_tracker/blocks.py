@@ -36,6 +36,29 @@ def log_all_detections(log: Log, block: FrameBlock) -> None:
     values[np.repeat(counts > 0, counts.clip(1))] = block.points[:, None].view(float)
     columns = rows[:, :4], values[:, :5], rows[:, 4], np.nan_to_num(values[:, 5]), values[:, 6:]
     log.add(braid_tables.DETECTIONS, NumberBlock(braid_tables.DETECTIONS, *columns))
+    if block.shapes is not None or block.keypoints is not None:
+        _log_details(log, block)
+
+
+def _log_details(log: Log, block: FrameBlock) -> None:
+    def add(table: Table, *columns: Any) -> None:
+        if len(columns[0]):
+            log.add(table, NumberBlock(table, *columns))
+
+    blobs = block.image_rows(least=0)[:, [1, 0, 4]]
+    if block.shapes is not None:
+        shapes = block.shapes[:, None].view(float)
+        known = ~np.isnan(shapes).all(1)
+        add(tracking_tables.SHAPES, blobs[known], shapes[known])
+    if block.keypoints is not None:
+        known = ~np.isnan(block.keypoints[..., 0]).all(1)
+        count = block.keypoints.shape[1]
+        add(
+            tracking_tables.KEYPOINTS_2D,
+            np.repeat(blobs[known], count, axis=0),
+            np.tile(np.arange(count), known.sum()),
+            block.keypoints[known].reshape(-1, 3),
+        )
 
 
 def log_all_tracks(log: Log, block: FrameBlock, tracks: TrackBlock) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -154,11 +154,28 @@ class BraidArchive:
                 "with a comma between them. Restore it from a copy."
             ) from None
 
-    def clock(self) -> str:
-        """The clock of the time stamps: our manifest names it, and Braid's are Unix time."""
+    def _manifest(self) -> dict[str, Any]:
         text = self.text(MANIFEST_FILE)
         manifest = parse_json(text, str(self.path / MANIFEST_FILE)) if text else None
-        return str(manifest.get("clock", WALL_CLOCK)) if isinstance(manifest, dict) else WALL_CLOCK
+        return manifest if isinstance(manifest, dict) else {}
+
+    def clock(self) -> str:
+        """The clock of the time stamps: our manifest names it, and Braid's are Unix time."""
+        return str(self._manifest().get("clock", WALL_CLOCK))
+
+    def keypoint_names(self) -> tuple[str, ...]:
+        """By their numbers in `keypoints_2d`."""
+        names = self._manifest().get("keypoints")
+        return tuple(map(str, names)) if isinstance(names, list) else ()
+
+    def plugin_tables(self) -> list[str]:
+        """Their names, which in an old recording may be ones that we have since taken."""
+        try:
+            return [entry["file"].split(".")[0] for entry in self._manifest().get("tables", ())]
+        except (KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{self.path / MANIFEST_FILE}: `tables` is damaged. Restore the file."
+            ) from None
 
     def frame_rate_hz(self) -> float | None:
         return declared_rate_hz(row.get("message", "") for row in self.records("textlog"))

@@ -16,9 +16,12 @@ from freemovr.formats import frame_order
 from freemovr.formats.bundles import Bundle, StampWatch, measured_rate_hz
 from freemovr.formats.facing import facing_the_scene
 from freemovr.formats.frame_block import FrameBlock
-from freemovr.formats.frame_order import CAMERA, EXPOSURE, FRAME, INDEX, RECEIVED, X, Y
+from freemovr.formats.frame_order import CAMERA, COLUMNS, EXPOSURE, FRAME, INDEX, RECEIVED, X, Y
 from freemovr.formats.kinds import Kind, kind_of
-from freemovr.observations import POINT, WALL_CLOCK
+from freemovr.formats.point_details import PointDetails
+from freemovr.observations import POINT, SHAPE, WALL_CLOCK
+from freemovr.recording.table import Table
+from freemovr.recording.tracking_tables import KEYPOINTS_2D, SHAPE_FIELDS, SHAPES
 
 if TYPE_CHECKING:
     from freemovr.formats.braid import BraidArchive
@@ -41,9 +44,13 @@ class DetectionSource:
         cameras: CameraSystem | None,
         frame_rate_hz: float | None = None,
         clock: str = WALL_CLOCK,
+        details: PointDetails | None = None,
     ) -> None:
         """`names` gives the camera of each number in `blocks`, once those have been read."""
         self.path, self.clock = path, clock
+        self._details = details or PointDetails(str(path))
+        self.keypoint_names: tuple[str, ...] = ()
+        """Those of the bundles' keypoints, if the file gives them."""
         self.free_running = False
         """Set it if the cameras did not expose together, so that their stamps may differ."""
         self.notes: list[str] = []
@@ -121,7 +128,7 @@ class DetectionSource:
         return chain.from_iterable(self._unwatched_blocks())
 
     def _unwatched_blocks(self) -> Iterator[FrameBlock]:
-        for rows in self._rows:
+        for rows in self._details.widen(self._rows):
             rows[:, CAMERA] = self._camera_indices[self._file_numbers.searchsorted(rows[:, CAMERA])]
             rows = rows[rows[:, CAMERA] >= 0]
             if len(rows):
@@ -141,11 +148,16 @@ class DetectionSource:
             )
         repeated = same_image & (rows[1:, [INDEX, X, Y]] == rows[:-1, [INDEX, X, Y]]).all(1)
         is_point = np.isfinite(rows[:, X] + rows[:, Y]) & np.r_[True, ~repeated]
-        points = np.ascontiguousarray(rows[is_point, X:]).view(POINT)[:, 0]
+        points = np.ascontiguousarray(rows[is_point, X:COLUMNS]).view(POINT)[:, 0]
         starts = np.flatnonzero(np.r_[True, ~same_image])
         images = rows[np.ix_(starts, [FRAME, CAMERA, EXPOSURE, RECEIVED])]
         counts = np.add.reduceat(is_point, starts, dtype=np.int64)
-        return FrameBlock.of_images(self.camera_names, self.clock, images, counts, points)
+        shapes, keypoints = np.hsplit(rows[is_point, COLUMNS:], [len(SHAPE_FIELDS)])
+        return FrameBlock.of_images(
+            *(self.camera_names, self.clock, images, counts, points),
+            None if np.isnan(shapes).all() else np.ascontiguousarray(shapes).view(SHAPE)[:, 0],
+            None if np.isnan(keypoints).all() else keypoints.reshape(len(points), -1, 3),
+        )
 
 
 def match_names(
@@ -190,14 +202,17 @@ def open_detections(
         from freemovr.formats.braid import BraidArchive
 
         archive = BraidArchive(path)
-        source = _from_tables(archive, cameras, frame_rate_hz, archive.clock())
+        details = PointDetails(str(path), _blocks(archive, SHAPES), _blocks(archive, KEYPOINTS_2D))
+        source = _from_tables(archive, cameras, frame_rate_hz, archive.clock(), details)
+        source.keypoint_names = archive.keypoint_names()
         source.notes += archive.notes
         return source
     if kind is Kind.BAG:
         from freemovr.formats.bags import Bag
 
         bag, names = Bag(path), dict[int, str]()
-        blocks = frame_order.rows_of(bag.detections(), names)
+        details = PointDetails(str(path))
+        blocks = frame_order.rows_of(details.noting(frame_order.numbered(bag.detections(), names)))
         clock = next(bag.detections()).clock
         return DetectionSource(
             path,
@@ -206,6 +221,7 @@ def open_detections(
             cameras=cameras or bag.cameras(),
             frame_rate_hz=frame_rate_hz,
             clock=clock,
+            details=details,
         )
     if kind is Kind.OTHER and path.suffix.lower() == ".csv":
         from freemovr.formats.flytrax import read_flytrax
@@ -220,11 +236,18 @@ def open_detections(
     )
 
 
+def _blocks(archive: "BraidArchive", table: Table) -> Iterable[Floats]:
+    if not archive.has(table.name) or table.name in archive.plugin_tables():
+        return ()
+    return archive.numbers(table.name, table.column_names, required=table.column_names)
+
+
 def _from_tables(
     file: "BraidArchive | FlydraFile",
     cameras: CameraSystem | None,
     frame_rate_hz: float | None,
     clock: str,
+    details: PointDetails | None = None,
 ) -> DetectionSource:
     if not file.has(_TABLE):
         raise InputError(
@@ -238,4 +261,5 @@ def _from_tables(
         cameras=cameras or file.cameras(),
         frame_rate_hz=frame_rate_hz or file.frame_rate_hz(),
         clock=clock,
+        details=details,
     )

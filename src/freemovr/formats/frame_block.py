@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from freemovr.arrays import Floats, Records
 from freemovr.formats.bundles import Bundle
-from freemovr.observations import POINT, Detections
+from freemovr.observations import POINT, SHAPE, Detections, blank_shapes
 
 Integers = NDArray[np.int64]
 NO_IMAGE = -1
@@ -29,17 +29,28 @@ class FrameBlock:
     """Along the last axis, exposure and arrival. NaN where there is no image."""
     points: Records
     """By frame, then by camera."""
+    shapes: Records | None = None
+    """A SHAPE for each point; None if no image has any."""
+    keypoints: Floats | None = None
+    """For each point and each keypoint, x, y and a score; None if no image has any."""
 
     @classmethod
     def of_images(
-        cls, names: Sequence[str], clock: str, images: Floats, counts: Integers, points: Records
+        cls,
+        names: Sequence[str],
+        clock: str,
+        images: Floats,
+        counts: Integers,
+        points: Records,
+        shapes: Records | None = None,
+        keypoints: Floats | None = None,
     ) -> Self:
         """`images` are rows of frame, camera, exposure and arrival, sorted by the first two."""
         frames, rows = np.unique(images[:, 0].astype(np.int64), return_inverse=True)
         shape, cells = (len(frames), len(names)), (rows, images[:, 1].astype(int))
         table, stamps_s = np.full(shape, NO_IMAGE, np.int64), np.full((*shape, 2), np.nan)
         table[cells], stamps_s[cells] = counts, images[:, 2:]
-        return cls(tuple(names), clock, frames, table, stamps_s, points)
+        return cls(tuple(names), clock, frames, table, stamps_s, points, shapes, keypoints)
 
     @classmethod
     def of_bundles(cls, names: Sequence[str], clock: str, bundles: Iterable[Bundle]) -> Self:
@@ -53,6 +64,8 @@ class FrameBlock:
             np.array([len(image.points) for image in images]),
             # np.concatenate would compare the fields of every part.
             np.frombuffer(b"".join([image.points.tobytes() for image in images]), POINT),
+            _shapes_of(images),
+            _keypoints_of(images),
         )
 
     @cached_property
@@ -90,6 +103,33 @@ class FrameBlock:
         cells = zip(self.names, self.counts[row].tolist(), self.stamps_s[row].tolist(), strict=True)
         for name, count, (exposure_s, received_s) in cells:
             if count != NO_IMAGE:
-                points = self.points[end : (end := end + count)]
-                images.append(Detections(name, frame, exposure_s, received_s, self.clock, points))
+                part = slice(end, end := end + count)
+                images.append(
+                    Detections(
+                        *(name, frame, exposure_s, received_s, self.clock, self.points[part]),
+                        shapes=None if self.shapes is None else self.shapes[part],
+                        keypoints=None if self.keypoints is None else self.keypoints[part],
+                    )
+                )
         return Bundle(frame, float(self.exposures_s[row]), images)
+
+
+def _shapes_of(images: list[Detections]) -> Records | None:
+    if all(image.shapes is None for image in images):
+        return None
+    parts = [blank_shapes(len(i.points)) if i.shapes is None else i.shapes for i in images]
+    return np.frombuffer(b"".join([part.tobytes() for part in parts]), SHAPE)
+
+
+def _keypoints_of(images: list[Detections]) -> Floats | None:
+    each = next((i.keypoints.shape[1:] for i in images if i.keypoints is not None), None)
+    if each is None:
+        return None
+    return np.concatenate(
+        [
+            np.full((len(image.points), *each), np.nan)
+            if image.keypoints is None
+            else image.keypoints
+            for image in images
+        ]
+    )

@@ -29,17 +29,26 @@ _IN_MEMORY_BYTES = 8 * 2**20
 class SortedRows:
     """An external merge sort. Iterating gives blocks of whole frames, by frame, camera and blob."""
 
-    def __init__(self, blocks: Iterable[Floats]) -> None:
+    def __init__(self, blocks: Iterable[Floats] = ()) -> None:
+        """Blocks are of one width, and begin with the columns FRAME, CAMERA and INDEX."""
         self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._pages: list[tuple[float, int, int]] = []  # first frame, offset, size
-        self.last_frame = -1
+        self.last_frame, self._width = -1, COLUMNS
         for block in blocks:
-            rows = _sorted(block)
-            for start in range(0, len(rows), _PAGE_ROWS):
-                self._add_page(rows[start : start + _PAGE_ROWS])
-        self._pages.sort()
-        self.first_frame = int(self._pages[0][0]) if self._pages else 0
+            self.add(block)
+
+    def add(self, block: Floats) -> None:
+        rows, self._width = _sorted(block), block.shape[1]
+        for start in range(0, len(rows), _PAGE_ROWS):
+            self._add_page(rows[start : start + _PAGE_ROWS])
+
+    def __bool__(self) -> bool:
+        return bool(self._pages)
+
+    @property
+    def first_frame(self) -> int:
+        return int(min(self._pages)[0]) if self._pages else 0
 
     def _add_page(self, rows: Floats) -> None:
         self._pages.append((float(rows[0, FRAME]), self._spool.tell(), rows.nbytes))
@@ -53,7 +62,8 @@ class SortedRows:
             ) from None
 
     def __iter__(self) -> Iterator[Floats]:
-        waiting = np.empty((0, COLUMNS))
+        self._pages.sort()
+        waiting = np.empty((0, self._width))
         for start in range(0, len(self._pages), _PAGES_AT_ONCE):
             end = start + _PAGES_AT_ONCE
             pages = [self._read(offset, size) for _, offset, size in self._pages[start:end]]
@@ -66,20 +76,28 @@ class SortedRows:
 
     def _read(self, offset: int, size: int) -> Floats:
         self._spool.seek(offset)
-        return np.frombuffer(self._spool.read(size)).reshape(-1, COLUMNS)
+        return np.frombuffer(self._spool.read(size)).reshape(-1, self._width)
 
 
 def _sorted(rows: Floats) -> Floats:
     return rows[np.lexsort((rows[:, INDEX], rows[:, CAMERA], rows[:, FRAME]))]
 
 
-def rows_of(images: Iterable[Detections], names: dict[int, str]) -> Iterator[Floats]:
-    """Blocks of rows. Each new camera is given the next number, and entered in `names`."""
+def numbered(
+    images: Iterable[Detections], names: dict[int, str]
+) -> Iterator[tuple[int, Detections]]:
+    """Each new camera is given the next number, and entered in `names`."""
     numbers = {name: number for number, name in names.items()}
-    rows: list[tuple[float, ...]] = []
     for image in images:
         number = numbers.setdefault(image.camera, len(numbers))
         names[number] = image.camera
+        yield number, image
+
+
+def rows_of(images: Iterable[tuple[int, Detections]]) -> Iterator[Floats]:
+    """Blocks of rows, of images with their cameras' numbers."""
+    rows: list[tuple[float, ...]] = []
+    for number, image in images:
         for index, point in enumerate(image.points.tolist() or [(np.nan,) * len(POINT_FIELDS)]):
             rows.append((image.frame, number, index, image.exposure_s, image.received_s, *point))
         if len(rows) >= BLOCK_ROWS:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from freemovr.observations import Detections, Tracks
-from freemovr.recording import braid_tables, loop_tables, trial_tables
+from freemovr.recording import braid_tables, loop_tables, tracking_tables, trial_tables
 from freemovr.recording.table import Table
 from freemovr.world_state import FrameRecord, WorldState
 
@@ -25,6 +25,11 @@ class Log:
     def add_detections(self, camn: int, detections: Detections) -> None:
         """`camn` is the camera's index in the CameraSystem."""
         self.add(braid_tables.DETECTIONS, braid_tables.detection_rows(camn, detections))
+        if detections.shapes is not None and (rows := tracking_tables.shape_rows(camn, detections)):
+            self.add(tracking_tables.SHAPES, rows)
+        if detections.keypoints is not None and len(detections.points):
+            rows = tracking_tables.keypoint_2d_rows(camn, detections)
+            self.add(tracking_tables.KEYPOINTS_2D, rows)
 
     def add_tracks(self, tracks: Tracks) -> None:
         self.add(braid_tables.ESTIMATES, braid_tables.estimate_rows(tracks))

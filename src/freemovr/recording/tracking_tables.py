@@ -1,9 +1,10 @@
 """Our own tables about the tracks."""
 
 from collections.abc import Iterator
+from math import isnan
 from typing import Any
 
-from freemovr.observations import Tracks
+from freemovr.observations import SHAPE, Detections, Tracks
 from freemovr.recording.braid_tables import FRAME, OBJ_ID, POSITION, TIMESTAMP, VELOCITY
 from freemovr.recording.table import Column, Table
 
@@ -37,6 +38,39 @@ HEADS = Table(
         Column("doubtful", int, "", "1 while it may be a speck or a glint, which gets no trial"),
     ),
 )
+_BLOB = (
+    FRAME,
+    Column("camn", int, "", "camera number"),
+    Column("frame_pt_idx", int, "", "the blob's number in the image"),
+)
+SHAPE_FIELDS = tuple(SHAPE.names or ())
+
+SHAPES = Table(
+    "shapes.csv.gz",
+    "The two ends of each blob in `data2d_distorted` that has a shape.",
+    (
+        *_BLOB,
+        *(Column(f"head_{axis}", float, "px", "tip of the likelier head end") for axis in "xy"),
+        Column("head_rad", float, "rad", "where that end points, from the image's +x towards +y"),
+        Column("head_weight", float, "", "how well it is seen, from 0 to 1"),
+        *(Column(f"tail_{axis}", float, "px", "tip of the other end") for axis in "xy"),
+        Column("tail_rad", float, "rad", "where that end points, away from the head"),
+        Column("tail_weight", float, "", "how well it is seen, from 0 to 1"),
+        Column("eye_share", float, "", "the eyes lie this share of the length behind the tip"),
+        Column("certainty", float, "", "log odds that the ends are the right way round"),
+    ),
+)
+KEYPOINTS_2D = Table(
+    "keypoints_2d.csv.gz",
+    "What a Finder found in the images, for each animal in `data2d_distorted`.",
+    (
+        *_BLOB,
+        Column("keypoint", int, "", "its place in the manifest's `keypoints`, from 0"),
+        Column("x", float, "px", "raw column; NaN if unseen"),
+        Column("y", float, "px", "raw row; NaN if unseen"),
+        Column("score", float, "", "the Finder's confidence"),
+    ),
+)
 SMOOTHED = Table(
     "smoothed_estimates.csv.gz",
     "The tracks smoothed afterwards, using later frames too. The animal was never shown these.",
@@ -49,6 +83,25 @@ SMOOTHED = Table(
         *(Column(f"P{i}{i}", float, "m²", "variance of position") for i in "012"),
     ),
 )
+
+
+def shape_rows(camn: int, detections: Detections) -> list[tuple[Any, ...]]:
+    shapes = [] if detections.shapes is None else detections.shapes.tolist()
+    return [
+        (detections.frame, camn, index, *shape)
+        for index, shape in enumerate(shapes)
+        if not all(map(isnan, shape))
+    ]
+
+
+def keypoint_2d_rows(camn: int, detections: Detections) -> list[tuple[Any, ...]]:
+    animals = [] if detections.keypoints is None else detections.keypoints.tolist()
+    return [
+        (detections.frame, camn, index, number, *keypoint)
+        for index, keypoints in enumerate(animals)
+        if not all(isnan(x) for x, _, _ in keypoints)
+        for number, keypoint in enumerate(keypoints)
+    ]
 
 
 def orientation_rows(tracks: Tracks) -> Iterator[tuple[Any, ...]]:
