@@ -9,8 +9,8 @@ from freemovr.errors import InputError
 from freemovr.formats.frame_order import BLOCK_ROWS, CAMERA, FRAME, INDEX, SortedRows
 from freemovr.observations import Detections
 from freemovr.recording.tracking_tables import SHAPE_FIELDS, keypoint_2d_rows, shape_rows
+from freemovr.rig.finder import MAX_KEYPOINTS
 
-MAX_KEYPOINTS = 256
 _VALUES = INDEX + 1
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from freemovr.rig.finder import FinderSettings
 from freemovr.settings import ExistingPath, Name, Positive, Settings
 
 Pixel = tuple[Annotated[float, Field(ge=-1e5, le=1e5)], Annotated[float, Field(ge=-1e5, le=1e5)]]
@@ -49,6 +50,8 @@ class DetectorSettings(Settings):
     """The strongest blobs are kept. Braid's files hold 256 an image at most."""
     masks: dict[Name, Mask] = {}
     """By camera name."""
+    finder: FinderSettings | None = None
+    """A plugin that finds keypoints, in place of the background detector."""
 
     @model_validator(mode="after")
     def _areas_in_order(self) -> Self:
