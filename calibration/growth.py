@@ -10,12 +10,12 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.refraction import Water
+from freemovr.triangulation import is_seen
 from freemovr_calibration.bundle import adjust
 from freemovr_calibration.camera_model import CameraModel
 from freemovr_calibration.matching import match
 from freemovr_calibration.resection import lens_guesses, point_errors_px, resect
 from freemovr_calibration.sightings import spread_evenly
-from freemovr_calibration.triangulation import is_seen
 
 LEAST_SHARED = 8
 """Frames that a camera must share with two placed cameras."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
-from freemovr_calibration.triangulation import (
+from freemovr.triangulation import (
     errors_px,
     is_seen,
     meeting_points,

@@ -14,8 +14,8 @@ from freemovr.formats.facing import facing_the_scene
 from freemovr.observations import Detections, blank_points
 from freemovr.refraction import Water
 from freemovr.rig.tracking import DetectorSettings
+from freemovr.triangulation import is_seen
 from freemovr_calibration.lens_files import same_name
-from freemovr_calibration.triangulation import is_seen
 
 MAX_BLOBS = 8
 """An image's strongest blobs are kept."""

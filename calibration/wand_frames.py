@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from freemovr.arrays import Floats, unit
 from freemovr.camera import Camera, CameraSystem
+from freemovr.triangulation import is_seen
 from freemovr_calibration.matching import match
 from freemovr_calibration.outcome import Outcome
 from freemovr_calibration.sightings import Sightings
@@ -19,7 +20,6 @@ from freemovr_calibration.similarity import (
     is_left_handed,
     is_mirrored,
 )
-from freemovr_calibration.triangulation import is_seen
 from freemovr_calibration.wand_solver import Solution, sample_frames
 
 _ROUGH_SHARE = 0.25

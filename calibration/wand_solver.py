@@ -10,12 +10,12 @@ from scipy.spatial.transform import Rotation
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.refraction import Water
+from freemovr.triangulation import is_seen, noise_px
 from freemovr_calibration.bundle import Adjusted, adjust
 from freemovr_calibration.camera_model import LENS, CameraModel
 from freemovr_calibration.growth import LEAST_SHARED, Growth, Placed, system_of, wide_gate_px
 from freemovr_calibration.matching import Matches, match, match_all
 from freemovr_calibration.sightings import spread_evenly
-from freemovr_calibration.triangulation import is_seen, noise_px
 
 ROUGH_FRAMES, FINE_FRAMES = 500, 5000
 """For each camera, while searching and in the last fits."""

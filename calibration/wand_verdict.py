@@ -6,6 +6,7 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
+from freemovr.triangulation import errors_px, is_seen, reproject, triangulate
 from freemovr_calibration.camera_model import LENS
 from freemovr_calibration.coverage import blind_share, covered_share, pixel_allowance
 from freemovr_calibration.growth import LEAST_SHARED
@@ -14,7 +15,6 @@ from freemovr_calibration.outcome import Outcome
 from freemovr_calibration.pictures import error_maps
 from freemovr_calibration.sightings import Sightings, held_out, spread_evenly
 from freemovr_calibration.similarity import extents
-from freemovr_calibration.triangulation import errors_px, is_seen, reproject, triangulate
 from freemovr_calibration.wand_solver import Solution, agreement
 
 GOOD_PX, WORST_PX = 0.8, 2.0

@@ -13,12 +13,12 @@ from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr.refraction import Water
+from freemovr.triangulation import errors_px, is_seen, noise_px, reproject, triangulate
 from freemovr_calibration.coverage import pixel_allowance
 from freemovr_calibration.matching import match
 from freemovr_calibration.outcome import Outcome, new_figure
 from freemovr_calibration.sightings import Sightings, facing, held_out, spread_evenly
 from freemovr_calibration.similarity import Similarity
-from freemovr_calibration.triangulation import errors_px, is_seen, noise_px, reproject, triangulate
 from freemovr_calibration.wand_verdict import WORST_PX
 
 _MOST_FRAMES, _SEARCH_FRAMES, _LEAST_FRAMES = 3000, 200, 50

@@ -18,6 +18,7 @@ from freemovr.recording.calibration_check import (
     write_check,
 )
 from freemovr.rig import Rig
+from freemovr.triangulation import is_seen, reproject, triangulate
 from freemovr_calibration.checking.baseline import (
     Offsets,
     measure_offsets,
@@ -39,7 +40,6 @@ from freemovr_calibration.scanning.folder import SEQUENCE_FILE
 from freemovr_calibration.scanning.reading import DecodedScan, ExtraCamera, read_decoded
 from freemovr_calibration.scanning.sight_lines import water_seen_by
 from freemovr_calibration.scanning.views import locate_views, tags_seen_by_rig
-from freemovr_calibration.triangulation import is_seen, reproject, triangulate
 
 CAMERA_LIMIT_PX, DISPLAY_LIMIT_PX, WATER_LIMIT_M = 1.0, 1.0, 0.001
 """Smaller moves are not named."""

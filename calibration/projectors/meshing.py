@@ -14,11 +14,11 @@ from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr.projection.patches import Mask
 from freemovr.surfaces import MeshSurface
+from freemovr.triangulation import triangulate
 from freemovr_calibration.projectors.spline import bending
 from freemovr_calibration.scanning.decoding import Decoded
 from freemovr_calibration.scanning.sequence import Sequence
 from freemovr_calibration.scanning.sight_lines import water_seen_by
-from freemovr_calibration.triangulation import triangulate
 
 _NODES_ACROSS = 128
 _WORST_MISS_PX = 1.5

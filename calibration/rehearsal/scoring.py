@@ -8,6 +8,7 @@ from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.rig import Rig
+from freemovr.triangulation import triangulate
 from freemovr_calibration.outcome import Outcome
 from freemovr_calibration.projectors.current import interpolate
 from freemovr_calibration.projectors.errors import angle_deg
@@ -15,7 +16,6 @@ from freemovr_calibration.rehearsal.footage import arena_points
 from freemovr_calibration.rehearsal.room import screen_samples
 from freemovr_calibration.rehearsal.truth import TrueRig
 from freemovr_calibration.scanning.sight_lines import pixels_in_view
-from freemovr_calibration.triangulation import triangulate
 
 TARGETS = {"tracking_mm": 0.5, "object_deg": 0.25, "seam_percent": 2.0, "dark_percent": 2.0}
 EYE_CLEARANCE_M = 0.1

@@ -29,7 +29,7 @@ class MadeRig:
 
     def shape_error_m(self, system):
         """The RMS error of noiseless points, after the best similarity (SciPy's)."""
-        from freemovr_calibration.triangulation import triangulate
+        from freemovr.triangulation import triangulate
 
         rows = [self.cameras.names.index(name) for name in system.names]
         found = triangulate(system, self.true_px[rows])
