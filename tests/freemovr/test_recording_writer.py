@@ -18,7 +18,7 @@ from freemovr.errors import FreemoVRError
 from freemovr.observations import Tracks, blank_estimates
 from freemovr.recording import RecordingWriter
 from freemovr.recording import writer as writing
-from freemovr.recording.catalogue import TABLES, table_for, table_key
+from freemovr.recording.catalogue import TABLES, describe_table, table_for, table_key
 from freemovr.recording.table import Column, Table
 from support.waiting import wait_until
 
@@ -213,3 +213,36 @@ def test_a_plugin_has_tables_of_its_own(tmp_path):
                 recording.add(table, [row])
     assert Recording(tmp_path)["legs"].to_dict("records") == [{"leg": AWKWARD, "angle": 0.5}]
     assert Recording(tmp_path).catalogue["legs"] == LEGS
+
+
+OUR_HEAD = (7, 0, 0.1, 0.2, 0.3, 0, 0, 0, 1, 0, 0, 0, 2, 1, 0)
+
+
+@pytest.mark.parametrize("file", ["heads.csv", "heads.csv.gz"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_plugins_table_may_have_a_name_that_we_took_later(tmp_path, file, order):
+    theirs = table_for(table_key(Table(file, "Theirs.", LEGS.columns)))
+    with writer(tmp_path) as recording:
+        for table, row in [(theirs, ("left", 0.5)), (TABLES["heads"], OUR_HEAD)][::order]:
+            recording.add(table, [row])
+    with RecordingWriter.reopen(tmp_path) as recording:
+        recording.add(theirs, [("right", 1.5)])
+    opened = Recording(tmp_path)
+    assert opened["heads"].angle.tolist() == opened[theirs].angle.tolist() == [0.5, 1.5]
+    assert opened["freemovr_heads"].y.tolist() == opened[TABLES["heads"]].y.tolist() == [0.2]
+    assert gzip.decompress((tmp_path / "heads.csv.gz").read_bytes()).startswith(b"obj_id,frame,x")
+
+
+def test_an_older_recording_keeps_its_plugins_table_of_heads(tmp_path):
+    theirs = Table("heads.csv.gz", "Theirs.", LEGS.columns)
+    with writer(tmp_path) as recording:
+        recording.update_manifest(tables=[describe_table(theirs)])
+    (tmp_path / theirs.file).write_bytes(gzip.compress(b"leg,angle\nleft,0.5\n"))
+    opened = Recording(tmp_path)
+    assert opened["heads"].angle.tolist() == [0.5] and opened[TABLES["heads"]].empty
+    with RecordingWriter.reopen(tmp_path) as recording:
+        recording.add(TABLES["heads"], [OUR_HEAD])
+        recording.add(theirs, [("right", 1.5)])
+    opened = Recording(tmp_path)
+    assert opened["heads"].angle.tolist() == [0.5, 1.5]
+    assert opened[TABLES["heads"]].y.tolist() == [0.2]

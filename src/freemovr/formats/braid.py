@@ -93,7 +93,7 @@ class BraidArchive:
             return file.read(MAX_TEXT_BYTES).decode("utf-8-sig")
 
     def _table_file(self, table: str) -> str | None:
-        names = sorted(self._files & {f"{table}.csv", f"{table}.csv.gz"})
+        names = sorted(self._files & {f"{table}.csv", f"{table}.csv.gz"} - self._plugin_files())
         if len(names) > 1:
             raise InputError(f"{self.path}: it has both {' and '.join(names)}. Move one away.")
         return names[0] if names else None
@@ -168,11 +168,11 @@ class BraidArchive:
         names = self._manifest().get("keypoints")
         return tuple(map(str, names)) if isinstance(names, list) else ()
 
-    def plugin_tables(self) -> list[str]:
-        """Their names, which in an old recording may be ones that we have since taken."""
+    def _plugin_files(self) -> set[str]:
+        """A plugin's table may have a name that we have since taken."""
         try:
-            return [entry["file"].split(".")[0] for entry in self._manifest().get("tables", ())]
-        except (KeyError, TypeError, AttributeError):
+            return {entry["file"] for entry in self._manifest().get("tables", ())}
+        except (KeyError, TypeError):
             raise InputError(
                 f"{self.path / MANIFEST_FILE}: `tables` is damaged. Restore the file."
             ) from None

@@ -237,7 +237,7 @@ def open_detections(
 
 
 def _blocks(archive: "BraidArchive", table: Table) -> Iterable[Floats]:
-    if not archive.has(table.name) or table.name in archive.plugin_tables():
+    if not archive.has(table.name):
         return ()
     return archive.numbers(table.name, table.column_names, required=table.column_names)
 

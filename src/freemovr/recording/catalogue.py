@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,14 @@ TABLES: dict[str, Table] = {
     for table in vars(module).values()
     if isinstance(table, Table)
 }
-_DERIVED = ("tracks", "fidelity")
-"""Names that `freemovr export --table` uses."""
+_RESERVED = (
+    *("trials", "trial_starts", "measures", "trial_values", "outputs", "disturbances", "events"),
+    *("world_states", "frames", "assets", "kalman_estimates", "smoothed_estimates", "orientations"),
+    *("data2d_distorted", "data_association", "tracker_timing", "cam_info", "textlog", "truth"),
+    *("true_screen", "tracks", "fidelity"),  # the last two are `freemovr export --table`'s
+)
+"""Names that no plugin could ever use. The list cannot grow: some plugin has any other name."""
+_OUR_PREFIX = "freemovr_"
 _KINDS = {kind.__name__: kind for kind in (int, float, bool, str)}
 
 
@@ -44,6 +51,26 @@ def own_tables(manifest: Mapping[str, Any], path: Path) -> dict[str, Table]:
         raise InputError(f"{path}: `tables` is damaged. Restore the file. ({error})") from None
     except TypeError:
         raise InputError(f"{path}: `tables` is damaged. Restore the file.") from None
+
+
+def catalogue_with(own: Mapping[str, Table]) -> dict[str, Table]:
+    """A plugin's table keeps its name. Ours of that name is then `freemovr_NAME`."""
+    ours = {_OUR_PREFIX * (name in own) + name: stored(t, own) for name, t in TABLES.items()}
+    return ours | dict(own)
+
+
+def stored(table: Table, own: Mapping[str, Table]) -> Table:
+    """The table with the file that it has in a recording of which those are the plugins' tables.
+
+    A plugin's gives up a file name that we use, unless the recording is from before we did.
+    """
+    ours, theirs = TABLES.get(table.name), own.get(table.name)
+    if ours is None or table.file != ours.file or table.name in _RESERVED:
+        return table
+    theirs_came_first = theirs is not None and theirs.file == ours.file
+    if table == ours:
+        return replace(table, file=_OUR_PREFIX + table.file) if theirs_came_first else table
+    return table if theirs_came_first else replace(table, file=table.file.replace(".", ".own.", 1))
 
 
 def table_key(table: Table) -> str:
@@ -71,9 +98,9 @@ def _described(entry: Any) -> Table:
 
 def _check_own(table: Table) -> None:
     names = table.column_names
-    if not re.fullmatch(r"[a-z][a-z0-9_]{0,99}\.csv(\.gz)?", table.file):
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,99}(\.own)?\.csv(\.gz)?", table.file):
         problem = "Name it with a-z, 0-9 and _, and end it with .csv or .csv.gz"
-    elif table.name in TABLES or table.name in _DERIVED:
+    elif table.name in _RESERVED:
         problem = "FreemoVR has a table of that name. Choose another"
     elif not names or len(set(names)) < len(names):
         problem = "Give it at least one column, and each column a name of its own"

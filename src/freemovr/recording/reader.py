@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError, suggestion
-from freemovr.recording.catalogue import TABLES, own_tables
+from freemovr.recording.catalogue import catalogue_with, own_tables, stored
 from freemovr.recording.manifest import MANIFEST_FILE, read_manifest
 from freemovr.recording.rows import GZIP_END_BYTES, ends_after_flush, whole_rows, written_bytes
 from freemovr.recording.table import Table
@@ -28,7 +28,8 @@ class Recording:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.manifest = read_manifest(self.folder)
-        self.catalogue = TABLES | own_tables(self.manifest, self.folder / MANIFEST_FILE)
+        self._own = own_tables(self.manifest, self.folder / MANIFEST_FILE)
+        self.catalogue = catalogue_with(self._own)
         """Every table that it could hold, those of its plugins included, by name."""
         self.truncated: set[str] = set()
         """Files read so far that were once whole, and have lost their end."""
@@ -67,6 +68,7 @@ class Recording:
                 known = suggestion(table, self.catalogue)
                 raise InputError(f"{self.folder} has no table {table!r}. {known}")
             table = self.catalogue[table]
+        table = stored(table, self._own)
         for name in columns or ():
             if name not in table.column_names:
                 known = suggestion(name, table.column_names)

@@ -17,10 +17,10 @@ from typing import Any, Self
 from freemovr.camera import CameraSystem
 from freemovr.errors import FreemoVRError, InputError
 from freemovr.recording.braid_files import write_braid_files
-from freemovr.recording.catalogue import TABLES, describe_table
+from freemovr.recording.catalogue import TABLES, describe_table, own_tables, stored
 from freemovr.recording.log import Log, Rows
 from freemovr.recording.loop_tables import TRUTH
-from freemovr.recording.manifest import FORMAT_VERSION, read_manifest, write_manifest
+from freemovr.recording.manifest import FORMAT_VERSION, MANIFEST_FILE, read_manifest, write_manifest
 from freemovr.recording.table import Table
 from freemovr.recording.table_file import TableFile
 from freemovr.recording.tracking_tables import SMOOTHED
@@ -90,7 +90,7 @@ class RecordingWriter(Log):
             (folder / SMOOTHED.file).unlink(missing_ok=True)  # it would pass for the whole
         writer.update_manifest(complete=False, reopened=[*manifest.get("reopened", ()), _now()])
         for table in TABLES.values():
-            if (folder / table.file).exists():
+            if (folder / stored(table, writer._inherited).file).exists():
                 writer.add(table, [])  # mends it, even if it gets no more rows
         return writer
 
@@ -101,6 +101,7 @@ class RecordingWriter(Log):
         self._pending: queue.Queue[tuple[Table, Rows] | None]
         self._pending = queue.Queue(0 if live else MAX_PENDING)
         self._own: set[Table] = set()
+        self._inherited = own_tables(manifest, folder / MANIFEST_FILE)
         self._lost = Counter[str](manifest.get("lost_rows", {}))
         self._lock, self._manifest_changed = threading.RLock(), False
         self._failure: Exception | None = None
@@ -112,7 +113,8 @@ class RecordingWriter(Log):
     def add(self, table: Table, rows: Rows) -> None:
         self.raise_failure()
         known = TABLES.get(table.name)
-        if known is not table and known != table:
+        ours, table = known is table or known == table, stored(table, self._inherited)
+        if not ours:
             rows = self._own_rows(table, rows)
         # Trials, events and the other small tables have a reserve.
         room = MAX_PENDING if table.file.endswith(".gz") or table is TRUTH else 2 * MAX_PENDING
