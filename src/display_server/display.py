@@ -270,7 +270,7 @@ class Display:
         else:
             tracks, estimate = sighting
             ahead_s = target_s - state.added_lag_s - tracks.exposure_s
-            eye = predict_eye(estimate, ahead_s, self.rig.eye)
+            eye = predict_eye(estimate, ahead_s, self.rig.eye, tracks.find_head(state.focal_id))
             if self._lost_id == state.focal_id:
                 self._say("info", f"Animal {state.focal_id} is tracked again.")
             self._lost_id = NO_ANIMAL

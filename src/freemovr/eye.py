@@ -4,21 +4,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freemovr.arrays import Floats
+from freemovr.observations import HeadSource
 from freemovr.pose import Pose
 from freemovr.rig.arena import EyeSettings
 
 
-def predict_eye(estimate: np.void, ahead_s: float, settings: EyeSettings) -> Pose:
+def is_seen(head: np.void | None) -> bool:
+    """Whether a HEAD is more than a stand-in for the tracked point."""
+    return head is not None and int(head["source"]) != HeadSource.TRAVEL
+
+
+def predict_eye(
+    estimate: np.void, ahead_s: float, settings: EyeSettings, head: np.void | None = None
+) -> Pose:
     """The eye `ahead_s` after an ESTIMATE's exposure, but no further than the rig allows.
 
-    The animal keeps its velocity and its orientation.
+    It is that animal's HEAD, if one was seen and the rig draws from heads. Otherwise it is the
+    tracked point with the rig's offset. Either keeps its velocity and its orientation.
     """
+    row = head if head is not None and is_seen(head) and settings.uses_head else estimate
     horizon_s = min(max(ahead_s, 0.0), settings.max_prediction_s)
     # In plain floats, since a display does this on every frame, with nothing of NumPy's in cache.
-    motion = estimate["position_m"].tolist(), estimate["velocity_m_per_s"].tolist()
+    motion = row["position_m"].tolist(), row["velocity_m_per_s"].tolist()
     position_m = [start + horizon_s * speed for start, speed in zip(*motion, strict=True)]
-    orientation_xyzw = estimate["orientation_xyzw"].tolist()
-    if any(settings.offset_m):
+    orientation_xyzw = row["orientation_xyzw"].tolist()
+    if row is estimate and any(settings.offset_m):
         position_m = eye_positions_m(position_m, orientation_xyzw, settings).tolist()
     return Pose(position_m, orientation_xyzw)
 

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from PIL import Image
 from display_server import Display
 from display_server.pacing import MARGIN_S, Pacer
 from freemovr import InputError, World
-from freemovr.observations import Tracks, blank_estimates
+from freemovr.observations import HeadSource, Tracks, blank_estimates, unseen_heads
 from freemovr.plugins import Plugins
 from freemovr.recording.log import MemoryLog
 from freemovr.world_state import WorldSpec, WorldState
@@ -117,6 +118,53 @@ def test_prediction_stops_at_its_horizon_and_the_eye_is_offset_in_the_bodys_fram
     display.set_world_state(state(focal_id=7))
     display.set_tracks(tracks(1.0, speed=1, turn=(0, 0, 0.5**0.5, 0.5**0.5)))
     assert display.draw(1.2).eye.position_m == pytest.approx((0, 0.03 + 0.01, 0.502))
+
+
+LEFT = (0, 0, 0.5**0.5, 0.5**0.5)
+
+
+def with_head(body, source):
+    """It is 4 cm to the body's +y, faces +y, and swings that way at 2 m/s."""
+    heads = unseen_heads(body.estimates)
+    heads[1] = (7, (0, 0.04, 0.5), (0, 2, 0), LEFT, 2, source, 0)
+    return replace(body, heads=heads)
+
+
+AHEAD_S = 0.002 + DELAY_S
+OFFSET = {"offset_m": [0, 0, 0.01]}
+
+
+@pytest.mark.parametrize(
+    ("eye", "source", "y_m", "z_m", "turn"),
+    [
+        ({}, HeadSource.SHAPE, 0.04 + 2 * AHEAD_S, 0.5, LEFT),
+        ({"offset_m": [0, 0, 0]}, HeadSource.EXTERNAL, 0.04 + 2 * AHEAD_S, 0.5, LEFT),
+        ({}, HeadSource.TRAVEL, AHEAD_S, 0.5, (0, 0, 0, 1)),
+        ({"from_head": False}, HeadSource.SHAPE, AHEAD_S, 0.5, (0, 0, 0, 1)),
+        (OFFSET, HeadSource.SHAPE, AHEAD_S, 0.51, (0, 0, 0, 1)),
+        (OFFSET | {"from_head": True}, HeadSource.SHAPE, 0.04 + 2 * AHEAD_S, 0.5, LEFT),
+        (OFFSET | {"from_head": True}, HeadSource.TRAVEL, AHEAD_S, 0.51, (0, 0, 0, 1)),
+    ],
+)
+def test_the_world_is_drawn_from_a_head_that_is_seen(make, eye, source, y_m, z_m, turn):
+    display = make(eye)
+    display.set_world_state(state(focal_id=7))
+    display.set_tracks(with_head(tracks(1.0, speed=1), source))
+    drawn = display.draw(1.002).eye
+    assert (*drawn.position_m, *drawn.orientation_xyzw) == pytest.approx((0, y_m, z_m, *turn))
+    on_wall_m = (0.5, y_m * 2 / 3, 0.5 + (z_m - 0.5) * 2 / 3)
+    assert ball_column(display) == pytest.approx(BEAMER.pixel(on_wall_m)[0], abs=0.3)
+
+
+def test_added_lag_takes_the_head_of_that_time(make):
+    display = make({"max_prediction_s": 0})
+    display.set_world_state(state(focal_id=7, added_lag_s=0.1))
+    drawn_m = []
+    for frame in range(40):
+        source = HeadSource.SHAPE if 10 <= frame < 20 else HeadSource.TRAVEL
+        display.set_tracks(with_head(tracks(frame / 100), source))
+        drawn_m.append(display.draw(frame / 100, pixels=False).eye.position_m[1])
+    assert drawn_m == [0] * 20 + [0.04] * 10 + [0] * 10
 
 
 def test_added_lag_shows_the_eye_where_it_was_and_leaves_the_world_on_time(make):

@@ -70,6 +70,8 @@ class Arena(Settings):
 class EyeSettings(Settings):
     offset_m: Vector = (0.0, 0.0, 0.0)
     """From the tracked point, in the body's frame: forward, left, up."""
+    from_head: bool | None = None
+    """Draws from the head whenever one is seen. By default, unless there is an `offset_m`."""
     rest_m: Vector | None = None
     """Where worlds are drawn from while no animal is focal. The arena's centre by default."""
     max_prediction_s: Annotated[float, Field(ge=0, le=0.5)] = 0.05
@@ -81,3 +83,7 @@ class EyeSettings(Settings):
         refuse_millimetres("offset_m", self.offset_m, MAX_EYE_OFFSET_M)
         refuse_millimetres("rest_m", self.rest_m or 0)
         return self
+
+    @property
+    def uses_head(self) -> bool:
+        return not any(self.offset_m) if self.from_head is None else self.from_head
