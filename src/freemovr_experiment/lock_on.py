@@ -16,8 +16,9 @@ ARENA_SLACK = 0.02
 
 def animals_in(tracks: Tracks) -> list[TrackedAnimal]:
     """Leaves out any whose estimate is not finite."""
+    heads = dict(zip(tracks.heads["obj_id"].tolist(), tracks.heads, strict=True))
     return [
-        TrackedAnimal.from_estimate(estimate, tracks.exposure_s)
+        TrackedAnimal.from_estimate(estimate, tracks.exposure_s, heads.get(int(estimate["obj_id"])))
         for estimate in tracks.estimates
         if _is_finite(estimate)
     ]
@@ -29,17 +30,38 @@ def _is_finite(estimate: np.void) -> bool:
     )
 
 
+class Stillness:
+    """For a tracker that cannot tell a speck from an animal: the tracks that have never moved."""
+
+    def __init__(self, body_length_m: float) -> None:
+        self._body_length_m = body_length_m
+        self._origins_m: dict[int, list[float] | None] = {}
+        """None for a track that has been a body's length from there."""
+
+    def watch(self, tracks: Tracks) -> None:
+        before, self._origins_m = self._origins_m, {}
+        if not len(tracks.heads):
+            ids, places_m = (tracks.estimates[name].tolist() for name in ("obj_id", "position_m"))
+            for obj_id, place_m in zip(ids, places_m, strict=True):
+                origin_m = before.get(obj_id, place_m)
+                still = origin_m and not math.dist(origin_m, place_m) > self._body_length_m
+                self._origins_m[obj_id] = origin_m if still else None
+
+    def __contains__(self, obj_id: int) -> bool:
+        return self._origins_m.get(obj_id) is not None
+
+
 class StartGate:
     """Watches the start zone between trials."""
 
-    def __init__(self, experiment: Experiment, arena: Arena) -> None:
-        self._experiment, self._arena = experiment, arena
+    def __init__(self, experiment: Experiment, arena: Arena, still: Stillness) -> None:
+        self._experiment, self._arena, self._still = experiment, arena, still
         self._entered_s: dict[int, float] = {}
         self._sitting_at_m: dict[int, Floats] = {}
         self._counted: Counter[int] = Counter()
 
     def ready(self, tracks: Tracks, now_s: float) -> list[TrackedAnimal]:
-        """Those that may start a trial, the one that has waited longest first."""
+        """Those that may start a trial: any that has moved first, and then by length of wait."""
         present = set(tracks.estimates["obj_id"].tolist())
         self._sitting_at_m = {k: v for k, v in self._sitting_at_m.items() if k in present}
         waiting = [animal for animal in animals_in(tracks) if self._is_eligible(animal)]
@@ -52,7 +74,7 @@ class StartGate:
                 for animal in waiting
                 if self._entered_s[animal.obj_id] <= latest_s and animal.obj_id not in coasting
             ),
-            key=lambda animal: (self._entered_s[animal.obj_id], animal.obj_id),
+            key=lambda a: (a.obj_id in self._still, self._entered_s[a.obj_id], a.obj_id),
         )
 
     def forget_waiting(self) -> None:
@@ -66,6 +88,8 @@ class StartGate:
 
     def _is_eligible(self, animal: TrackedAnimal) -> bool:
         rules, position_m = self._experiment, animal.position_m
+        if animal.doubtful:
+            return False
         if rules.trials_per_animal and self._counted[animal.obj_id] >= rules.trials_per_animal:
             return False
         if animal.obj_id in self._sitting_at_m:
@@ -101,7 +125,8 @@ class Lock:
             self._gone = not self._experiment.reacquire_m
             animal = None if self._gone else self._successor(tracks)
         elif _is_finite(estimate):
-            animal = TrackedAnimal.from_estimate(estimate, tracks.exposure_s)
+            head = tracks.find_head(self.animal.obj_id)
+            animal = TrackedAnimal.from_estimate(estimate, tracks.exposure_s, head)
         else:
             animal = None
         if animal is None:
@@ -131,7 +156,7 @@ class Lock:
     def _successor(self, tracks: Tracks) -> TrackedAnimal | None:
         """The nearest track that was not there when the animal was last seen."""
         known = set(self.tracks.estimates["obj_id"].tolist())
-        born = [animal for animal in animals_in(tracks) if animal.obj_id not in known]
+        born = [new for new in animals_in(tracks) if new.obj_id not in known and not new.doubtful]
         nearest = min(born, key=lambda new: new.distance_m(self.animal.position_m), default=None)
         if nearest and nearest.distance_m(self.animal.position_m) <= self._experiment.reacquire_m:
             return nearest

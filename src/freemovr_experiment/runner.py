@@ -16,7 +16,7 @@ from freemovr.rig import Rig
 from freemovr.world_state import NO_STATE, NO_TRIAL, WorldSpec, WorldState
 from freemovr_experiment.history import History, make_checkpoint
 from freemovr_experiment.live_trial import LiveTrial, Run, measure_rows
-from freemovr_experiment.lock_on import Lock, StartGate
+from freemovr_experiment.lock_on import Lock, StartGate, Stillness
 from freemovr_experiment.rehearsal import rehearse
 from freemovr_experiment.schedule import INTERRUPTED, OUTSIDE_SCHEDULE, Schedule
 from freemovr_experiment.switchboard import SOURCE, Switch, Switchboard
@@ -61,7 +61,8 @@ class Runner:
         self._switchboard = Switchboard(rig.outputs, outputs or {}, log)
         self._run = Run(experiment, rig, log, seed, plugins, self._switchboard, [])
         self._schedule, self._names = Schedule(experiment, names, seed), names
-        self._gate = StartGate(experiment, rig.arena)
+        self._still = Stillness(rig.tracker.resolved(water=False).body_length_m or 0.0)
+        self._gate = StartGate(experiment, rig.arena, self._still)
         self._tapes: dict[str, Tape] = {}
         self._trial: LiveTrial | None = None
         self._history, self._on_checkpoint = history, on_checkpoint
@@ -93,6 +94,8 @@ class Runner:
         """
         self._close_interrupted(tracks, now_s)
         self._switchboard.tick(now_s)
+        if tracks is not None:
+            self._still.watch(tracks)
         if self._trial:
             try:
                 reason = self._trial.step(tracks, now_s)

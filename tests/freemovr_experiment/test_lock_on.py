@@ -1,8 +1,11 @@
 import math
+from dataclasses import replace
 
 import pytest
 
 from freemovr import CylinderZone, Experiment, SphereZone
+from freemovr.observations import HeadSource, unseen_heads
+from freemovr_experiment.pretend import pretend_tracks
 from support.experiments import MIDDLE, Bench, Dial
 
 ZONE = CylinderZone(radius_m=0.1, margin_m=0.01)
@@ -100,3 +103,68 @@ def test_entering_a_zone_fires_once_despite_jitter():
     values = [row["value"] for row in bench.log.rows["trial_values"]]
     assert values[0::2] == [0, 0, 0, 1, 0, 0, 0, 0, 1]
     assert values[1::2] == [1, 0, 0, 1, 1, 1, 0, 0, 1]
+
+
+def run_with_heads(experiment, seconds, animals, **columns):
+    """`columns` of the heads are functions of the time and the `obj_id`."""
+    bench = Bench(experiment)
+    for frame in range(round(100 * seconds)):
+        time_s = frame / 100
+        places = {obj_id: (place, (0, 0, 0)) for obj_id, place in animals(time_s).items()}
+        tracks = pretend_tracks(frame, time_s, places)
+        heads = unseen_heads(tracks.estimates)
+        for head in heads:
+            for name, value in columns.items():
+                head[name] = value(time_s, head["obj_id"])
+        if state := bench.runner.step(replace(tracks, heads=heads), time_s):
+            bench.states.append(state)
+    return bench
+
+
+def test_a_doubtful_track_gets_no_trial_until_it_is_cleared():
+    def doubtful(time_s, obj_id):
+        return obj_id == 1 or time_s < 0.5
+
+    bench = run_with_heads(Show(), 1, lambda _: {1: MIDDLE, 2: at(0.1)}, doubtful=doubtful)
+    assert [(s.effective_s, s.focal_id) for s in bench.states] == [(0, -1), (0.5, 2)]
+
+
+def test_a_doubtful_track_does_not_take_over_a_trial():
+    def animals(time_s):
+        return {1: MIDDLE} if time_s < 0.2 else {2: at(0.001)} | {3: at(0.02)}
+
+    bench = run_with_heads(Show(reacquire_m=0.05), 1, animals, doubtful=lambda _, i: i == 2)
+    assert [(state.trial, state.focal_id) for state in bench.states] == [(0, 1), (0, 3)]
+
+
+def test_without_heads_an_animal_that_has_moved_comes_before_a_speck_that_has_waited():
+    def animals(time_s):
+        speck = at(0.001 * math.sin(50 * time_s))
+        return {1: speck, 2: at(0.1 + 0.1 * min(time_s, 0.1))}  # it rests from 0.1 s on
+
+    bench = Bench(Show(trial_s=0.3)).run(2, animals)
+    assert [trial.obj_id for trial in bench.trials] == [1, 2, 2, 2]
+
+
+def test_an_experiment_is_given_the_head_and_where_it_came_from():
+    seen, bodies = [], []
+
+    class Watch(Show):
+        def step(self, trial, animal):
+            for each in (animal, *trial.others):
+                head = each.head
+                seen.append((each.head_source, head.position_m[0], head.heading_rad))
+            bodies.append((*animal.position_m, animal.heading_rad))
+
+    run_with_heads(
+        Watch(),
+        0.03,
+        lambda _: {1: MIDDLE, 2: at(0.1)},
+        source=lambda time_s, _: HeadSource(round(100 * time_s)),
+        position_m=lambda _, obj_id: at(-0.04 * obj_id),
+        orientation_xyzw=lambda *_: (0, 0, 1, 0),
+    )
+    turned = [(-0.04, math.pi), (-0.08, math.pi)]
+    expected = [(source, *head) for source in ("shape", "external") for head in turned]
+    assert seen[-6:] == [("travel", 0, 0), ("travel", 0.1, 0), *expected]  # after the rehearsal
+    assert bodies[-3:] == [(*MIDDLE, 0)] * 3

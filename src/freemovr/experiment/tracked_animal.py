@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freemovr.arrays import Floats, wrap_angle
+from freemovr.eye import is_seen
+from freemovr.observations import HeadSource
 from freemovr.pose import Pose
 
 
@@ -21,9 +23,20 @@ class TrackedAnimal:
     exposure_s: float
     """When the cameras saw it here."""
     orientation_xyzw: tuple[float, ...] = (0.0, 0.0, 0.0, 1.0)
+    seen_head: Pose | None = None
+    head_source: str = "travel"
+    """`shape` or `external`; or `travel` while no head is seen."""
+    doubtful: bool = False
+    """It may be a speck or a glint, and gets no trial."""
 
     @classmethod
-    def from_estimate(cls, estimate: np.void, exposure_s: float) -> Self:
+    def from_estimate(
+        cls, estimate: np.void, exposure_s: float, head: np.void | None = None
+    ) -> Self:
+        seen_head, source = None, HeadSource.TRAVEL
+        if head is not None and is_seen(head):
+            seen_head = Pose(head["position_m"].tolist(), head["orientation_xyzw"].tolist())
+            source = HeadSource(int(head["source"]))
         velocity = estimate["velocity_m_per_s"].copy()
         heading_rad = float(estimate["heading_rad"])
         if not math.isfinite(heading_rad):
@@ -35,6 +48,9 @@ class TrackedAnimal:
             heading_rad,
             exposure_s,
             tuple(estimate["orientation_xyzw"].tolist()),
+            seen_head,
+            source.name.lower(),
+            head is not None and bool(head["doubtful"]),
         )
 
     @property
@@ -49,6 +65,11 @@ class TrackedAnimal:
     @property
     def pose(self) -> Pose:
         return Pose(self.position_m, self.orientation_xyzw)
+
+    @property
+    def head(self) -> Pose:
+        """Midway between the eyes, looking along its +x. It is `pose` while no head is seen."""
+        return self.seen_head or self.pose
 
     def distance_m(self, point_m: ArrayLike) -> float:
         """To a point x, y, z; or, seen from above, to a point x, y."""
