@@ -7,7 +7,7 @@ from importlib import import_module
 import pytest
 
 import freemovr
-from freemovr import Animal, Experiment, World
+from freemovr import Animal, Experiment, Finder, World
 from freemovr.plugins import Plugins, is_built_in
 from support.manual import PAGES, ROOT, blocks, cli, page
 
@@ -36,7 +36,7 @@ def test_every_listed_name_exists(module):
     assert [name for name in LISTED[module] if not hasattr(import_module(module), name)] == []
 
 
-@pytest.mark.parametrize("kind", [World, Experiment, Animal])
+@pytest.mark.parametrize("kind", [World, Experiment, Animal, Finder])
 def test_every_built_in_plugin_is_listed(kind):
     names = {plugin.__name__ for plugin in Plugins().all(kind).values() if is_built_in(plugin)}
     assert names and names <= {name for module in LISTED.values() for name in module}
@@ -50,7 +50,7 @@ def samples():
     for path in PAGES:
         yield from ((path.name, body) for body in blocks(path.read_text("utf-8"), "python"))
     templates = ROOT.glob("src/freemovr_cli/data/templates/*/*.py.in")
-    for path in (*ROOT.glob("examples/*.py"), *templates):
+    for path in (*ROOT.glob("examples/**/*.py"), *templates):
         yield path.name, path.read_text("utf-8").replace("${Name}", "Name").replace("$", "")
 
 

@@ -8,7 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from flydra_tracker.blocks import log_all_detections, log_all_tracks
+from flydra_tracker.keypoints import KeypointRecorder
 from flydra_tracker.tracker import SOURCE, TrackBlock, Tracker
 from freemovr.camera import CameraSystem
 from freemovr.formats.bundles import Bundle
@@ -45,8 +48,15 @@ def track_to_recording(
     manifest: Mapping[str, Any] | None = None,
     notes: Sequence[str] = (),
     progress: Callable[[float], None] = lambda share: None,
+    keypoints: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Returns a summary, which the manifest also keeps. `notes` join its warnings."""
+    """Returns a summary, which the manifest also keeps. `notes` join its warnings.
+
+    `keypoints` name those of the detections, unless the source does.
+    """
+    if isinstance(source, DetectionSource):
+        keypoints = source.keypoint_names or keypoints
+    keypoint_recorder = KeypointRecorder(cameras, settings, keypoints)
     events = MemoryLog()
     tracker = Tracker(cameras, settings, source.frame_rate_hz, log=events)
     tally, last_s = _Tally(), 0.0
@@ -60,6 +70,7 @@ def track_to_recording(
             **(manifest or {}),
             "tracker": settings.model_dump(exclude_none=True),
             "tracker_resolved": tracker.settings.model_dump(),
+            **({"keypoints": list(keypoints)} if keypoints else {}),
         },
     ) as writer:
         paced = _PacedLog(writer)
@@ -67,6 +78,10 @@ def track_to_recording(
             log_all_detections(paced, block)
             tracks = tracker.update_block(block)
             log_all_tracks(paced, block, tracks)
+            if block.keypoints is not None:
+                associations = np.split(tracks.associations, tracks.counts[:-1, 1].cumsum())
+                images = (bundle.detections for bundle in block)
+                keypoint_recorder.log(writer, zip(associations, images, strict=True))
             tally.add(block, tracks)
             last_s = float(block.exposures_s[-1])
             progress(min(tally.span / (source.frame_count or 2**62), 1))

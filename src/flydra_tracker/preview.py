@@ -96,11 +96,17 @@ def suggest(images: Image, watched: np.ndarray) -> dict[str, Any]:
     }
 
 
+def tinted(image: Image, watched: np.ndarray) -> Image:
+    """In colour, with the masked pixels red."""
+    picture = np.dstack([image] * 3)
+    picture[~watched] = picture[~watched] // 2 + np.array(_MASKED, np.uint8) // 2
+    return picture
+
+
 def _draw(
     image: Image, found: list[Records], points: Records, watched: np.ndarray, caption: str
 ) -> Image:
-    picture = np.dstack([image] * 3)
-    picture[~watched] = picture[~watched] // 2 + np.array(_MASKED, np.uint8) // 2
+    picture = tinted(image, watched)
     width = max(picture.shape[1], 4 * _CLOSE_UP_PX)
     strip = np.zeros((_CLOSE_UP_PX + 24, width, 3), np.uint8)
     for slot, point in enumerate(points[: width // _CLOSE_UP_PX]):

@@ -24,6 +24,7 @@ from freemovr.experiment import (
     TrialResult,
     Zone,
 )
+from freemovr.finder import Finder, FinderTask
 from freemovr.observations import Detections, Tracks
 from freemovr.pose import Pose
 from freemovr.recording import Log, Recording
@@ -87,6 +88,8 @@ __all__ = [
     "Exhibit",
     "ExistingPath",
     "Experiment",
+    "Finder",
+    "FinderTask",
     "FreemoVRError",
     "Group",
     "GuidePath",

@@ -27,9 +27,9 @@ USER_PREFIX = "user."
 """Goes before the name of a user's World that a built-in one has too."""
 _MACHINERY = (
     *("freemovr", "freemovr_analysis", "freemovr_cli", "freemovr_experiment"),
-    *("freemovr_rig", "freemovr_sim", "display_server"),
+    *("freemovr_rig", "freemovr_sim", "display_server", "flydra_tracker"),
 )
-_LIBRARIES = ("numpy", "pandas", "pydantic", "scipy", "serial")
+_LIBRARIES = ("numpy", "onnxruntime", "pandas", "pydantic", "scipy", "serial")
 
 Plugin = TypeVar("Plugin")
 

@@ -30,6 +30,14 @@ def meeting_points(system: CameraSystem, origins_m: Floats, rays: Floats) -> Flo
     return points
 
 
+def plane_points(system: CameraSystem, origins_m: Floats, rays: Floats, z_m: float) -> Floats:
+    """Where sight lines (points, 3), which any water bends, meet the level plane at that height."""
+    with np.errstate(all="ignore"):
+        if system.water and z_m < system.water.height_m:
+            origins_m, rays = system.water.bend(origins_m, rays)
+        return origins_m + (z_m - origins_m[:, 2:]) / rays[:, 2:] * rays
+
+
 def _nearest(origins_m: Floats, rays: Floats) -> Floats:
     seen = is_seen(rays)
     rays, origins = np.where(seen[..., None], rays, 0), np.where(seen[..., None], origins_m, 0)

@@ -72,7 +72,9 @@ def light_sightings(
     chosen = load_rig(name) if (name := live or rig) else None
     detector = LIGHT.changed(masks=chosen.detector.masks) if chosen else LIGHT
     if animals:
-        detector = chosen.detector if chosen else LIGHT.changed(polarity="either")
+        detector = (
+            chosen.detector.changed(finder=None) if chosen else LIGHT.changed(polarity="either")
+        )
     if threshold:
         detector = detector.changed(threshold=threshold)
     if live and chosen:

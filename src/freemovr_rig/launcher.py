@@ -134,11 +134,16 @@ def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
         require_same_run(options.out, plan, rig)
     else:
         require_unused(options.out)
-    rig.cameras.resolve(rig.camera_system.names)
+    devices = rig.cameras.resolve(rig.camera_system.names)
     plugins = Plugins(plan.plugins)
     experiment = plan.make_experiment(plugins)
     chosen = {"seed": plan.seed, "clock": plan.clock, "condition": plan.condition}
     Runner(experiment, rig, Log(), plugins=plugins, **chosen)  # type: ignore[arg-type]
+    if rig.detector.finder and not rig.cameras.external_tracker:
+        from flydra_tracker.finding import try_finder
+
+        own = [camera for camera in rig.camera_system if devices[camera.name].computer is None]
+        try_finder(rig.detector, own, plugins)
     nodes = rig_nodes(plan, rig, options)
     _say(check_space(options.out, rig, plan.seconds, bag=options.bag))
     for name, memory in (memories(options.out) if options.resume else {}).items():

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from display_server import Display
-from flydra_tracker import Detector, Tracker, log_tracks
+from flydra_tracker import Tracker, log_tracks
+from flydra_tracker.finding import make_detector
+from flydra_tracker.keypoints import KeypointRecorder
 from freemovr.observations import Detections, Tracks
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
@@ -57,7 +59,7 @@ def simulate(
             name: stack.enter_context(Display(rig, name, plugins, log, projector_map=light))
             for name, light in projector_maps(rig).items()
         }
-        screen, tracking = Screen(rig, displays, log), _Tracking(rig, plan.clock, log)
+        screen, tracking = Screen(rig, displays, log), _Tracking(rig, plan.clock, log, plugins)
         stage = Stage(rig, animal, plan.seed, log, screen)
         recording = start_recording(
             out,
@@ -119,14 +121,15 @@ def simulate(
 class _Tracking:
     """The real detector and tracker. They get images, never the truth."""
 
-    def __init__(self, rig: Rig, clock: str, log: Log) -> None:
+    def __init__(self, rig: Rig, clock: str, log: Log, plugins: Plugins) -> None:
         self._rig, self._clock, self._log = rig, clock, log
         system = rig.camera_system
         self.tracker = Tracker(system, rig.tracker, rig.cameras.frame_rate_hz, log=log)
         self._detectors = {
-            camera.name: Detector(rig.detector, camera.width, camera.height, camera=camera.name)
-            for camera in system
+            c.name: make_detector(rig.detector, c.width, c.height, camera=c.name, plugins=plugins)
+            for c in system
         }
+        self._keypoints = KeypointRecorder.of_rig(rig)
 
     def track(self, exposure: Exposure, received_s: float) -> Tracks:
         if exposure.true_tracks:
@@ -145,6 +148,7 @@ class _Tracking:
             camn = self._rig.camera_system.names.index(detections.camera)
             self._log.add_detections(camn, detections)
         log_tracks(self._log, tracks)
+        self._keypoints.log(self._log, [(tracks.associations, found)])
         published_s = received_s + self._rig.simulation.tracker_delay_s
         self._log.add(TRACKER_TIMING, [(*stamps, published_s, len(found), *compute_s)])
         return tracks

@@ -20,7 +20,16 @@ from freemovr.recording.table import Table
 from freemovr.recording.writer import RecordingWriter
 from freemovr.rig import Rig
 
-_LIBRARIES = ("numpy", "scipy", "pydantic", "opencv-python-headless", "trimesh", "mujoco", "flygym")
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "pydantic",
+    "opencv-python-headless",
+    "trimesh",
+    "mujoco",
+    "flygym",
+    "onnxruntime",
+)
 
 
 def start_recording(
@@ -58,6 +67,7 @@ def start_recording(
             "working_folder": str(Path.cwd()),
             "computer": {"name": platform.node(), "system": platform.platform()},
             "versions": _versions(),
+            **({"keypoints": list(finder.keypoints)} if (finder := rig.detector.finder) else {}),
             **(manifest or {}),
         },
     )

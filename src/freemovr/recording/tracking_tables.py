@@ -71,6 +71,19 @@ KEYPOINTS_2D = Table(
         Column("score", float, "", "the Finder's confidence"),
     ),
 )
+KEYPOINTS = Table(
+    "keypoints.csv.gz",
+    "A Finder's keypoints in 3D, unfiltered. One that could not be placed in a frame has no row.",
+    (
+        OBJ_ID,
+        FRAME,
+        Column("keypoint", str, "", "its name"),
+        *POSITION,
+        Column("views", int, "", "cameras used; with 1, it was put on the tracker's plane"),
+        Column("residual_px", float, "px", "its greatest distance from where one of them saw it"),
+        Column("score", float, "", "the Finder's confidence, averaged over them"),
+    ),
+)
 SMOOTHED = Table(
     "smoothed_estimates.csv.gz",
     "The tracks smoothed afterwards, using later frames too. The animal was never shown these.",

@@ -36,6 +36,7 @@ def command(
     if (conditions or settings) and not others:
         raise InputError("--conditions and --set need an experiment. Name one to check.")
     results = []
+    plugin_paths = [*(plugins or ()), *filter(_is_plugin_path, map(_expanded, others))]
 
     def attempt(label: str, check: Callable[[], str]) -> bool:
         try:
@@ -44,7 +45,7 @@ def command(
             results.append({"what": label, "ok": False, "message": str(error)})
         return bool(results[-1]["ok"])
 
-    sound = [rig for rig in rigs if attempt(f"rig {rig}", partial(_check_rig, rig))]
+    sound = [rig for rig in rigs if attempt(f"rig {rig}", partial(_check_rig, rig, plugin_paths))]
     for rig in sound if rigs else ["flycave"]:
         for target in others:
             try:
@@ -79,31 +80,49 @@ def _is_rig(target: str) -> bool:
     )
 
 
-def _check_rig(name: str) -> str:
+def _expanded(target: str) -> Path:
+    return Path(target).expanduser()
+
+
+def _is_plugin_path(path: Path) -> bool:
+    return path.suffix == ".py" or path.is_dir()
+
+
+def _check_rig(name: str, plugin_paths: list[Path]) -> str:
     from freemovr.projection import projector_maps
     from freemovr.rig import load_rig
 
     rig = load_rig(name)
-    return (
+    summary = (
         f"cameras {', '.join(rig.camera_system.names)}; displays {', '.join(projector_maps(rig))}"
     )
+    if rig.detector.finder:
+        from flydra_tracker.finder_review import too_slow
+        from flydra_tracker.finding import try_finder
+        from freemovr.plugins import Plugins
+
+        took_s = try_finder(rig.detector, rig.camera_system, Plugins(plugin_paths))
+        if took_s > (period_s := 1 / rig.cameras.frame_rate_hz):
+            typer.echo(f"Warning: {too_slow(took_s, period_s)}", err=True)
+        summary += f"; finder {rig.detector.finder.name}, {took_s * 1e3:.1f} ms an image"
+    return summary
 
 
 def _plugin_checks(
     target: str, rig_name: str, paths: list[Path], conditions: Path | None, sets: list[str] | None
 ) -> Iterator[Check]:
-    from freemovr import Experiment, InputError, World, load_rig
+    from freemovr import Experiment, Finder, InputError, World, load_rig
     from freemovr.plugins import Plugins
     from freemovr_experiment import load_experiment, rehearse
 
-    rig, path = load_rig(rig_name), Path(target).expanduser()
+    rig, path = load_rig(rig_name), _expanded(target)
 
     def check_experiment(name: str) -> str:
         experiment, plugins = load_experiment(name, paths, conditions, sets)
         rehearse(experiment, rig, plugins)
         return f"rehearsed {', '.join(experiment.conditions)} on {rig.name}"
 
-    if path.suffix != ".py" and not path.is_dir():
+    if not _is_plugin_path(path):
         known = Plugins(paths)
         if target in known.all(World) and target not in known.all(Experiment):
             yield f"world {target}", partial(_check_world, known.find(World, target), rig)
@@ -118,8 +137,13 @@ def _plugin_checks(
         for name in known.in_file(Experiment, file):
             found = True
             yield f"experiment {name}", partial(check_experiment, f"{file}:{name}")
+        for name in known.in_file(Finder, file):  # type: ignore[type-abstract]
+            found = True
+            yield f"finder {name}", lambda: "loads; checking a rig that names it runs it"
     if not found:
-        raise InputError("it defines no World or Experiment. `freemovr new` writes one.")
+        raise InputError(
+            "it defines no World or Experiment, and no Finder. `freemovr new` writes one."
+        )
 
 
 def _check_world(kind: "type[World]", rig: "Rig") -> str:

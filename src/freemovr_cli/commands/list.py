@@ -1,4 +1,4 @@
-"""`freemovr list`: the experiments, worlds, animals and rigs that can be named."""
+"""`freemovr list`: the experiments, worlds, animals, finders and rigs that can be named."""
 
 import inspect
 import json
@@ -8,7 +8,7 @@ import typer
 
 from freemovr_cli.common import JsonOption, PluginsOption, print_result
 
-_KINDS = ("experiments", "worlds", "animals", "rigs")
+_KINDS = ("experiments", "worlds", "animals", "finders", "rigs")
 
 
 def command(
@@ -19,13 +19,18 @@ def command(
     plugins: PluginsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the experiments, worlds, animals and rigs, or the settings of one plugin."""
-    from freemovr import Animal, Experiment, World
+    """List the experiments, worlds, animals, finders and rigs, or the settings of one plugin."""
+    from freemovr import Animal, Experiment, Finder, World
     from freemovr.errors import InputError, suggestion
     from freemovr.plugins import Plugins
 
     known = Plugins(plugins or ())
-    bases: dict[str, type[Any]] = {"experiments": Experiment, "worlds": World, "animals": Animal}
+    bases: dict[str, type[Any]] = {
+        "experiments": Experiment,
+        "worlds": World,
+        "animals": Animal,
+        "finders": Finder,
+    }
     catalogue = {
         kind: {name: _entry(plugin) for name, plugin in sorted(known.all(base).items())}
         for kind, base in bases.items()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from freemovr_cli.common import JsonOption, print_result
+from freemovr_cli.common import JsonOption, PluginsOption, print_result
 
 
 def command(
@@ -25,16 +25,19 @@ def command(
         int | None, typer.Option(help="The least contrast, in grey levels.")
     ] = None,
     polarity: Annotated[str | None, typer.Option(help="dark, light or either animals.")] = None,
+    plugins: PluginsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw the blobs that the detector finds, and suggest a threshold."""
+    """Draw the blobs that the detector finds, and suggest a threshold; or a Finder's keypoints."""
     from contextlib import closing
     from itertools import islice
 
     from flydra_tracker.detector import restart_warning
+    from flydra_tracker.finder_preview import preview_finder
     from flydra_tracker.options import with_options
     from flydra_tracker.preview import preview, save_picture
     from flydra_tracker.preview_input import check_output, open_images
+    from freemovr.plugins import Plugins
     from freemovr.rig import load_rig
     from freemovr.rig.tracking import DetectorSettings
 
@@ -46,9 +49,16 @@ def command(
     )
     name, images = open_images(movie, chosen, camera)
     with closing(images):
-        result = preview(islice(images, start, start + frames), settings, name)
+        wanted = islice(images, start, start + frames)
+        if settings.finder:
+            result = preview_finder(wanted, settings, name, Plugins(plugins or ()))
+        else:
+            result = preview(wanted, settings, name)
     save_picture(result.picture, out)
-    if restarts := result.summary["background_restarts"]:
+    if settings.finder:
+        for warning in result.summary["warnings"] if as_json else result.summary.pop("warnings"):
+            print(f"Warning: {warning}", file=sys.stderr)
+    elif restarts := result.summary["background_restarts"]:
         print(f"Warning: {restart_warning(restarts)}", file=sys.stderr)
     elif result.summary["contrast_levels"] is None:
         message = "Nothing moved clear of the noise, so the threshold only avoids false blobs."
