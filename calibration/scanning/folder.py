@@ -7,6 +7,7 @@ SCAN/views/<view>/<camera>.png    AprilTags, which locate a view of a hand-place
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -37,11 +38,14 @@ class Take:
     sequence: Sequence
 
     def images(self, skip: int = 0) -> Iterator[Image]:
-        movie, count, shape = open_movie(self.path), skip, None
+        # Light is compared between images and between takes, so none may choose its own scale.
+        open_unscaled = partial(open_movie, bit_depth=16)
+        movie, count, shape = open_unscaled(self.path), skip, None
         if movie.frame_count == self.sequence.count:
             frames: Iterator[tuple[float | None, Image]] = islice(movie, skip, None)
-            if self.path.is_dir():  # without decoding those skipped
-                frames = chain.from_iterable(map(open_movie, image_files(self.path)[skip:]))
+            files = image_files(self.path) if self.path.is_dir() else []
+            if len(files) == movie.frame_count:  # without decoding those skipped
+                frames = chain.from_iterable(map(open_unscaled, files[skip:]))
             for _, image in frames:
                 if image.shape != (shape := shape or image.shape):
                     raise InputError(f"{self.path}: its images differ in size. Record it again.")

@@ -1,6 +1,7 @@
 """Settles what a command works on: its options first, then the rig, then the input's own."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +12,11 @@ from flydra_tracker.offline import FrameSource
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.cameras import read_cameras
+from freemovr.formats.detections import DetectionSource
 from freemovr.recording import Recording
 from freemovr.recording.manifest import MANIFEST_FILE
 from freemovr.refraction import Water
+from freemovr.rig.cameras import ANY_CAMERA, CameraSettings
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
 from freemovr.settings import Settings, validate
 
@@ -31,6 +34,8 @@ class Job:
     tracker: TrackerSettings
     notes: list[str]
     """What was assumed."""
+    images: Mapping[str, object]
+    """How each camera's images are read; empty for detections."""
 
 
 def with_options(section: Section, options: Mapping[str, Any]) -> Section:
@@ -48,6 +53,8 @@ def open_for_tracking(
     frame_rate_hz: float | None,
     detector: Mapping[str, Any],
     tracker: Mapping[str, Any],
+    offsets: Sequence[str] = (),
+    bit_depth: int | None = None,
 ) -> Job:
     if frame_rate_hz is not None and not 0 < frame_rate_hz <= 10_000:
         raise InputError(f"--frame-rate must be above 0 and at most 10000, not {frame_rate_hz}.")
@@ -58,7 +65,8 @@ def open_for_tracking(
     detecting = with_options(chosen.detector if chosen else DetectorSettings(), detector)
     tracking = with_options(chosen.tracker if chosen else _recorded_settings(inputs[0]), tracker)
     mode = "free" if tracking.free_running else chosen.cameras.sync.mode if chosen else None
-    source = open_input(list(inputs), cameras, detecting, frame_rate_hz, mode)
+    devices = devices_with_options(chosen.cameras.devices if chosen else {}, offsets, bit_depth)
+    source = open_input(list(inputs), cameras, detecting, frame_rate_hz, mode, devices)
     if source.cameras is None:
         raise InputError(
             f"{inputs[0]} holds no calibration. Give one with --calibration FILE, or --rig."
@@ -76,7 +84,26 @@ def open_for_tracking(
             "One camera gives no depth, so the animals were taken to be on the plane z = 0, as in "
             "Braid. Give --plane-z to choose the height."
         )
-    return Job(source, cameras, detecting, tracking, notes)
+    images = {} if isinstance(source, DetectionSource) else source.image_settings
+    return Job(source, cameras, detecting, tracking, notes, images)
+
+
+def devices_with_options(
+    devices: Mapping[str, CameraSettings], offsets: Sequence[str], bit_depth: int | None
+) -> dict[str, CameraSettings]:
+    """The rig's cameras, after `--offset` and `--bit-depth`."""
+    offsets_px = {}
+    for text in offsets:
+        if not (found := re.fullmatch(r"(?:(.+)=)?\s*(\d+)\s*,\s*(\d+)\s*", text)):
+            raise InputError(f"--offset {text}: give whole pixels, as X,Y or CAMERA=X,Y.")
+        offsets_px[found[1] or ANY_CAMERA] = (int(found[2]), int(found[3]))
+    return {
+        name: with_options(
+            devices.get(name, CameraSettings()),
+            {"offset_px": offsets_px.get(name, offsets_px.get(ANY_CAMERA)), "bit_depth": bit_depth},
+        )
+        for name in (ANY_CAMERA, *devices, *offsets_px)
+    }
 
 
 def check_mask_names(detector: DetectorSettings, names: Iterable[str]) -> None:

@@ -6,11 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 from flydra_tracker.cameras import open_camera
+from flydra_tracker.cameras.crop import uncropped
 from flydra_tracker.options import check_mask_names
 from freemovr.arrays import Image
 from freemovr.errors import InputError, SetupError
 from freemovr.formats.movies import open_movie
 from freemovr.rig import Rig
+from freemovr.rig.cameras import CameraSettings
 
 _PATIENCE_S = 5.0
 
@@ -35,11 +37,21 @@ def open_images(movie: Path | None, rig: Rig | None, camera: str | None) -> tupl
             raise InputError(f"Say which camera, with --camera. The rig has {', '.join(names)}.")
         if camera:
             camera = rig.camera_system[camera].name
+    if movie and rig and camera:
+        return camera, _movie_images(movie, rig, camera)
     if movie:
         return camera or str(movie), (image for _, image in open_movie(movie))
     if rig is None or camera is None:
         raise InputError("Give a movie, or --rig and --camera to look through a camera.")
     return camera, _live_images(rig, camera)
+
+
+def _movie_images(path: Path, rig: Rig, name: str) -> Images:
+    camera, device = rig.camera_system[name], rig.cameras.devices.get(name, CameraSettings())
+    movie = open_movie(path, bit_depth=device.bit_depth)
+    size_px, offset_px = (camera.width, camera.height), device.offset_px or movie.offset_px
+    for _, image in movie:
+        yield uncropped(name, image, size_px, offset_px) if offset_px else image
 
 
 def _live_images(rig: Rig, name: str) -> Images:

@@ -8,6 +8,7 @@ from sensor_msgs.msg import Image as ImageMessage
 
 from flydra_tracker.cameras import CameraSource, QueueSource
 from freemovr.arrays import Image
+from freemovr.formats.depth import Depth
 from freemovr.formats.pixels import image_from_message
 from freemovr.rig import Rig
 from freemovr.rig.cameras import CameraSettings
@@ -17,14 +18,14 @@ from freemovr_rig.node import Node
 def open_image_topic(node: Node, name: str, settings: CameraSettings) -> CameraSource:
     """The header's stamp is taken as the exposure, unless the driver leaves it at 0."""
     source = QueueSource(on_close=lambda: subscriber.unregister())
-    topic = str(settings.topic)
+    topic, depth = str(settings.topic), Depth(f"camera {name!r}", settings.bit_depth)
 
     def take(message: ImageMessage | CompressedImage) -> None:
         stamp_s, received_s, image = message.header.stamp.to_sec(), node.rig_clock.local_s(), None
         if node.simulated:
             received_s = stamp_s + node.rig.simulation.camera_delay_s
         try:
-            image = image_from_message(message, f"camera {name!r}")
+            image = image_from_message(message, f"camera {name!r}", depth)
         finally:  # an unreadable image is counted too
             source.put(image, stamp_s if stamp_s or node.simulated else None, received_s)
 

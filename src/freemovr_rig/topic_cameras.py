@@ -11,6 +11,7 @@ from typing import Any
 from flydra_tracker.cameras import CameraSource, QueueSource
 from flydra_tracker.cameras.drivers import RosOpener
 from freemovr.errors import InputError, SetupError
+from freemovr.formats.depth import Depth
 from freemovr.formats.pixels import image_from_message
 from freemovr.rig.cameras import CameraSettings
 from freemovr_rig.master import ros_graph
@@ -29,7 +30,7 @@ def topic_cameras() -> Iterator[RosOpener]:
             if not joined:
                 _join(stack, name)
                 joined = True
-            return _subscribe(str(settings.topic))
+            return _subscribe(str(settings.topic), settings.bit_depth)
 
         yield open_topic
 
@@ -48,17 +49,17 @@ def _join(stack: ExitStack, name: str) -> None:
     stack.callback(rospy.signal_shutdown, "done")
 
 
-def _subscribe(topic: str) -> CameraSource:
+def _subscribe(topic: str, bit_depth: int | None) -> CameraSource:
     import rospy
     from sensor_msgs.msg import Image
 
     source = QueueSource(on_close=lambda: subscriber.unregister(), capacity=20)
+    depth = Depth(topic, bit_depth)
 
     def receive(message: Any) -> None:
         try:
-            source.put(
-                image_from_message(message, topic), message.header.stamp.to_sec(), time.time()
-            )
+            image = image_from_message(message, topic, depth)
+            source.put(image, message.header.stamp.to_sec(), time.time())
         except InputError as error:
             rospy.logerr_once(str(error))
 

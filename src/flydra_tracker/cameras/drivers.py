@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from flydra_tracker.cameras.crop import CroppedSource
 from flydra_tracker.cameras.movie import MovieSource, Playback
 from flydra_tracker.cameras.source import CameraSource
 from freemovr.errors import SetupError
@@ -21,21 +22,31 @@ def open_camera(
     playback: Playback | None = None,
     open_ros: RosOpener | None = None,
 ) -> CameraSource:
-    """`mode` is the rig's sync mode. `playback` keeps movies in step, and tells the time."""
-    playback = playback or Playback()
+    """`mode` is the rig's sync mode. `playback` keeps movies in step, and tells the time.
+
+    A crop is padded to `size_px`, the calibrated size.
+    """
+    playback, offset_px = playback or Playback(), settings.offset_px
+    source: CameraSource
     if settings.driver == "basler":
         from flydra_tracker.cameras.basler import BaslerSource
 
-        return BaslerSource(settings, frame_rate_hz, mode, playback.now)
-    if settings.driver == "v4l2":
+        source = BaslerSource(settings, frame_rate_hz, mode, playback.now)
+    elif settings.driver == "v4l2":
         from flydra_tracker.cameras.v4l2 import V4l2Source
 
-        return V4l2Source(settings, frame_rate_hz, size_px, playback.now)
-    if settings.path:
-        return MovieSource(open_movie(settings.path), frame_rate_hz, playback)
-    if open_ros is None:
+        source = V4l2Source(settings, frame_rate_hz, None if offset_px else size_px, playback.now)
+    elif settings.path:
+        movie = open_movie(settings.path, bit_depth=settings.bit_depth)
+        source, offset_px = (
+            MovieSource(movie, frame_rate_hz, playback),
+            offset_px or movie.offset_px,
+        )
+    elif open_ros:
+        source = open_ros(name, settings)
+    else:
         raise SetupError(
             f"Camera {name!r} is a ROS topic, which only `freemovr run` can open. "
             "Or give it another driver under cameras.devices."
         )
-    return open_ros(name, settings)
+    return CroppedSource(name, source, size_px, offset_px) if size_px and offset_px else source

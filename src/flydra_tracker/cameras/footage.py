@@ -1,13 +1,16 @@
 """Detects in movies or a bag of images, with the numbers that the same frames would get live."""
 
 import heapq
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
-from flydra_tracker.cameras.movie import is_stamped, timed_images
+from flydra_tracker.cameras import movie_set
+from flydra_tracker.cameras.crop import Pair, uncropped
+from flydra_tracker.cameras.movie import timed_images
 from flydra_tracker.cameras.pipeline import Pipeline
 from flydra_tracker.cameras.source import Grab
 from flydra_tracker.sync import FrameNumberer
@@ -18,12 +21,14 @@ from freemovr.camera import CameraSystem
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.bundles import Bundle, measured_rate_hz
 from freemovr.formats.cameras import read_cameras
-from freemovr.formats.detections import match_names, ros_safe
+from freemovr.formats.depth import Depth
+from freemovr.formats.detections import match_names
 from freemovr.formats.facing import facing_the_scene
 from freemovr.formats.kinds import Kind, kind_of
-from freemovr.formats.movies import Movie, find_movies, open_movie
+from freemovr.formats.movies import find_movies
 from freemovr.observations import WALL_CLOCK, Detections
 from freemovr.recording import MemoryLog
+from freemovr.rig.cameras import ANY_CAMERA, CameraSettings
 from freemovr.rig.tracking import DetectorSettings
 
 MOVIE_CLOCK = "movie"
@@ -36,6 +41,16 @@ _Grabs = Callable[[Collection[str]], Iterator[tuple[str, Grab]]]
 """The images of the named cameras, in the order of their times."""
 
 
+class Filmed(NamedTuple):
+    """What is known of one camera's images before they are read."""
+
+    image_count: int
+    depth: Depth
+    offset_px: Pair | None
+    """As the user gave it, which comes before the file's own."""
+    stored_offset_px: Pair | None = None
+
+
 class Footage:
     """Has the attributes of a DetectionSource, and is iterated over like one."""
 
@@ -43,7 +58,7 @@ class Footage:
         self,
         path: Path,
         grabs: _Grabs,
-        image_counts: Mapping[str, int],
+        filmed: Mapping[str, Filmed],
         *,
         cameras: CameraSystem | None,
         detector: DetectorSettings,
@@ -51,35 +66,80 @@ class Footage:
         clock: str,
         mode: str | None,
         notes: Callable[[], list[str]],
+        steps_per_period: int = 1,
     ) -> None:
-        self.path, self.clock, self.frame_count = path, clock, max(image_counts.values())
-        self.image_counts = dict(image_counts)
+        """Unevenly timed images get frame numbers that are `steps_per_period` times as dense."""
+        self.path, self.clock, names = path, clock, list(filmed)
+        self.image_counts = {name: each.image_count for name, each in filmed.items()}
         """How many images each filmed camera has. Damaged ones may turn out to be unreadable."""
-        names = list(image_counts)
+        self.frame_count = max(self.image_counts.values()) * steps_per_period
         self.camera_names = cameras.names if cameras else tuple(names)
         self.counts: dict[str, Counter[str]] = {}
         """What became of each camera's images in the last iteration."""
-        self._grabs, self._detector, self._source_notes = grabs, detector, notes
+        self._raw_grabs, self._detector, self._source_notes = grabs, detector, notes
+        self._filmed, self._steps, self._own_notes = filmed, steps_per_period, list[str]()
+        self._offsets_px = {name: each.offset_px for name, each in filmed.items()}
         self._log = MemoryLog()
         self._sizes_px = {c.name: (c.width, c.height) for c in cameras or ()}
         self._first: dict[str, list[Timing]] = {name: [] for name in names}
         for name, grab in islice(grabs(names), _SAMPLE_FRAMES * len(names)):
+            if not self._first[name] and grab.image is not None:
+                self._settle_offset(name, grab.image)
             self._first[name].append(grab.timing)
         times_s = [[t.exposure_s or t.received_s for t in ts] for ts in self._first.values()]
         longest_s = max(times_s, key=len)
         rate_hz = frame_rate_hz or measured_rate_hz(list(enumerate(longest_s)))
         if rate_hz is None:
             raise InputError(f"{path}: too few time stamps to measure a frame rate. Give the rate.")
-        self.frame_rate_hz = rate_hz
         self.free_running = mode == "free" if mode else not _fire_together(times_s, rate_hz)
         """Whether the cameras exposed at different times."""
+        self.frame_rate_hz = rate_hz * steps_per_period
+        if self._steps > 1:
+            self._own_notes.append(
+                f"{path}: the images came at uneven times, usually {rate_hz:.4g} a second. Frame "
+                f"numbers count {self.frame_rate_hz:.4g} a second, so most frames have no image."
+            )
         sample = (bundle.detections for bundle in islice(self, _SAMPLE_FRAMES))
         self.cameras = cameras and facing_the_scene(cameras, sample)
+
+    def _settle_offset(self, name: str, image: Image) -> None:
+        given_px, stored_px = self._filmed[name].offset_px, self._filmed[name].stored_offset_px
+        if name not in self._sizes_px or image.shape[::-1] == self._sizes_px[name]:
+            self._offsets_px[name] = None
+            if any(given_px or ()):
+                self._own_notes.append(
+                    f"The images of camera {name!r} are no crop, so its offset was not used."
+                )
+        elif stored_px and not given_px:
+            self._offsets_px[name] = stored_px
+            self._own_notes.append(
+                f"The images of camera {name!r} were placed at {stored_px[0]}, {stored_px[1]}, as "
+                "their file says. If the calibrated image was itself a crop, give another --offset."
+            )
+        if name in self._sizes_px:  # a misfit is refused now, before any recording is begun
+            uncropped(name, image, self._sizes_px[name], self._offsets_px[name])
+
+    @property
+    def image_settings(self) -> dict[str, dict[str, object]]:
+        """How each camera's images were read, to be kept with the tracks."""
+        return {
+            name: {"offset_px": self._offsets_px[name], "bit_depth": each.depth.bits}
+            for name, each in self._filmed.items()
+        }
+
+    def _grabs(self, names: Collection[str]) -> Iterator[tuple[str, Grab]]:
+        for name, grab in self._raw_grabs(names):
+            if grab.image is not None and (size_px := self._sizes_px.get(name)):
+                image = uncropped(name, grab.image, size_px, self._offsets_px.get(name))
+                yield name, grab._replace(image=image)
+            else:
+                yield name, grab
 
     @property
     def notes(self) -> list[str]:
         """Every image or frame that was left out, and why. Show these after iterating."""
-        notes = self._source_notes() + [row["message"] for row in self._log.rows["events"]]
+        events = [row["message"] for row in self._log.rows["events"]]
+        notes = self._source_notes() + self._own_notes + events
         for name, counts in self.counts.items():
             notes += losses(name, counts)
         return notes
@@ -95,7 +155,8 @@ class Footage:
         self._log = MemoryLog()
         delays_s = dict.fromkeys(self._first, 0.0)
         mode = "free" if self.free_running else "stamps"
-        numberer = FrameNumberer(delays_s, self.frame_rate_hz, mode, log=self._log)
+        log = self._log if self._steps == 1 else None  # it would warn of the frames between images
+        numberer = FrameNumberer(delays_s, self.frame_rate_hz, mode, log=log)
         numberer.begin((name, timings[0]) for name, timings in self._first.items() if timings)
         self.counts = numberer.counts
         waiting: dict[int, dict[str, Detections]] = {}
@@ -127,7 +188,7 @@ class Footage:
     def _bundle(self, images: dict[str, Detections], step: int) -> Bundle:
         for name, counts in self.counts.items():
             counts["used"] += name in images
-            counts["missing"] += step - (name in images)
+            counts["missing"] += (step if self._steps == 1 else 1) - (name in images)
         return Bundle.of([images[name] for name in self.camera_names if name in images])
 
 
@@ -144,105 +205,94 @@ def open_footage(
     detector: DetectorSettings,
     frame_rate_hz: float | None = None,
     mode: str | None = None,
+    devices: Mapping[str, CameraSettings] | None = None,
 ) -> Footage:
     """Opens one movie a camera, a folder of them, or a bag of images.
 
     A movie belongs to the camera whose name is in its own. Without `cameras`, a bag's calibration
     or a `calibration.xml` beside the movies is used. Rate and sync mode default to the stamps'.
+    `devices` give the cameras' offsets and bit depths; the one named ANY_CAMERA serves the others.
     """
-    path, notes = paths[0], list[str]()
+    path, notes, devices = paths[0], list[str](), devices or {}
+
+    def device(name: str) -> CameraSettings:
+        return devices.get(name) or devices.get(ANY_CAMERA) or CameraSettings()
+
     if len(paths) == 1 and kind_of(path) is Kind.BAG:
         from freemovr.formats.bags import Bag
 
         bag = Bag(path)
-        next(bag.images())  # a bag without any is refused here
+        if not bag.image_topics:
+            next(bag.images())  # which refuses it
         cameras = cameras or bag.cameras()
+        _check_names(devices, cameras)
         topics = list(bag.image_topics)
         names = match_names(topics, cameras.names if cameras else topics, str(path), notes)
+        depths = {topic: bag.depth(topic, device(name).bit_depth) for topic, name in names.items()}
 
         def from_bag(wanted: Collection[str]) -> Iterator[tuple[str, Grab]]:
-            for name, exposure_s, recorded_s, image in bag.images():
-                if names.get(name) in wanted:
-                    yield names[name], Grab(image, Timing(recorded_s, exposure_s))
+            chosen = {topic: depth for topic, depth in depths.items() if names[topic] in wanted}
+            for topic, exposure_s, recorded_s, image in bag.images(chosen):
+                yield names[topic], Grab(image, Timing(recorded_s, exposure_s))
 
         return Footage(
             path,
             from_bag,
-            dict.fromkeys(names.values(), bag.image_count),
+            {
+                name: Filmed(bag.image_counts[topic], depths[topic], device(name).offset_px)
+                for topic, name in names.items()
+            },
             cameras=cameras,
             detector=detector,
             frame_rate_hz=frame_rate_hz,
             clock=WALL_CLOCK,
             mode=mode,
-            notes=notes.copy,
+            notes=lambda: notes + [note for depth in depths.values() for note in depth.notes],
         )
 
     files = [file for given in paths for file in find_movies(given)]
-    if cameras is None and (beside := files[0].parent / "calibration.xml").exists():
-        cameras = read_cameras(beside)
-    movies = {name: open_movie(file) for name, file in _name_movies(files, cameras, notes).items()}
-    stamped = _all_stamped(list(movies.values()))
-    rate_hz = frame_rate_hz or (None if stamped else _declared_rate_hz(list(movies.values())))
+    # A folder that holds only TIFFs is itself the one movie found.
+    places = (files[0].parent, files[0])
+    if cameras is None and (beside := [c for p in places if (c := p / "calibration.xml").exists()]):
+        cameras = read_cameras(beside[0])
+    _check_names(devices, cameras)
+    named = movie_set.files_by_camera(files, cameras.names if cameras else (), notes)
+    movies = {n: movie_set.open_files(own, device(n).bit_depth) for n, own in named.items()}
+    stamped = movie_set.all_stamped(movies)
+    rates_hz = dict.fromkeys(movies, frame_rate_hz) if frame_rate_hz else {}
+    rates_hz = rates_hz or ({} if stamped else movie_set.declared_rates_hz(movies))
+    steps = movie_set.steps_per_period(movies)
+    if steps > 1 and not movie_set.share_their_times(movies):
+        # Their images must meet in frames. Free-running cameras are numbered without drift.
+        steps, mode = 1, "free"
+        notes.append(
+            f"{path}: each camera's images came at uneven times of their own. They were put in the "
+            "nearest frames, so velocities are noisy. Fire the cameras together."
+        )
 
     def from_movie(name: str) -> Iterator[tuple[str, Grab]]:
-        for time_s, image in timed_images(movies[name], rate_hz or float("inf")):
+        for time_s, image in timed_images(movies[name], rates_hz.get(name, inf)):
             yield name, Grab(image, Timing(time_s, time_s))
 
     return Footage(
         path,
         lambda wanted: heapq.merge(*map(from_movie, wanted), key=lambda g: g[1].timing.received_s),
-        {name: movie.frame_count for name, movie in movies.items()},
+        {
+            name: Filmed(movie.frame_count, movie.depth, device(name).offset_px, movie.offset_px)
+            for name, movie in movies.items()
+        },
         cameras=cameras,
         detector=detector,
-        frame_rate_hz=rate_hz,
+        frame_rate_hz=max(rates_hz.values(), default=None),
         clock=WALL_CLOCK if stamped else MOVIE_CLOCK,
         mode=mode,
         notes=lambda: notes + [note for movie in movies.values() for note in movie.notes],
+        steps_per_period=steps,
     )
 
 
-def _name_movies(
-    files: list[Path], cameras: CameraSystem | None, notes: list[str]
-) -> dict[str, Path]:
-    if cameras and len(cameras) == len(files) == 1:
-        return {cameras.names[0]: files[0]}
-    named: dict[str, Path] = {}
-    for file in files:
-        label = file.name if file.is_dir() else file.stem
-        found = [
-            name
-            for name in (cameras.names if cameras else [label])
-            if re.search(rf"(?<![a-z\d]){ros_safe(name)}(?![a-z\d])", ros_safe(label), re.I)
-        ]
-        if not found:
-            notes.append(f"Left out {file}: no calibrated camera's name is in its own.")
-        elif named.setdefault(name := max(found, key=len), file) != file:
-            raise InputError(f"{named[name]} and {file} are both of camera {name!r}. Give one.")
-    if not named:
-        raise InputError(
-            f"{files[0]}: put its camera's name in each movie's name. The calibrated cameras are "
-            f"{', '.join(cameras.names if cameras else ())}."
-        )
-    unfilmed = [name for name in (cameras.names if cameras else ()) if name not in named]
-    notes += [f"There is no movie of camera {name!r}." for name in unfilmed]
-    return named
-
-
-def _all_stamped(movies: list[Movie]) -> bool:
-    by_kind = {is_stamped(movie): movie.path for movie in movies}
-    if len(by_kind) > 1:
-        raise InputError(
-            f"{by_kind[True]} has time stamps and {by_kind[False]} has none, so their frames "
-            "cannot be matched. Give movies of one kind."
-        )
-    return True in by_kind
-
-
-def _declared_rate_hz(movies: list[Movie]) -> float:
-    rates_hz = {movie.path: movie.frame_rate_hz for movie in movies if movie.frame_rate_hz}
-    if not rates_hz:
-        raise InputError(f"{movies[0].path}: it holds no times or frame rate. Give the frame rate.")
-    if max(rates_hz.values()) > 1.05 * min(rates_hz.values()):
-        listed = ", ".join(f"{path} at {rate_hz:g}" for path, rate_hz in rates_hz.items())
-        raise InputError(f"The movies' frame rates differ: {listed}. Give the true frame rate.")
-    return max(rates_hz.values())
+def _check_names(devices: Mapping[str, CameraSettings], cameras: CameraSystem | None) -> None:
+    for name, device in devices.items():
+        if cameras and device.offset_px and name not in (ANY_CAMERA, *cameras.names):
+            known = suggestion(name, cameras.names)
+            raise InputError(f"An offset is given for {name!r}, which is no camera. {known}")

@@ -22,13 +22,14 @@ def is_stamped(movie: Movie) -> bool:
 
 
 def timed_images(movie: Movie, frame_rate_hz: float) -> Iterator[tuple[float, Image]]:
-    """A movie without stamps starts at 0 and runs at this rate, whatever its playback rate."""
+    """A movie without stamps starts at 0, and its usual period becomes that of this rate."""
     stamped, time_s = is_stamped(movie), 0.0
     for index, (stored_s, image) in enumerate(movie):
         if stamped:
             time_s = time_s + 1 / frame_rate_hz if stored_s is None else stored_s
         elif movie.frame_rate_hz and stored_s is not None:
-            time_s = round(stored_s * movie.frame_rate_hz) / frame_rate_hz
+            periods = stored_s * movie.frame_rate_hz
+            time_s = (round(periods) if movie.uneven_times_s is None else periods) / frame_rate_hz
         else:
             time_s = (movie.slots[index] if movie.slots else index) / frame_rate_hz
         yield time_s, image

@@ -2,10 +2,10 @@
 
 import time
 
+from flydra_tracker.cameras.crop import require_size
 from flydra_tracker.cameras.source import Grab
 from flydra_tracker.detector import Detector
 from flydra_tracker.sync import FrameNumberer
-from freemovr.errors import InputError
 from freemovr.observations import Detections
 from freemovr.recording.log import Log
 from freemovr.rig.tracking import DetectorSettings
@@ -30,13 +30,7 @@ class Pipeline:
         if grab.image is None:
             self._numberer.counts[self.name]["failed"] += 1
             return None
-        if grab.image.shape[::-1] != self.size_px:
-            raise InputError(
-                "Camera {!r} gives images of {} by {} pixels, but was calibrated at {} by {}. "
-                "Restore its size, binning and offsets, or calibrate it again.".format(
-                    self.name, *grab.image.shape[::-1], *self.size_px
-                )
-            )
+        require_size(self.name, grab.image, self.size_px)
         numbered = self._numberer.number(self.name, grab.timing)
         if numbered is None:
             return None

@@ -3,7 +3,7 @@
 import bz2
 import re
 import struct
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,8 +18,9 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from freemovr.arrays import Image
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
+from freemovr.formats.depth import Depth, sample_of
 from freemovr.formats.flydra_xml import parse_flydra_xml
-from freemovr.formats.pixels import image_from_message
+from freemovr.formats.pixels import image_from_message, levels_from_message
 from freemovr.formats.super_packets import SuperPacketReader, seconds
 from freemovr.observations import POINT, Detections, Tracks
 
@@ -58,14 +59,13 @@ class Bag:
         self.path = Path(path)
         with self._open() as reader:
             self._types = {link.topic: link.msgtype for link in reader.connections if link.msgcount}
-            counts = {topic: info.msgcount for topic, info in reader.topics.items()}
+            self._counts = {topic: info.msgcount for topic, info in reader.topics.items()}
         self.image_topics: dict[str, str] = {}
         """By camera: `<camera>/image_raw`, or failing that its `/compressed`."""
         for topic in sorted(self._topics(*_IMAGES)):
             if match := _IMAGE_TOPIC.fullmatch(topic):
                 self.image_topics.setdefault(match[1], topic)
-        self.image_count = max((counts[topic] for topic in self.image_topics.values()), default=0)
-        """Of the camera with the most."""
+        self.image_counts = {name: self._counts[topic] for name, topic in self.image_topics.items()}
         self.has_detections = bool(self._topics(_DETECTIONS))
 
     @contextmanager
@@ -115,11 +115,25 @@ class Bag:
                     f"{self.path}: its Detections are not of this version of FreemoVR."
                 ) from None
 
-    def images(self) -> Iterator[BagImage]:
-        names = {topic: name for name, topic in self.image_topics.items()}
+    def images(self, depths: Mapping[str, Depth] | None = None) -> Iterator[BagImage]:
+        """Of the cameras that are given a depth; by default of all."""
+        depths = depths or {name: self.depth(name) for name in self.image_topics}
+        names = {self.image_topics[name]: name for name in depths}
         for topic, time_s, message in self._messages(names, "images on <camera>/image_raw"):
-            image = image_from_message(message, f"{self.path}: {topic}")
+            image = image_from_message(message, f"{self.path}: {topic}", depths[names[topic]])
             yield BagImage(names[topic], seconds(message.header.stamp) or None, time_s, image)
+
+    def depth(self, camera: str, bits: int | None = None) -> Depth:
+        """The scale for this camera's 16-bit images."""
+        topic = self.image_topics[camera]
+        source, chosen = f"{self.path}: {topic}", sample_of(self._counts[topic])
+
+        def sample() -> Iterator[np.ndarray]:
+            for index, (_, _, message) in enumerate(self._messages([topic], "images")):
+                if index in chosen:
+                    yield levels_from_message(message, source)
+
+        return Depth(source, bits, sample)
 
     def tracks(self) -> Iterator[Tracks]:
         packets = SuperPacketReader()

@@ -1,5 +1,6 @@
 """Turns the pixel formats of movies and ROS images into the 8-bit grey that the detector takes."""
 
+import io
 import re
 from typing import Any
 
@@ -7,13 +8,15 @@ import numpy as np
 
 from freemovr.arrays import Image
 from freemovr.errors import InputError
+from freemovr.formats.depth import Depth
 
 MAX_PIXELS = 2**27
 
+_NAMED_BITS = {"mono10": 10, "mono12": 12, "mono14": 14}
 # The type and number of a pixel's values, and the value or the conversion that gives its grey.
 _LAYOUTS: dict[str, tuple[str, int, int | str]] = {
     **dict.fromkeys(("mono8", "raw8", "8uc1"), ("u1", 1, 0)),
-    **dict.fromkeys(("mono16", "16uc1"), ("u2", 1, 0)),
+    **dict.fromkeys(("mono16", "16uc1", *_NAMED_BITS), ("u2", 1, 0)),
     **dict.fromkeys(("yuv422", "uyvy"), ("u1", 2, 1)),
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), ("u1", 2, 0)),
     **dict.fromkeys(("bgr8", "8uc3"), ("u1", 3, "BGR")),
@@ -36,13 +39,13 @@ class PixelFormat:
         self.dtype = np.dtype((">" if big_endian else "<") + kind)
         self.size = self.dtype.itemsize * self.channels
         """Of one pixel, in bytes."""
+        self.bits = _NAMED_BITS.get(name.lower())
+        """How many of a 16-bit value's are used, if the name says."""
 
-    def grey(self, values: np.ndarray) -> Image:
-        """From (height, width, channels). Floats run from 0 to 255."""
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        """Grey, of 8 or 16 bits, from (height, width, channels). Floats run from 0 to 255."""
         if values.dtype.kind == "f":
             values = np.nan_to_num(values).clip(0, 255).round().astype(np.uint8)
-        elif values.dtype.itemsize == 2:
-            values = (values >> 8).astype(np.uint8)
         if isinstance(self._grey, int):
             return np.ascontiguousarray(values[..., self._grey])
         import cv2
@@ -58,28 +61,19 @@ def require_sensible_size(width: int, height: int, source: str) -> None:
         )
 
 
-def decode_image(data: bytes, source: str) -> Image:
-    """A PNG, JPEG, TIFF, BMP or PGM file's pixels, as the sensor had them."""
-    import io
-
-    from PIL import Image as Pillow
-
-    try:
-        with Pillow.open(io.BytesIO(data), formats=("PNG", "JPEG", "TIFF", "BMP", "PPM")) as image:
-            require_sensible_size(*image.size, source)
-            if image.mode.startswith("I"):  # 16 bits, which `convert` would clip
-                return (np.asarray(image) >> 8).astype(np.uint8)
-            return np.asarray(image.convert("L"))
-    except InputError:
-        raise
-    except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
-        raise InputError(f"{source}: not a whole image. Restore it from a copy.") from error
+def image_from_message(
+    message: Any, source: str = "a ROS image", depth: Depth | None = None
+) -> Image:
+    """From a sensor_msgs/Image or CompressedImage. Give each of a camera's the same `depth`."""
+    return (depth or Depth(source)).grey(levels_from_message(message, source))
 
 
-def image_from_message(message: Any, source: str = "a ROS image") -> Image:
-    """From a sensor_msgs/Image or CompressedImage, of rospy or of rosbags."""
+def levels_from_message(message: Any, source: str) -> np.ndarray:
+    """Grey, of 8 or 16 bits. The message may be of rospy or of rosbags."""
     if not hasattr(message, "encoding"):
-        return decode_image(bytes(message.data), source)
+        from freemovr.formats.stills import Still
+
+        return Still(io.BytesIO(bytes(message.data)), source).levels()
     pixels = PixelFormat(message.encoding, source, big_endian=bool(message.is_bigendian))
     height, width, step = message.height, message.width, message.step
     require_sensible_size(width, height, source)
@@ -89,4 +83,4 @@ def image_from_message(message: Any, source: str = "a ROS image") -> Image:
             f"pixels of {message.encoding}. Check the camera's driver."
         )
     rows = np.frombuffer(message.data, np.uint8).reshape(height, step)[:, : width * pixels.size]
-    return pixels.grey(rows.view(pixels.dtype).reshape(height, width, pixels.channels))
+    return pixels.levels(rows.view(pixels.dtype).reshape(height, width, pixels.channels))

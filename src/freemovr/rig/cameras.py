@@ -9,6 +9,10 @@ from freemovr.errors import InputError, suggestion
 from freemovr.rig.external_tracker import ExternalTrackerSettings
 from freemovr.settings import ExistingPath, Name, NonNegative, Settings
 
+ANY_CAMERA = ""
+"""Stands for the cameras that an option does not name."""
+_Offset = Annotated[int, Field(ge=0, le=2**16)]
+_COMMON_KEYS = ("driver", "computer", "delay_s", "offset_px", "bit_depth")
 _DRIVER_KEYS = {
     "ros": ("topic",),
     "basler": ("serial", "transport", "exposure_s", "gain_db", "trigger_line", "features"),
@@ -26,6 +30,10 @@ class CameraSettings(Settings):
     """None is the tracker's computer."""
     delay_s: Annotated[float, Field(ge=0, le=1)] = 0.0
     """From the exposure to the image's arrival; used where no stamp or trigger tells it."""
+    offset_px: tuple[_Offset, _Offset] | None = None
+    """If its images are a crop: where their top left pixel lies in the calibrated image."""
+    bit_depth: Annotated[int, Field(ge=8, le=16)] | None = None
+    """How many bits of a 16-bit pixel it uses."""
     topic: Name | None = None
     serial: Name | None = None
     transport: Literal["usb", "gige", "emulator"] = "usb"
@@ -39,7 +47,7 @@ class CameraSettings(Settings):
 
     @model_validator(mode="after")
     def _keys_suit_the_driver(self) -> Self:
-        allowed = ("driver", "computer", "delay_s", *_DRIVER_KEYS[self.driver])
+        allowed = (*_COMMON_KEYS, *_DRIVER_KEYS[self.driver])
         for key, field in type(self).model_fields.items():
             if key not in allowed and getattr(self, key) != field.default:
                 drivers = " or ".join(name for name, keys in _DRIVER_KEYS.items() if key in keys)

@@ -40,6 +40,17 @@ def command(
     frame_rate: Annotated[
         float | None, typer.Option(help="Frames a second, for movies that do not say.")
     ] = None,
+    offset: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[CAMERA=]X,Y",
+            help="For cropped images: where their top left pixel lies in the calibrated image.",
+        ),
+    ] = None,
+    bit_depth: Annotated[
+        int | None,
+        typer.Option(min=8, max=16, help="For 16-bit images: how many bits the cameras used."),
+    ] = None,
     threshold: Annotated[
         int | None, typer.Option(help="For images: the least contrast, in grey levels.")
     ] = None,
@@ -65,10 +76,13 @@ def command(
         frame_rate_hz=frame_rate,
         detector={"threshold": threshold, "polarity": polarity},
         tracker={"preset": preset, "plane_z_m": plane_z, "free_running": free_running or None},
+        offsets=offset or (),
+        bit_depth=bit_depth,
     )
     manifest = {
         "input": [str(path.absolute()) for path in inputs],
         "detector": job.detector.model_dump(mode="json"),
+        **({"images": job.images} if job.images else {}),
     }
     with progress("Tracking") as advance:
         summary = track_to_recording(

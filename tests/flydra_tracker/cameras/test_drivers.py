@@ -147,7 +147,7 @@ def test_camera_settings_that_cannot_work_are_refused(section, message):
 
 def test_the_manuals_examples_are_valid_settings():
     page = (Path(__file__).parents[3] / "docs/cameras.md").read_text()
-    boxed, braid = (
+    boxed, braid, *_ = (
         validate(CamerasSettings, yaml.safe_load(text)["cameras"] | {"calibration": __file__}, "")
         for text in re.findall(r"(?s)```yaml\n(.*?)```", page)
     )

@@ -48,6 +48,19 @@ def test_raw_and_compressed_images_of_any_driver_are_detected_in(tmp_path, compr
     assert len(pixels) == 3 and read_cameras(path).names == footage.camera_names
 
 
+def test_12_bit_images_in_a_bag_share_one_scale(tmp_path):
+    import rospy
+    from sensor_msgs.msg import Image
+
+    entries = []
+    for frame, level in enumerate((161, 801, 3201)):
+        message = Image(None, 120, 160, "mono16", 0, 320, np.full(19200, level, "<u2").tobytes())
+        message.header.stamp = rospy.Time.from_sec(START_S + frame / 50)
+        entries.append((START_S + frame / 50, "/cam_1/image_raw", message))
+    footage = open_footage([write_bag(tmp_path / "a.bag", entries)], None, DetectorSettings())
+    assert [image[0, 0] for image in footage.images("cam-1")] == [10, 50, 200]
+
+
 def test_detections_come_back_in_frames_and_a_cut_bag_names_the_remedy(tmp_path):
     from freemovr_rig.messages import detections_message
 

@@ -23,6 +23,7 @@ from freemovr.formats.detections import open_detections
 from freemovr.formats.flydra_xml import parse_flydra_xml
 from freemovr.formats.movies import open_movie
 from support import foreign_files as foreign
+from support.videos import write_timed_video
 
 FLYTRAX = """# -- start of yaml config --
 # camera: {model: a}
@@ -53,10 +54,13 @@ def samples(tmp_path_factory):
     (folder / "a.fmf").write_bytes(foreign.fmf_bytes([(1.0, image), (2.0, image)]))
     (folder / "a.ufmf").write_bytes(foreign.ufmf_bytes([(1.0, image), (1.0, [(1, 1, image)])], 4))
     cv2.imwrite(str(folder / "a.png"), image)
+    cv2.imwritemulti(str(folder / "a.tif"), [image.astype("u2") * 99] * 3)
+    for name in ("a.mp4", "a.mkv", "a.avi"):
+        write_timed_video(folder / name, [np.tile(image, (8, 8))] * 5, [0, 0.02, 0.04, 0.08, 0.1])
     return folder
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning:PIL")
 @pytest.mark.parametrize(
     ("name", "read"),
     [
@@ -64,7 +68,8 @@ def samples(tmp_path_factory):
         *((f"mcsc/{n}", read_cameras) for n in ("basename1.rad", "camera1.Pmat.cal", "Res.dat")),
         *((name, detections) for name in ("a.braidz", "a.h5", "a.csv", "gz/cam_info.csv.gz")),
         *((f"plain/{n}.csv", detections) for n in ("data2d_distorted", "cam_info", "textlog")),
-        *((name, frames) for name in ("a.fmf", "a.ufmf", "a.png")),
+        *((name, frames) for name in ("a.fmf", "a.ufmf", "a.png", "a.tif")),
+        *((name, frames) for name in ("a.mp4", "a.mkv", "a.avi")),
     ],
 )
 @pytest.mark.parametrize("seeds", [40, pytest.param(600, marks=pytest.mark.slow)])

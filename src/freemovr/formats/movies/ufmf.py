@@ -5,19 +5,19 @@ The chunks are scanned and the index is not used, since a file that was never cl
 
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from freemovr.arrays import Image
 from freemovr.errors import InputError
+from freemovr.formats.depth import Depth, sample_of
 from freemovr.formats.movies.base import Movie, unpack
 from freemovr.formats.pixels import PixelFormat, require_sensible_size
 
 _KEY_FRAME, _FRAME, _INDEX = b"\0", b"\1", b"\2"
-_VALUE_TYPES = {b"B": "u1", b"f": "<f4", b"d": "<f8"}
+_VALUE_TYPES = {b"B": "u1", b"H": "<u2", b"f": "<f4", b"d": "<f8"}
 
 _Patch = tuple[int, int, np.ndarray]
 
@@ -31,8 +31,8 @@ class _KeyFrame(NamedTuple):
 
 
 class UfmfMovie(Movie):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, bit_depth: int | None = None) -> None:
+        super().__init__(path, bit_depth)
         self._keys: dict[bytes, list[_KeyFrame]] = {}
         self._fixed_size: tuple[int, int] | None = None
         self.frame_count = 0
@@ -41,10 +41,11 @@ class UfmfMovie(Movie):
             self._read_header(file)
             self._start = file.tell()
             try:
-                for _ in self._frames(file, find_keys=True):
+                for _ in self._chunks(file, find_keys=True):
                     self.frame_count += 1
             except (EOFError, struct.error):
                 self._note_cut(self.frame_count)
+        self.depth = Depth(str(path), bit_depth or self._pixels.bits, self._sample)
         self._backgrounds = sorted(self._keys.get(b"mean") or self._keys.get(b"frame0", []))
         if not self._backgrounds:
             raise InputError(f"{path}: it has no background image. Restore it from a copy.")
@@ -74,7 +75,7 @@ class UfmfMovie(Movie):
     def _key_bytes(self, key: _KeyFrame) -> int:
         return key.width * key.height * self._pixels.channels * np.dtype(key.dtype).itemsize
 
-    def _frames(self, file: IO[bytes], *, find_keys: bool) -> Iterator[tuple[float, list[_Patch]]]:
+    def _chunks(self, file: IO[bytes], *, find_keys: bool) -> Iterator[tuple[float, list[_Patch]]]:
         while file.tell() < self._file_bytes:
             chunk = _FRAME if self._version == 1 else file.read(1)
             if chunk == _INDEX:
@@ -119,13 +120,21 @@ class UfmfMovie(Movie):
             raise EOFError
         return file.read(size)
 
-    def __iter__(self) -> Iterator[tuple[float | None, Image]]:
+    def _frames(self) -> Iterator[tuple[float | None, np.ndarray]]:
+        return self._compose(range(self.frame_count))
+
+    def _sample(self) -> Iterator[np.ndarray]:
+        return (levels for _, levels in self._compose(set(sample_of(self.frame_count))))
+
+    def _compose(self, wanted: Container[int]) -> Iterator[tuple[float | None, np.ndarray]]:
         times_s = [key.time_s for key in self._backgrounds]
         current, background = None, np.empty(0)
         with self._open() as file, self._open() as key_file:
             file.seek(self._start)
-            frames = self._frames(file, find_keys=False)
-            for _, (time_s, patches) in zip(range(self.frame_count), frames, strict=False):
+            frames = self._chunks(file, find_keys=False)
+            for frame, (time_s, patches) in zip(range(self.frame_count), frames, strict=False):
+                if frame not in wanted:
+                    continue
                 key = self._backgrounds[max(bisect_right(times_s, time_s) - 1, 0)]
                 if key is not current:
                     current, background = key, self._background(key_file, key)
@@ -133,10 +142,11 @@ class UfmfMovie(Movie):
                 for x, y, patch in patches:
                     window = picture[y : y + patch.shape[0], x : x + patch.shape[1]]
                     window[:] = patch[: window.shape[0], : window.shape[1]]
-                yield time_s if np.isfinite(time_s) else None, self._pixels.grey(picture)
+                yield time_s if np.isfinite(time_s) else None, self._pixels.levels(picture)
 
     def _background(self, file: IO[bytes], key: _KeyFrame) -> np.ndarray:
         file.seek(key.offset)
         values = np.frombuffer(self._read(file, self._key_bytes(key)), key.dtype)
-        levels = np.nan_to_num(values).clip(0, 255).round().astype(self._pixels.dtype)
+        white = 2**16 - 1 if self._pixels.dtype == np.uint16 else 255
+        levels = np.nan_to_num(values).clip(0, white).round().astype(self._pixels.dtype)
         return levels.reshape(key.height, key.width, self._pixels.channels)
