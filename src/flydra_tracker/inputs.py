@@ -14,6 +14,7 @@ from freemovr.rig.tracking import DetectorSettings
 
 if TYPE_CHECKING:
     from flydra_tracker.cameras.footage import Footage
+    from freemovr.plugins import Plugins
 
 
 def open_input(
@@ -23,6 +24,7 @@ def open_input(
     frame_rate_hz: float | None = None,
     mode: str | None = None,
     devices: Mapping[str, CameraSettings] | None = None,
+    plugins: "Plugins | None" = None,
 ) -> "DetectionSource | Footage":
     """`cameras` and `frame_rate_hz` replace the input's own. `mode` is the rig's sync mode.
 
@@ -33,7 +35,7 @@ def open_input(
     if not recordings:
         from flydra_tracker.cameras.footage import open_footage
 
-        source = open_footage(paths, cameras, detector, frame_rate_hz, mode, devices)
+        source = open_footage(paths, cameras, detector, frame_rate_hz, mode, devices, plugins)
     elif len(paths) > 1:
         raise InputError(f"{recordings[0]} is not a movie. Give one recording, or only movies.")
     else:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from flydra_tracker.inputs import open_input
 from flydra_tracker.offline import FrameSource
-from freemovr.camera import CameraSystem
+from freemovr.camera import Camera, CameraSystem
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.cameras import read_cameras
 from freemovr.formats.detections import DetectionSource
@@ -21,6 +21,7 @@ from freemovr.rig.tracking import DetectorSettings, TrackerSettings
 from freemovr.settings import Settings, validate
 
 if TYPE_CHECKING:
+    from freemovr.plugins import Plugins
     from freemovr.rig import Rig
 
 Section = TypeVar("Section", bound=Settings)
@@ -36,11 +37,18 @@ class Job:
     """What was assumed."""
     images: Mapping[str, object]
     """How each camera's images are read; empty for detections."""
+    finder_files: Mapping[str, str]
+    """The SHA-256 of each plugin and file that a Finder uses; empty if none runs."""
 
 
 def with_options(section: Section, options: Mapping[str, Any]) -> Section:
     """An option that is None was not given."""
     given = {key: value for key, value in options.items() if value is not None}
+    if given and isinstance(section, DetectorSettings) and section.finder:
+        raise InputError(
+            f"--{min(given)} is for the background detector, and this rig has a Finder. Leave it "
+            "out, or change detector.finder."
+        )
     return validate(type(section), {**dict(section), **given}, "Option") if given else section
 
 
@@ -55,6 +63,7 @@ def open_for_tracking(
     tracker: Mapping[str, Any],
     offsets: Sequence[str] = (),
     bit_depth: int | None = None,
+    plugin_paths: Sequence[Path] = (),
 ) -> Job:
     if frame_rate_hz is not None and not 0 < frame_rate_hz <= 10_000:
         raise InputError(f"--frame-rate must be above 0 and at most 10000, not {frame_rate_hz}.")
@@ -66,7 +75,8 @@ def open_for_tracking(
     tracking = with_options(chosen.tracker if chosen else _recorded_settings(inputs[0]), tracker)
     mode = "free" if tracking.free_running else chosen.cameras.sync.mode if chosen else None
     devices = devices_with_options(chosen.cameras.devices if chosen else {}, offsets, bit_depth)
-    source = open_input(list(inputs), cameras, detecting, frame_rate_hz, mode, devices)
+    plugins = _load_plugins(plugin_paths) if detecting.finder else None
+    source = open_input(list(inputs), cameras, detecting, frame_rate_hz, mode, devices, plugins)
     if source.cameras is None:
         raise InputError(
             f"{inputs[0]} holds no calibration. Give one with --calibration FILE, or --rig."
@@ -85,7 +95,28 @@ def open_for_tracking(
             "Braid. Give --plane-z to choose the height."
         )
     images = {} if isinstance(source, DetectionSource) else source.image_settings
-    return Job(source, cameras, detecting, tracking, notes, images)
+    filmed = [camera for camera in cameras if camera.name in images]
+    finder_files = _ready_finder(detecting, filmed, plugins) if plugins and filmed else {}
+    return Job(source, cameras, detecting, tracking, notes, images, finder_files)
+
+
+def _load_plugins(paths: Sequence[Path]) -> "Plugins":
+    from freemovr.plugins import Plugins  # late, since few inputs need it
+
+    return Plugins(paths)
+
+
+def _ready_finder(
+    detector: DetectorSettings, cameras: Sequence[Camera], plugins: "Plugins"
+) -> dict[str, str]:
+    """Tries it before any recording is begun, and gives the hashes of its files."""
+    from flydra_tracker.finding import try_finder
+    from freemovr.recording.assets import file_sha256, files_under
+
+    assert detector.finder
+    try_finder(detector, cameras, plugins)
+    paths = [*plugins.files, *detector.finder.files.values()]
+    return {str(file): file_sha256(file) for path in paths for file in files_under(path)}
 
 
 def devices_with_options(

@@ -27,6 +27,7 @@ from freemovr.formats.facing import facing_the_scene
 from freemovr.formats.kinds import Kind, kind_of
 from freemovr.formats.movies import find_movies
 from freemovr.observations import WALL_CLOCK, Detections
+from freemovr.plugins import Plugins
 from freemovr.recording import MemoryLog
 from freemovr.rig.cameras import ANY_CAMERA, CameraSettings
 from freemovr.rig.tracking import DetectorSettings
@@ -67,6 +68,7 @@ class Footage:
         mode: str | None,
         notes: Callable[[], list[str]],
         steps_per_period: int = 1,
+        plugins: Plugins | None = None,
     ) -> None:
         """Unevenly timed images get frame numbers that are `steps_per_period` times as dense."""
         self.path, self.clock, names = path, clock, list(filmed)
@@ -79,7 +81,7 @@ class Footage:
         self._raw_grabs, self._detector, self._source_notes = grabs, detector, notes
         self._filmed, self._steps, self._own_notes = filmed, steps_per_period, list[str]()
         self._offsets_px = {name: each.offset_px for name, each in filmed.items()}
-        self._log = MemoryLog()
+        self._log, self._plugins = MemoryLog(), plugins
         self._sizes_px = {c.name: (c.width, c.height) for c in cameras or ()}
         self._first: dict[str, list[Timing]] = {name: [] for name in names}
         for name, grab in islice(grabs(names), _SAMPLE_FRAMES * len(names)):
@@ -180,7 +182,13 @@ class Footage:
             if name not in pipelines and grab.image is not None:
                 size_px = self._sizes_px.get(name, (grab.image.shape[1], grab.image.shape[0]))
                 pipelines[name] = Pipeline(
-                    name, size_px, self._detector, numberer, self.clock, self._log
+                    name,
+                    size_px,
+                    self._detector,
+                    numberer,
+                    self.clock,
+                    self._log,
+                    plugins=self._plugins,
                 )
             if result := pipelines[name].process(grab):
                 yield result[0]
@@ -206,6 +214,7 @@ def open_footage(
     frame_rate_hz: float | None = None,
     mode: str | None = None,
     devices: Mapping[str, CameraSettings] | None = None,
+    plugins: Plugins | None = None,
 ) -> Footage:
     """Opens one movie a camera, a folder of them, or a bag of images.
 
@@ -248,6 +257,7 @@ def open_footage(
             clock=WALL_CLOCK,
             mode=mode,
             notes=lambda: notes + [note for depth in depths.values() for note in depth.notes],
+            plugins=plugins,
         )
 
     files = [file for given in paths for file in find_movies(given)]
@@ -288,6 +298,7 @@ def open_footage(
         mode=mode,
         notes=lambda: notes + [note for movie in movies.values() for note in movie.notes],
         steps_per_period=steps,
+        plugins=plugins,
     )
 
 

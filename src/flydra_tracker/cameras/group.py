@@ -17,6 +17,7 @@ from freemovr.arrays import Image
 from freemovr.camera import CameraSystem
 from freemovr.errors import SetupError
 from freemovr.observations import WALL_CLOCK, Detections
+from freemovr.plugins import Plugins
 from freemovr.recording import Log
 from freemovr.rig.cameras import CamerasSettings
 from freemovr.rig.tracking import DetectorSettings
@@ -43,11 +44,13 @@ class CameraGroup:
         origin_s: float | None = None,
         clock: str = WALL_CLOCK,
         now: Callable[[], float] = time.time,
+        plugins: Plugins | None = None,
     ) -> None:
         """`computer` is None on the tracker's. `origin_s` is the time of frame 0."""
         self._settings, self._cameras, self._detector = settings, cameras, detector
         self._deliver, self._log, self._open_ros = deliver, log or Log(), open_ros
         self._origin_s, self._clock, self._now = origin_s, clock, now
+        self._plugins = plugins
         self._devices = settings.resolve(cameras.names)
         self.names = tuple(n for n, device in self._devices.items() if device.computer == computer)
         """The cameras on this computer."""
@@ -79,8 +82,6 @@ class CameraGroup:
                 rate_hz = self._settings.frame_rate_hz
                 self._box = TriggerBox(self._port, rate_hz, log=self._log, now=self._now)
                 self._numberer = self._make_numberer()
-            for name in self.names:
-                self._sources[name] = self._open(name)
             pipelines = [
                 Pipeline(
                     name,
@@ -89,9 +90,13 @@ class CameraGroup:
                     self._numberer,
                     self._clock,
                     self._log,
+                    plugins=self._plugins,
+                    period_s=1 / self._settings.frame_rate_hz,
                 )
                 for name in self.names
             ]
+            for name in self.names:  # now, so that no image waits while a Finder loads
+                self._sources[name] = self._open(name)
             for pipeline in pipelines:
                 thread = threading.Thread(
                     target=self._run, args=(pipeline,), name=f"camera {pipeline.name}", daemon=True

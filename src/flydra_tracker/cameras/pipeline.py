@@ -4,9 +4,10 @@ import time
 
 from flydra_tracker.cameras.crop import require_size
 from flydra_tracker.cameras.source import Grab
-from flydra_tracker.detector import Detector
+from flydra_tracker.finding import make_detector
 from flydra_tracker.sync import FrameNumberer
 from freemovr.observations import Detections
+from freemovr.plugins import Plugins
 from freemovr.recording.log import Log
 from freemovr.rig.tracking import DetectorSettings
 
@@ -20,9 +21,15 @@ class Pipeline:
         numberer: FrameNumberer,
         clock: str,
         log: Log,
+        *,
+        plugins: Plugins | None = None,
+        period_s: float | None = None,
     ) -> None:
+        """`period_s` is the time between images, if they will not wait."""
         self.name, self.size_px, self._numberer, self._clock = name, size_px, numberer, clock
-        self._detector = Detector(settings, *size_px, camera=name)
+        self._detector = make_detector(
+            settings, *size_px, camera=name, plugins=plugins, period_s=period_s
+        )
         self._log = log
 
     def process(self, grab: Grab) -> tuple[Detections, float] | None:
@@ -37,7 +44,10 @@ class Pipeline:
         started_s = time.perf_counter()
         blobs = self._detector.find(grab.image)
         detect_s = time.perf_counter() - started_s
-        found = Detections(self.name, *numbered, grab.timing.received_s, self._clock, *blobs)
+        frame, exposure_s = numbered
+        found = Detections(
+            self.name, frame, exposure_s, grab.timing.received_s, self._clock, *blobs
+        )
         for advice in self._detector.take_warnings():
             message = f"Camera {self.name!r}, frame {found.frame}: {advice}"
             self._log.add_event(found.exposure_s, "cameras", "warning", message)

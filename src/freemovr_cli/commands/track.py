@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from freemovr_cli.common import JsonOption, print_result, progress
+from freemovr_cli.common import JsonOption, PluginsOption, print_result, progress
 
 
 def command(
@@ -60,6 +60,7 @@ def command(
     smooth: Annotated[
         bool, typer.Option("--smooth", help="Also store smoothed tracks, apart from the live ones.")
     ] = False,
+    plugins: PluginsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Track animals in 3D, with the same causal estimates as a live rig."""
@@ -78,11 +79,13 @@ def command(
         tracker={"preset": preset, "plane_z_m": plane_z, "free_running": free_running or None},
         offsets=offset or (),
         bit_depth=bit_depth,
+        plugin_paths=plugins or (),
     )
     manifest = {
         "input": [str(path.absolute()) for path in inputs],
         "detector": job.detector.model_dump(mode="json"),
         **({"images": job.images} if job.images else {}),
+        **({"finder_files": job.finder_files} if job.finder_files else {}),
     }
     with progress("Tracking") as advance:
         summary = track_to_recording(
@@ -93,6 +96,7 @@ def command(
             manifest=manifest,
             notes=job.notes,
             progress=advance,
+            keypoints=job.detector.finder.keypoints if job.detector.finder else (),
         )
     if smooth:
         from flydra_tracker.smoother import smooth_recording
