@@ -33,7 +33,7 @@ class VideoMovie(Movie):
         with self._container() as container:
             stream = container.streams.video[0]
             decoder = stream.codec_context
-            stamps, self._keys, end_s = _survey(container)
+            stamps, self._keys, end_s = self._survey(container)
             self.frame_count = len(stamps)
             if not self.frame_count:
                 raise InputError(f"{path}: it holds no frames. Restore it from a copy.")
@@ -62,6 +62,30 @@ class VideoMovie(Movie):
             if not (container.streams.video and container.streams.video[0].codec_context):
                 raise InputError(f"{self.path}: it holds no video that we can decode. Convert it.")
             yield container
+
+    def _packets(self, container: InputContainer, *, video_only: bool) -> Iterator[av.Packet]:
+        """The whole packets, up to any damage that stops the reading."""
+        try:
+            for packet in container.demux(video=0) if video_only else container.demux():
+                if packet.size and not packet.is_corrupt:
+                    yield packet
+        except av.FFmpegError as error:
+            self._note(f"{self.path} cannot be read to its end ({error.strerror}).")
+
+    def _survey(self, container: InputContainer) -> tuple[list[int | None], list[int], float]:
+        """The video packets' stamps, which are key frames, and when the last stream ends."""
+        video, end_s = container.streams.video[0].index, 0.0
+        shown, stored, keys = list[int | None](), list[int | None](), list[int]()
+        for packet in self._packets(container, video_only=False):
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                end_s = max(end_s, (stamp + (packet.duration or 0)) * float(packet.time_base or 0))
+            if packet.stream_index == video and not packet.is_discard:
+                if packet.is_keyframe:
+                    keys.append(len(shown))
+                shown.append(packet.pts)
+                stored.append(packet.dts)
+        # An AVI has only the times of decoding, from which FFmpeg guesses some of the others.
+        return stored if None in shown or container.format.name == "avi" else shown, keys, end_s
 
     def _read_times(self, stream: av.VideoStream, stamps: np.ndarray) -> None:
         declared_hz = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
@@ -105,7 +129,7 @@ class VideoMovie(Movie):
             decoder.thread_type = "AUTO"
             if decoder.name == "mjpeg":  # which would otherwise pass half an image as whole
                 decoder.options = {"err_detect": "explode"}
-            for packet in _packets(container, video_only=True):
+            for packet in self._packets(container, video_only=True):
                 if not packet.is_discard:
                     number += 1
                     if number == self.frame_count:  # it is still being written
@@ -150,32 +174,6 @@ class VideoMovie(Movie):
     def _sample(self) -> Iterator[np.ndarray]:
         keys = {self._keys[index] for index in sample_of(len(self._keys))}
         return (Luma(frame).levels(frame) for frame in self._decode(keys) if frame)
-
-
-def _survey(container: InputContainer) -> tuple[list[int | None], list[int], float]:
-    """The video packets' stamps, which of them are key frames, and when the last stream ends."""
-    video, end_s = container.streams.video[0].index, 0.0
-    shown, stored, keys = list[int | None](), list[int | None](), list[int]()
-    for packet in _packets(container, video_only=False):
-        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-            end_s = max(end_s, (stamp + (packet.duration or 0)) * float(packet.time_base or 0))
-        if packet.stream_index == video and not packet.is_discard:
-            if packet.is_keyframe:
-                keys.append(len(shown))
-            shown.append(packet.pts)
-            stored.append(packet.dts)
-    # An AVI has only the times of decoding, from which FFmpeg guesses some of the others.
-    return stored if None in shown or container.format.name == "avi" else shown, keys, end_s
-
-
-def _packets(container: InputContainer, *, video_only: bool) -> Iterator[av.Packet]:
-    """The whole packets, up to any damage that stops the reading."""
-    try:
-        for packet in container.demux(video=0) if video_only else container.demux():
-            if packet.size and not packet.is_corrupt:
-                yield packet
-    except av.InvalidDataError:
-        return  # the length falls short of the declared one, which is reported
 
 
 def _decoded(decoder: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame | None]:
