@@ -61,7 +61,7 @@ class Runner:
         self._switchboard = Switchboard(rig.outputs, outputs or {}, log)
         self._run = Run(experiment, rig, log, seed, plugins, self._switchboard, [])
         self._schedule, self._names = Schedule(experiment, names, seed), names
-        self._still = Stillness(rig.tracker.resolved(water=False).body_length_m or 0.0)
+        self._still = Stillness(rig.body_length_m)
         self._gate = StartGate(experiment, rig.arena, self._still)
         self._tapes: dict[str, Tape] = {}
         self._trial: LiveTrial | None = None

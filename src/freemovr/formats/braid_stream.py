@@ -16,7 +16,7 @@ import numpy as np
 from freemovr.camera import CameraSystem
 from freemovr.errors import SetupError
 from freemovr.formats.flydra_xml import parse_flydra_xml
-from freemovr.formats.foreign_tracks import ForeignTracks
+from freemovr.formats.foreign_tracks import FLY_LENGTH_M, ForeignTracks
 from freemovr.observations import Tracks
 from freemovr.recording import Log, braid_tables
 
@@ -38,6 +38,7 @@ class BraidStream:
         log: Log | None = None,
         now: Callable[[], float] = time.time,
         retry_s: float = 1.0,
+        body_length_m: float = FLY_LENGTH_M,
     ) -> None:
         """Connects at once, so that a wrong address fails before the experiment starts.
 
@@ -49,7 +50,7 @@ class BraidStream:
         self._log, self._now, self._retry_s = log or Log(), now, retry_s
         self._closing = threading.Event()
         self._socket: socket.socket | None = None
-        self._tracks = ForeignTracks()
+        self._tracks = ForeignTracks(body_length_m)
         self._alive: set[int] = set()
         self._rows: dict[int, list[float]] = {}
         self._frame, self._exposure_s = -1, nan

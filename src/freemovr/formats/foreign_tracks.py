@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from freemovr.formats.courses import Courses
 from freemovr.observations import WALL_CLOCK, Tracks, blank_estimates
+from freemovr.rig.tracking import PRESETS
 
+FLY_LENGTH_M = PRESETS["fly"]["body_length_m"]
 _RESTART_FRAMES = 50
 
 
 class ForeignTracks:
-    def __init__(self) -> None:
+    def __init__(self, body_length_m: float) -> None:
+        self._courses = Courses(body_length_m)
         self.last: Tracks | None = None
         self._offset = self._id_offset = self._unused_id = 0
 
@@ -41,5 +45,6 @@ class ForeignTracks:
         estimates["position_m"], estimates["velocity_m_per_s"] = values[:, :3], values[:, 3:6]
         estimates["covariance"] = values[:, 6:]
         estimates["views"] = 1  # neither tracker says whether it saw the animal
-        self.last = Tracks(frame, time_s, WALL_CLOCK, estimates[np.isfinite(values[:, :6]).all(1)])
+        self._courses.orient(estimates := estimates[np.isfinite(values[:, :6]).all(1)])
+        self.last = Tracks(frame, time_s, WALL_CLOCK, estimates)
         return [self.last]

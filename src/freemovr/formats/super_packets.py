@@ -3,7 +3,7 @@
 from math import isnan
 from typing import Any
 
-from freemovr.formats.foreign_tracks import ForeignTracks
+from freemovr.formats.foreign_tracks import FLY_LENGTH_M, ForeignTracks
 from freemovr.observations import Tracks
 
 
@@ -15,8 +15,8 @@ def seconds(stamp: Any) -> float:
 
 
 class SuperPacketReader:
-    def __init__(self) -> None:
-        self._tracks = ForeignTracks()
+    def __init__(self, body_length_m: float = FLY_LENGTH_M) -> None:
+        self._tracks = ForeignTracks(body_length_m)
         self._alive: set[int] = set()
 
     def read(self, message: Any) -> list[Tracks]:

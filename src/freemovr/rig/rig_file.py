@@ -98,6 +98,11 @@ class Rig(Settings):
         return CameraSystem(facing, system.water, system.minimum_eccentricity)
 
     @property
+    def body_length_m(self) -> float:
+        """The tracker's, or its preset's."""
+        return self.tracker.resolved(water=False).body_length_m or 0.0
+
+    @property
     def resting_eye_m(self) -> Vector:
         x, y, z = self.eye.rest_m or self.arena.centre_m.tolist()
         return x, y, z

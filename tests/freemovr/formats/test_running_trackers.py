@@ -7,15 +7,19 @@ from contextlib import closing
 from math import nan
 from types import SimpleNamespace as Fields
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from freemovr.errors import SetupError
+from freemovr.eye import predict_eye
 from freemovr.formats.braid_stream import BraidStream
 from freemovr.formats.flydra_xml import parse_flydra_xml
+from freemovr.formats.foreign_tracks import ForeignTracks
 from freemovr.formats.super_packets import SuperPacketReader
 from freemovr.recording import MemoryLog
+from freemovr.rig.arena import EyeSettings
 from support.foreign_files import flydra_xml
 from support.stand_ins import BraidStandIn
 from support.waiting import wait_until
@@ -140,3 +144,17 @@ def test_flydras_packets_and_deaths_become_tracks():
     assert list(map(summary, tracks)) == [(900, [1, 2]), (901, [2]), (902, []), (903, [4])]
     assert tracks[0].exposure_s == 7
     assert tracks[0].estimates["covariance"][0].tolist() == [1, 0, 0, 2, 0, 3, 4, 5, 6]
+
+
+def test_another_trackers_animal_faces_where_it_last_went():
+    """A mouse jitters, runs along +y, rests, and creeps along -x too slowly for its velocity."""
+    foreign, rng, eyes_m = ForeignTracks(0.06), np.random.default_rng(0), []
+    settings, place_m = EyeSettings(offset_m=(0.04, 0, 0)), np.zeros(3)
+    for frame, velocity in enumerate(np.repeat([(0, 0), (0, 0.3), (0, 0), (-0.02, 0)], 100, 0)):
+        place_m[:2] += velocity / 100
+        seen = [*place_m + rng.normal(0, 3e-4, 3), *np.r_[velocity, 0] + rng.normal(0, 0.01, 3)]
+        [tracks] = foreign.make(frame, frame / 100, {3: [*seen, *[1e-7] * 6, *[1e-4] * 3]})
+        assert np.isnan(tracks.estimates["heading_rad"][0]) == (frame < 100)
+        eyes_m.append(predict_eye(tracks.estimates[0], 0, settings).position_m - place_m)
+    assert np.abs(np.array(eyes_m[100:350]) - (0, 0.04, 0)).max() < 0.006
+    assert eyes_m[-1] == pytest.approx((-0.04, 0, 0), abs=0.004)
