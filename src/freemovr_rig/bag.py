@@ -18,7 +18,9 @@ from freemovr_rig.node import Node
 _RECORDED = {
     topics.CALIBRATION: String,
     topics.DETECTIONS: msg.Detections,
+    topics.DETECTIONS_WITH_SHAPES: msg.DetectionsWithShapes,
     topics.TRACKS: msg.Tracks,
+    topics.TRACKS_WITH_HEADS: msg.TracksWithHeads,
     topics.WORLD_STATE: msg.WorldState,
     topics.FRAMES: msg.FrameShown,
 }

@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 from xmlrpc.client import MultiCall
@@ -11,6 +11,7 @@ from xmlrpc.client import MultiCall
 import rosgraph
 import rospy
 from rospy.impl import registration
+from rospy.impl.transport import INBOUND
 
 from freemovr_rig.master import MASTER_ERRORS, listens, master_proxy
 
@@ -26,14 +27,31 @@ class Links:
         self._master = master_proxy(rosgraph.get_master_uri())
         self._wake, self._closing = threading.Event(), False
         self._master_pid: int | None = None
+        self._unwanted: dict[str, Callable[[Mapping[str, str]], bool]] = {}
+        self._shunned: set[tuple[str, str]] = set()
         self.master_answers = True
         threading.Thread(target=self._run, name="links", daemon=True).start()
 
     def save_soon(self) -> None:
         self._wake.set()
 
+    def hang_up(self, topic: str, unwanted: Callable[[Mapping[str, str]], bool]) -> None:
+        """On the topic's publishers whose headers are unwanted, which then need not send it."""
+        self._unwanted[topic] = unwanted
+
+    def publishers_heard(self, subscriber: rospy.Subscriber) -> int:
+        """rospy's own count includes those still shaking hands, whose messages would be lost."""
+        links = subscriber.impl.connections if subscriber.impl else ()
+        return sum(bool(link.header) and not self._is_unwanted(link) for link in links)
+
     def close(self) -> None:
         self._closing = True
+
+    def _is_unwanted(self, link: Any) -> bool:
+        unwanted = self._unwanted.get(link.name)
+        return bool(
+            unwanted and link.direction == INBOUND and link.header and unwanted(link.header)
+        )
 
     def _run(self) -> None:
         while not self._closing:
@@ -50,7 +68,10 @@ class Links:
         manager = registration.get_topic_manager()
         for topic in [*manager.pubs.values(), *manager.subs.values()]:
             for connection in list(topic.connections):
-                if connection.socket:
+                if self._is_unwanted(connection):
+                    self._shunned.add((connection.name, connection.endpoint_id))
+                    connection.close()
+                elif connection.socket:
                     notice_cuts(connection.socket)
                 elif connection.local_endpoint[0]:
                     connection.close()  # rospy would try again only after up to a minute
@@ -75,7 +96,7 @@ class Links:
             subscriber = manager.get_subscriber_impl(topic)
             if subscriber and isinstance(publishers, list):
                 unheard = [p for p in publishers if not subscriber.has_connection(p)]
-                self._connect(topic, unheard)
+                self._connect(topic, [p for p in unheard if (topic, p) not in self._shunned])
         self._master_pid = master_pid
 
     def _connect(self, topic: str, publishers: list[str]) -> None:

@@ -20,10 +20,6 @@ PREVIEW_WIDTH_PX = 320
 PREVIEW_EVERY_S = 0.5
 
 
-def detections_publisher() -> rospy.Publisher:
-    return rospy.Publisher(topics.DETECTIONS, msg.Detections, queue_size=500, tcp_nodelay=True)
-
-
 def camera_group(node: Node, deliver: Callable[[Detections, float], None]) -> CameraGroup:
     """It keeps this computer's own time, as its cameras' drivers do."""
     origin_s = 0.0 if node.simulated else None
@@ -40,6 +36,7 @@ def camera_group(node: Node, deliver: Callable[[Detections, float], None]) -> Ca
         origin_s=origin_s,
         clock=node.clock,
         now=node.rig_clock.local_s,
+        plugins=node.plugins if node.rig.detector.finder else None,
     )
 
 

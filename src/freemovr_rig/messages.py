@@ -2,20 +2,23 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import fields
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from freemovr_msgs import msg
 
+from freemovr.arrays import Records
 from freemovr.errors import InputError
-from freemovr.observations import ESTIMATE, POINT, Detections, Tracks
+from freemovr.formats.ros_detections import detections_from
+from freemovr.observations import ESTIMATE, HEAD, Detections, HeadSource, Tracks
 from freemovr.pose import Pose
 from freemovr.textfiles import parse_json
 from freemovr.world_state import FrameRecord, WorldSpec, WorldState
 
-_POINT_VALUES = len(POINT.names or ())
-_estimate_fields = attrgetter(*ESTIMATE.names or ())
+_HEAD_SOURCES = frozenset(HeadSource)
 _FRAME_FIELDS = [field.name for field in fields(FrameRecord) if field.name != "eye"]
 _STATE_FIELDS = [
     field.name for field in fields(WorldState) if field.name not in ("world", "arrays", "upcoming")
@@ -23,35 +26,64 @@ _STATE_FIELDS = [
 
 
 def detections_message(found: Detections, detect_s: float) -> msg.Detections:
-    points = np.ascontiguousarray(found.points).view(np.float64).tolist()
-    return msg.Detections(
-        found.camera, found.frame, found.exposure_s, found.received_s, found.clock, detect_s, points
+    stamps = (found.frame, found.exposure_s, found.received_s, found.clock)
+    return msg.Detections(found.camera, *stamps, detect_s, _flat(found.points))
+
+
+def shapes_message(found: Detections, detect_s: float) -> msg.DetectionsWithShapes:
+    return msg.DetectionsWithShapes(
+        detections_message(found, detect_s), _flat(found.shapes), _flat(found.keypoints)
     )
 
 
-def read_detections(message: msg.Detections) -> Detections:
-    if len(message.points) % _POINT_VALUES:
-        raise InputError(f"`points` needs {_POINT_VALUES} values for each blob")
-    points = np.array(message.points, float).view(POINT)
-    _require_finite(message.exposure_s, message.received_s, points["x"].sum(), points["y"].sum())
-    stamps = (message.frame, message.exposure_s, message.received_s, message.clock)
-    return Detections(message.camera, *stamps, points)
+def read_detections(message: msg.DetectionsWithShapes) -> Detections:
+    found = detections_from(message.detections, message.shapes, message.keypoints)
+    places_px = found.points["x"].sum(), found.points["y"].sum()
+    _require_finite(found.exposure_s, found.received_s, *places_px)
+    return found
 
 
 def tracks_message(tracks: Tracks) -> msg.Tracks:
-    columns = [tracks.estimates[name].tolist() for name in ESTIMATE.names or ()]
-    estimates = [msg.Estimate(*values) for values in zip(*columns, strict=True)]
+    estimates = _messages(msg.Estimate, tracks.estimates)
     return msg.Tracks(tracks.frame, tracks.exposure_s, tracks.clock, estimates)
 
 
-def read_tracks(message: msg.Tracks) -> Tracks:
-    _require_finite(message.exposure_s)
-    for animal in message.estimates:
+def heads_message(tracks: Tracks) -> msg.TracksWithHeads:
+    return msg.TracksWithHeads(tracks_message(tracks), _messages(msg.Head, tracks.heads))
+
+
+def read_tracks(message: msg.TracksWithHeads) -> Tracks:
+    plain, heads = message.tracks, message.heads
+    _require_finite(plain.exposure_s)
+    if heads and [head.obj_id for head in heads] != [each.obj_id for each in plain.estimates]:
+        raise InputError("`heads` needs one head for each estimate, in the same order, or none")
+    if any(head.source not in _HEAD_SOURCES for head in heads):
+        raise InputError("a head's `source` is none of TRAVEL, SHAPE and EXTERNAL")
+    stamps = (plain.frame, plain.exposure_s, plain.clock)
+    return Tracks(*stamps, _poses(plain.estimates, ESTIMATE), heads=_poses(heads, HEAD))
+
+
+def _flat(values: np.ndarray | None) -> list[float]:
+    if values is None:
+        return []
+    numbers = np.ascontiguousarray(values).view(np.float64) if values.dtype.names else values
+    return numbers.ravel().tolist()
+
+
+def _messages(kind: type, rows: Records) -> list[Any]:
+    columns = [rows[name].tolist() for name in rows.dtype.names or ()]
+    return [kind(*values) for values in zip(*columns, strict=True)]
+
+
+def _poses(animals: Sequence[Any], kind: np.dtype) -> Records:
+    rows = np.array(list(map(attrgetter(*kind.names or ()), animals)), kind)
+    for index, animal in enumerate(animals):
         _require_finite(*animal.position_m, *animal.velocity_m_per_s, *animal.orientation_xyzw)
-        if not any(animal.orientation_xyzw):
+        if not (norm := math.hypot(*animal.orientation_xyzw)):
             raise InputError("an orientation is all zeros, not a unit quaternion")
-    estimates = np.array([_estimate_fields(animal) for animal in message.estimates], ESTIMATE)
-    return Tracks(message.frame, message.exposure_s, message.clock, estimates)
+        if abs(norm - 1) > 1e-12:
+            rows["orientation_xyzw"][index] /= norm
+    return rows
 
 
 def world_state_message(state: WorldState) -> msg.WorldState:

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -76,7 +76,7 @@ class Node:
         """What is wrong now, with the remedy."""
         self.figures: Callable[[], Mapping[str, object]] = dict
         """For /diagnostics. Another thread calls it."""
-        self._needed: list[tuple[rospy.Subscriber, int]] = []
+        self._needed: list[tuple[Sequence[rospy.Subscriber], int]] = []
         self._complained_s: dict[str, float] = {}
         self._set_up = False
         self.links = Links(MEMORY, self._memory_text)
@@ -129,8 +129,12 @@ class Node:
             buff_size=RECEIVE_BUFFER_BYTES,
             tcp_nodelay=True,
         )
-        self._needed.append((subscriber, publishers))
+        self.need([subscriber], publishers)
         return subscriber
+
+    def need(self, subscribers: Sequence[rospy.Subscriber], publishers: int) -> None:
+        """The node is ready only once they have that many publishers between them."""
+        self._needed.append((subscribers, publishers))
 
     def complain(self, subject: str, message: str) -> None:
         """Logs a warning, but on one subject only every few seconds."""
@@ -225,9 +229,9 @@ class Node:
         if isinstance(self.log, RemoteLog) and not self.log.connected:
             return "waiting for the recorder"
         silent = [
-            subscriber.name
-            for subscriber, publishers in self._needed
-            if _publishers_heard(subscriber) < publishers
+            subscribers[0].name
+            for subscribers, publishers in self._needed
+            if sum(map(self.links.publishers_heard, subscribers)) < publishers
         ]
         return f"waiting for {', '.join(silent)}" if silent else READY
 
@@ -246,8 +250,3 @@ class Node:
             self._health.publish(
                 health_message(state, self.trouble, computer, values, self.now_s())
             )
-
-
-def _publishers_heard(subscriber: rospy.Subscriber) -> int:
-    """rospy's own count includes those still shaking hands, whose messages would be lost."""
-    return sum(bool(link.header) for link in subscriber.impl.connections) if subscriber.impl else 0

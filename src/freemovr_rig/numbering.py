@@ -31,10 +31,14 @@ class Numbering:
                 self._id_offset = memory["obj_id"] + _ID_GAP
         return frame + self._frame_offset
 
-    def take(self, tracks: Tracks) -> None:
-        """Moves its ids on, in place, and remembers how far both counts have come."""
-        if self._id_offset:
+    def take(self, tracks: Tracks, *, named: bool = False) -> None:
+        """Moves its ids on, in place, and remembers how far both counts have come.
+
+        Bodies that are `named` by their source are the same animals after a restart.
+        """
+        if self._id_offset and not named:
             tracks.estimates["obj_id"] += self._id_offset
             tracks.associations["obj_id"] += self._id_offset
+            tracks.heads["obj_id"] += self._id_offset
         ids = [self._id_offset, self._memory.get("obj_id", 0), *tracks.estimates["obj_id"].tolist()]
         self._memory.update(frame=tracks.frame, exposure_s=tracks.exposure_s, obj_id=max(ids))

@@ -1,7 +1,9 @@
 """Names of topics, services and ports. Most are relative, so that a rig can run in a namespace."""
 
 DETECTIONS = "detections"
+DETECTIONS_WITH_SHAPES = "detections_with_shapes"
 TRACKS = "tracks"
+TRACKS_WITH_HEADS = "tracks_with_heads"
 WORLD_STATE = "world_state"
 FRAMES = "frames"
 POSES = "poses"

@@ -19,16 +19,17 @@ from tf2_msgs.msg import TFMessage
 
 from freemovr.formats.flydra_xml import format_flydra_xml
 from freemovr.observations import Tracks
-from freemovr.rig import Rig
 from freemovr_rig import messages, topics
+from freemovr_rig.node import Node
+from freemovr_rig.twin_topics import TRACKS, TwinPublisher
 
 
 class TrackPublishers:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, node: Node) -> None:
         def publisher(topic: str, kind: type) -> rospy.Publisher:
             return rospy.Publisher(topic, kind, queue_size=100, tcp_nodelay=True)
 
-        self._tracks = publisher(topics.TRACKS, msg.Tracks)
+        rig, self._tracks = node.rig, TwinPublisher(node, TRACKS)
         self._poses = publisher(topics.POSES, PoseArray)
         self._tf = publisher("/tf", TFMessage)
         external = rig.cameras.external_tracker
@@ -41,8 +42,8 @@ class TrackPublishers:
         self._alive: set[int] = set()
 
     def publish(self, tracks: Tracks, now_s: float) -> None:
-        message = messages.tracks_message(tracks)
-        self._tracks.publish(message)
+        self._tracks.publish(full := messages.heads_message(tracks))
+        message = full.tracks
         alive = {animal.obj_id for animal in message.estimates}
         died, self._alive = self._alive - alive, alive
         if self._packets and self._packets.get_num_connections():

@@ -1,11 +1,14 @@
 """Bags played by ROS's own `rosbag play` into nodes started by ROS's own `roslaunch`."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from freemovr import load_rig
 from freemovr.formats.detections import open_detections
+from freemovr.observations import Detections, blank_points
 from freemovr.recording import MemoryLog
 from freemovr.world_state import WorldSpec, WorldState
 from freemovr_plugins.animals import Wanderer
@@ -73,6 +76,29 @@ def test_real_detections_give_the_offline_tracks_and_a_display_draws_from_them(
     ahead_s = np.clip([frame.target_s - frame.exposure_s for frame in drawn], 0, 0.05)[:, None]
     eye_m = tracked[["x", "y", "z"]] + ahead_s * tracked[["xvel", "yvel", "zvel"]].to_numpy()
     assert np.array([frame.position_m for frame in drawn]) == pytest.approx(eye_m.to_numpy())
+
+
+def test_a_whole_bag_is_tracked_once_although_it_holds_each_image_twice(graph, tmp_path):
+    from freemovr_rig.messages import shapes_message
+
+    rig_file, entries = changed_rig(tmp_path / "rig"), []
+    for frame in range(30):
+        time_s = 100 + frame / 100
+        for camera in load_rig(rig_file).camera_system:
+            points = blank_points(1)
+            points["x"], points["y"] = camera.project((frame / 1000, 0, 0.5))
+            full = shapes_message(Detections(camera.name, frame, time_s, time_s, "wall", points), 0)
+            plain = deepcopy(full.detections)
+            plain.points[0] += 50  # so that it would show, were it used
+            entries += [(time_s, "/detections", plain), (time_s, "/detections_with_shapes", full)]
+    graph.launch("tracker.launch", rig=rig_file, cameras="false")
+    with graph.listening(["tracks", "tracks_with_heads"], after=["tracker"]) as heard:
+        graph.play(write_bag(tmp_path / "both.bag", entries), "--rate=0.2")
+
+    assert [tracks.frame for tracks in heard["tracks"]] == list(range(30))
+    assert as_table(heard["tracks"]).equals(as_table(m.tracks for m in heard["tracks_with_heads"]))
+    [head] = heard["tracks_with_heads"][-1].heads
+    assert head.position_m == pytest.approx((0.029, 0, 0.5), abs=2e-4)
 
 
 def test_camera_images_from_a_bag_reach_the_display_at_the_true_position(graph, tmp_path):

@@ -56,7 +56,7 @@ def test_the_demo_over_ros_tracks_as_in_one_process(freemovr, mark, tmp_path):
     over_ros, direct = Recording(tmp_path / "ros"), Recording(tmp_path / "direct")
     assert summary["tracking_rms_mm"] < 1 and Path(summary["report"]).is_file()
     assert over_ros.manifest["complete"]
-    for table in ("truth", "kalman_estimates"):
+    for table in ("truth", "kalman_estimates", "shapes", "heads"):
         # ROS keeps a time as seconds and nanoseconds, which can change its last bit.
         pd.testing.assert_frame_equal(over_ros[table], direct[table], rtol=0, atol=1e-15)
     assert sorted(over_ros["trials"].condition[:2]) == ["none", "post"]
@@ -123,4 +123,6 @@ def test_flydras_packets_tf_and_poses_are_published_from_a_launch_file(graph, tm
 
     with rosbag.Bag(str(out / "topics.bag")) as bag:
         assert bag.get_message_count("/detections") == 6 * 300
+        assert bag.get_message_count("/detections_with_shapes") == 6 * 300
         assert bag.get_message_count("/tracks") == 300
+        assert bag.get_message_count("/tracks_with_heads") == 300

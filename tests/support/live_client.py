@@ -6,10 +6,13 @@ import os
 import sys
 import time
 from pathlib import Path
+from xmlrpc.client import ServerProxy
 
+import rosgraph
 import rospy
 from diagnostic_msgs.msg import DiagnosticArray
 from freemovr_msgs import msg, srv
+from sensor_msgs.msg import Image
 from std_msgs.msg import String
 
 
@@ -36,6 +39,19 @@ def control(*commands):
         status = stopped or json.loads(rospy.wait_for_message("experiment/status", String).data)
         answers.append({"done": answer.done, "message": answer.message, "status": status})
     return answers
+
+
+def listeners(node, prefix):
+    """By topic, the nodes that this one is sending to."""
+    links = ServerProxy(rosgraph.Master("/client").lookupNode(node)).getBusInfo("/client")[2]
+    sent = sorted((link[4], link[1]) for link in links if link[2] == "o")
+    return {t: [n for own, n in sent if own == t] for t, _ in sent if t.startswith(prefix)}
+
+
+def advertise_cameras(*names):
+    drivers = [rospy.Publisher(f"cameras/{name}/image_raw", Image, queue_size=1) for name in names]
+    while drivers:
+        time.sleep(1)
 
 
 class Garbled(msg.Tracks):

@@ -27,7 +27,7 @@ HERE = Path(__file__).parent
 wait_until = partial(waiting.wait_until, every_s=0.2)  # each look reads a recording
 
 
-def write_live_rig(folder, devices=None, computers=(None, None), **sections):
+def write_live_rig(folder, devices=None, computers=(None, None), source=None, eye=(), **sections):
     view = {"size_px": live_cameras.SIZE_PX, "focal_px": live_cameras.FOCAL_PX}
     cameras = [
         Camera.looking_at(name, position_m=place, target_m=live_cameras.TARGET_M, **view)
@@ -47,10 +47,11 @@ def write_live_rig(folder, devices=None, computers=(None, None), **sections):
             "frame_rate_hz": live_cameras.RATE_HZ,
             "devices": devices or {},
             "sync": {"max_wait_s": 0.1},
+            "external_tracker": source,
         },
         detector={"polarity": "dark"},
         rendering={"cube_px": 16},
-        eye={"lost_after_s": 0.5},
+        eye={"lost_after_s": 0.5, **dict(eye)},
         **sections,
     )
     return folder / "rig.yaml"

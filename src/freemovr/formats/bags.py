@@ -21,10 +21,12 @@ from freemovr.errors import InputError
 from freemovr.formats.depth import Depth, sample_of
 from freemovr.formats.flydra_xml import parse_flydra_xml
 from freemovr.formats.pixels import image_from_message, levels_from_message
+from freemovr.formats.ros_detections import detections_from
 from freemovr.formats.super_packets import SuperPacketReader, seconds
-from freemovr.observations import POINT, Detections, Tracks
+from freemovr.observations import Detections, Tracks
 
 _DETECTIONS = "freemovr_msgs/msg/Detections"
+_SHAPES = "freemovr_msgs/msg/DetectionsWithShapes"
 _SUPER_PACKET = "ros_flydra/msg/flydra_mainbrain_super_packet"
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _IMAGE_TOPIC = re.compile(r"(?:.*/)?([^/]+)/image_raw(/compressed)?")
@@ -66,7 +68,7 @@ class Bag:
             if match := _IMAGE_TOPIC.fullmatch(topic):
                 self.image_topics.setdefault(match[1], topic)
         self.image_counts = {name: self._counts[topic] for name, topic in self.image_topics.items()}
-        self.has_detections = bool(self._topics(_DETECTIONS))
+        self.has_detections = bool(self._topics(_DETECTIONS, _SHAPES))
 
     @contextmanager
     def _open(self) -> Iterator[Reader]:
@@ -105,15 +107,25 @@ class Bag:
                 yield link.topic, time_ns / 1e9, store.deserialize_ros1(data, link.msgtype)
 
     def detections(self) -> Iterator[Detections]:
-        """In the order in which they were recorded."""
-        for _, _, m in self._messages(self._topics(_DETECTIONS), "freemovr_msgs/Detections"):
+        """In the order in which they were recorded; with shapes, for a camera on both topics."""
+        shaped, plain = self._topics(_SHAPES), self._topics(_DETECTIONS)
+        cameras = set()
+        if shaped and plain:
+            cameras = {found.camera for _, found in self._detections(shaped)}
+        for topic, found in self._detections(shaped + plain):
+            if topic in shaped or found.camera not in cameras:
+                yield found
+
+    def _detections(self, topics: list[str]) -> Iterator[tuple[str, Detections]]:
+        for topic, _, m in self._messages(topics, "freemovr_msgs/Detections"):
             try:
-                points = np.array(m.points, float).view(POINT)
-                yield Detections(m.camera, m.frame, m.exposure_s, m.received_s, m.clock, points)
-            except (ValueError, AttributeError):
+                shaped = self._types[topic] == _SHAPES
+                found = detections_from(*((m.detections, m.shapes, m.keypoints) if shaped else [m]))
+            except (InputError, AttributeError):
                 raise InputError(
                     f"{self.path}: its Detections are not of this version of FreemoVR."
                 ) from None
+            yield topic, found
 
     def images(self, depths: Mapping[str, Depth] | None = None) -> Iterator[BagImage]:
         """Of the cameras that are given a depth; by default of all."""

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from freemovr.observations import Detections
 from freemovr_rig import messages
-from freemovr_rig.live_cameras import Previews, camera_group, detections_publisher
+from freemovr_rig.live_cameras import Previews, camera_group
 from freemovr_rig.node import Node
+from freemovr_rig.twin_topics import DETECTIONS, TwinPublisher
 
 
 def run(node: Node) -> None:
-    publisher, clock = detections_publisher(), node.rig_clock
+    publisher, clock = TwinPublisher(node, DETECTIONS), node.rig_clock
     stamped_by_ptp = node.rig.cameras.sync.mode == "ptp"
 
     def deliver(found: Detections, detect_s: float) -> None:
@@ -19,7 +20,7 @@ def run(node: Node) -> None:
             exposure_s = found.exposure_s - (0.0 if stamped_by_ptp else clock.ahead_s)
             received_s = found.received_s - clock.ahead_s
             found = replace(found, exposure_s=exposure_s, received_s=received_s)
-        publisher.publish(messages.detections_message(found, detect_s))
+        publisher.publish(messages.shapes_message(found, detect_s))
 
     with camera_group(node, deliver) as cameras:
         previews = Previews(cameras)

@@ -10,10 +10,10 @@ import rospy
 from freemovr_msgs import msg
 
 from display_server import Display
-from freemovr.observations import Tracks
 from freemovr.world_state import NO_FRAME, NO_STATE, FrameRecord, WorldState
 from freemovr_rig import messages, topics
 from freemovr_rig.node import CLOCK_START_S, Node
+from freemovr_rig.twin_topics import TRACKS, Header, subscribe_to_twins
 from freemovr_sim.loop import SAMPLED_FRAMES_HZ
 from freemovr_sim.timeline import draws
 
@@ -47,10 +47,11 @@ class _Feed:
         self._frames: deque[FrameRecord] = deque(maxlen=_REMEMBERED // 5)
         self._late = 0
         # Queues longer than 1, since added lag needs older tracks and a state may be for later.
-        options = {"queue_size": 100, "publishers": 1}
-        node.subscribe(topics.TRACKS, msg.Tracks, messages.read_tracks, self._track, **options)
+        subscribe_to_twins(node, TRACKS, self._track, queue_size=100)
         read = messages.read_world_state
-        node.subscribe(topics.WORLD_STATE, msg.WorldState, read, self._show, **options)
+        node.subscribe(
+            topics.WORLD_STATE, msg.WorldState, read, self._show, queue_size=100, publishers=1
+        )
 
     def count(self, frame: FrameRecord) -> None:
         self._frames.append(frame)
@@ -74,8 +75,8 @@ class _Feed:
         last = frames[-1]
         return {"showing": last.status, "frames": last.count + 1, "late": self._late, **medians}
 
-    def _track(self, tracks: Tracks) -> None:
-        self._display.set_tracks(tracks)
+    def _track(self, message: msg.TracksWithHeads, _: Header) -> None:
+        self._display.set_tracks(tracks := messages.read_tracks(message))
         self._arrivals_s.append(self._node.now_s() - tracks.exposure_s)
         self._tell("frame", tracks.frame)
 

@@ -26,6 +26,8 @@ from freemovr_experiment.history import History, read_history
 from freemovr_rig import messages, topics
 from freemovr_rig.health import Peers
 from freemovr_rig.node import Node
+from freemovr_rig.track_senders import TrackSenders
+from freemovr_rig.twin_topics import TRACKS, Header, subscribe_to_twins
 
 MAX_NOTE_LENGTH = 10_000
 _IDLE_STEP_S = 0.005
@@ -93,8 +95,13 @@ class _Loop:
         self._status_due_s = 0.0
 
     def listen(self) -> None:
-        take, read = self._inbox.put, messages.read_tracks
-        self._node.subscribe(topics.TRACKS, msg.Tracks, read, take, queue_size=100, publishers=1)
+        senders = TrackSenders(self._node)
+
+        def take(message: msg.TracksWithHeads, header: Header) -> None:
+            self._inbox.put(tracks := messages.read_tracks(message))
+            senders.note(tracks, header)
+
+        subscribe_to_twins(self._node, TRACKS, take, queue_size=100)
         rospy.Service(topics.CONTROL_SERVICE, Control, self._pass_on)
 
     def run(self, runner: Runner) -> None:

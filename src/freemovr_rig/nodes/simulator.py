@@ -15,6 +15,7 @@ from rosgraph_msgs.msg import Clock
 
 from display_server import Display
 from display_server.renderer import Shot
+from flydra_tracker import log_tracks
 from freemovr.errors import FreemoVRError
 from freemovr.projection import projector_maps
 from freemovr.recording import Log
@@ -23,6 +24,7 @@ from freemovr_rig import messages, topics
 from freemovr_rig.images import ImagePublishers
 from freemovr_rig.lockstep import PATIENCE_S, Lockstep
 from freemovr_rig.node import CLOCK_START_S, Node
+from freemovr_rig.twin_topics import TRACKS, TwinPublisher
 from freemovr_sim.sight import Screen
 from freemovr_sim.stage import Exposure, Stage
 from freemovr_sim.timeline import Draw, Expose, Publish, nanoseconds, timeline
@@ -47,7 +49,7 @@ def _simulate(node: Node, shown: "_ShownFrames") -> None:
     stage = staged()
     clock = rospy.Publisher("/clock", Clock, queue_size=10, latch=True, tcp_nodelay=True)
     if rig.simulation.eye_source == "truth":
-        true_tracks = rospy.Publisher(topics.TRACKS, msg.Tracks, queue_size=10, tcp_nodelay=True)
+        true_tracks = TwinPublisher(node, TRACKS)
     else:
         cameras = ImagePublishers(rig)
     answers = Lockstep(node)
@@ -77,8 +79,8 @@ def _simulate(node: Node, shown: "_ShownFrames") -> None:
                 set_clock(event.time_s)
                 exposure = exposures.pop(event.frame)
                 if exposure.true_tracks:
-                    node.log.add_tracks(exposure.true_tracks)
-                    true_tracks.publish(messages.tracks_message(exposure.true_tracks))
+                    log_tracks(node.log, exposure.true_tracks)
+                    true_tracks.publish(messages.heads_message(exposure.true_tracks))
                 else:
                     cameras.publish(exposure.time_s, exposure.images)
                 # Without all its images, the tracker closes a frame only when the next comes.

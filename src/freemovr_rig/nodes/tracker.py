@@ -1,34 +1,32 @@
-"""Tracks from its own cameras and other computers' points, or relays a running Braid or Flydra."""
+"""Tracks from its own cameras and other computers' points, or relays an external tracker."""
 
 import queue
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from statistics import median_low
 from typing import NamedTuple
 
 from freemovr_msgs import msg
-from ros_flydra.msg import flydra_mainbrain_super_packet
 
 from flydra_tracker import Tracker, log_tracks
 from flydra_tracker.cameras import CameraGroup
+from flydra_tracker.keypoints import KeypointRecorder
 from flydra_tracker.sync import FrameBundler, log_losses
 from freemovr.errors import InputError, suggestion
-from freemovr.formats.braid_stream import BraidStream
 from freemovr.formats.bundles import Bundle
-from freemovr.formats.super_packets import SuperPacketReader
 from freemovr.observations import Detections, Tracks
 from freemovr.recording.loop_tables import TRACKER_TIMING
-from freemovr.rig.cameras import ExternalTrackerSettings
-from freemovr_rig import messages, topics
-from freemovr_rig.live_cameras import Previews, camera_group, detections_publisher
+from freemovr_rig import messages
+from freemovr_rig.live_cameras import Previews, camera_group
 from freemovr_rig.node import Node
 from freemovr_rig.numbering import Numbering
+from freemovr_rig.relay import relay
 from freemovr_rig.track_publishers import TrackPublishers
+from freemovr_rig.twin_topics import DETECTIONS, Header, TwinPublisher, subscribe_to_twins
 
 _IDLE_S = 0.1
 _SILENCE_S = 1.0
@@ -45,9 +43,9 @@ class _Tracked(NamedTuple):
 
 
 def run(node: Node) -> None:
-    publishers = TrackPublishers(node.rig)
+    publishers = TrackPublishers(node)
     if node.rig.cameras.external_tracker:
-        _relay(node, node.rig.cameras.external_tracker, publishers)
+        relay(node, node.rig.cameras.external_tracker, publishers)
     else:
         LiveTracker(node, publishers).run()
 
@@ -61,11 +59,12 @@ class LiveTracker:
         rate_hz = rig.cameras.frame_rate_hz
         self._numbering = Numbering(node.memory, rate_hz, own_ids=True)
         self._tracker = Tracker(rig.camera_system, rig.tracker, rate_hz, log=node.log)
+        self._keypoints = KeypointRecorder.of_rig(rig)
         self._timings: deque[tuple[float, float, float]] = deque(maxlen=100)
         node.figures = self._figures
         self._bundler = FrameBundler(self._names, rate_hz, rig.cameras.sync, node.log)
         self._cameras: CameraGroup | None = None
-        self._echo = detections_publisher() if node.parameters.cameras else None
+        self._echo = TwinPublisher(node, DETECTIONS) if node.parameters.cameras else None
         self._lock, self._period_s = threading.Lock(), 1 / rate_hz
         self._unrecorded: deque[_Tracked] = deque()
         self._detect_s: dict[str, float] = {}
@@ -79,14 +78,7 @@ class LiveTracker:
         own = camera_group(node, self.take) if node.parameters.cameras else nullcontext()
         with own as self._cameras:
             if not self._cameras or len(self._cameras.names) < len(self._names):
-                node.subscribe(
-                    topics.DETECTIONS,
-                    msg.Detections,
-                    lambda message: message,
-                    self._take_message,
-                    queue_size=10_000,
-                    publishers=1,
-                )
+                subscribe_to_twins(node, DETECTIONS, self._take_message, queue_size=10_000)
             previews = Previews(self._cameras) if self._cameras else None
             node.start()
             while node.running:
@@ -116,13 +108,14 @@ class LiveTracker:
             except Exception as error:  # rospy would only print it
                 self._failures.put(error)
 
-    def _take_message(self, message: msg.Detections) -> None:
+    def _take_message(self, full: msg.DetectionsWithShapes, _: Header) -> None:
+        message = full.detections
         if message.camera not in self._names:
             hint = suggestion(message.camera, self._names)
             raise InputError(f"no camera {message.camera!r} is calibrated. {hint}")
         if self._cameras and message.camera in self._cameras.names:
             return  # our own echo
-        found: Detections | None = messages.read_detections(message)
+        found: Detections | None = messages.read_detections(full)
         if found and self._cameras:
             found = self._cameras.adopt(found)
         if found:
@@ -168,6 +161,7 @@ class LiveTracker:
             summed_s = sum(detect_s[found.camera] for found in detections)
             log.add(TRACKER_TIMING, [(*stamps, len(detections), summed_s, track_s)])
             log_tracks(log, tracks)
+            self._keypoints.log(log, [(tracks.associations, detections)])
             for found in detections:
                 log.add_detections(self._names.index(found.camera), found)
                 self._echo_own(found, detect_s[found.camera])
@@ -189,35 +183,5 @@ class LiveTracker:
     def _echo_own(self, found: Detections, detect_s: float) -> None:
         """So that a bag holds every camera's points."""
         own = self._cameras and found.camera in self._cameras.names
-        if own and self._echo and self._echo.get_num_connections():
-            self._echo.publish(messages.detections_message(found, detect_s))
-
-
-def _relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishers) -> None:
-    numbering = Numbering(node.memory, node.rig.cameras.frame_rate_hz, own_ids=False)
-
-    def forward(batch: Iterable[Tracks]) -> None:
-        for theirs in batch:
-            tracks = replace(theirs, frame=numbering.frame(theirs.frame, theirs.exposure_s))
-            numbering.take(tracks)
-            now_s = node.now_s()
-            publishers.publish(tracks, now_s)
-            node.log.add_tracks(tracks)
-            unknown = float("nan")
-            row = (tracks.frame, tracks.exposure_s, unknown, now_s, 0, unknown, unknown)
-            node.log.add(TRACKER_TIMING, [row])
-
-    if source.kind == "flydra":
-        kind, read = flydra_mainbrain_super_packet, SuperPacketReader().read
-        node.subscribe(source.topic, kind, read, forward, queue_size=100, publishers=1)
-        node.start()
-        while node.running:
-            node.stopping.wait(_IDLE_S)
-    else:
-        braid = BraidStream(source.url, expected=node.rig.camera_system, log=node.log)
-        with ThreadPoolExecutor(1) as pool, closing(braid):
-            node.start()
-            relay = pool.submit(forward, braid)
-            while node.running and not relay.done():
-                node.stopping.wait(_IDLE_S)
-        relay.result()
+        if own and self._echo and self._echo.heard:
+            self._echo.publish(messages.shapes_message(found, detect_s))

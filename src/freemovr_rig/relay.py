@@ -1,0 +1,88 @@
+"""The tracker's node where another system tracks: Braid, Flydra or motion capture."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from geometry_msgs.msg import PoseStamped
+from ros_flydra.msg import flydra_mainbrain_super_packet
+
+from flydra_tracker.poses import PoseTracker
+from freemovr.errors import InputError
+from freemovr.formats.braid_stream import BraidStream
+from freemovr.formats.poses import BodyPose, PoseSocket, read_pose_stamped, read_poses_json
+from freemovr.formats.super_packets import SuperPacketReader
+from freemovr.observations import Tracks
+from freemovr.rig.external_tracker import POSE_KINDS, ExternalTrackerSettings
+from freemovr_rig.node import Node
+from freemovr_rig.numbering import Numbering
+from freemovr_rig.track_publishers import TrackPublishers
+from freemovr_rig.track_senders import log_relayed
+
+_IDLE_S = 0.1
+_POLL_S = 0.02
+
+Forward = Callable[[Iterable[Tracks]], None]
+
+
+def relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishers) -> None:
+    rig, posed = node.rig, source.kind in POSE_KINDS
+    numbering = Numbering(node.memory, rig.cameras.frame_rate_hz, own_ids=posed)
+    body_length_m = rig.body_length_m
+
+    def forward(batch: Iterable[Tracks]) -> None:
+        for theirs in batch:
+            tracks = replace(theirs, frame=numbering.frame(theirs.frame, theirs.exposure_s))
+            numbering.take(tracks, named=posed)
+            publishers.publish(tracks, now_s := node.now_s())
+            log_relayed(node.log, tracks, now_s)
+
+    if posed:
+        _follow_poses(node, source, forward)
+    elif source.kind == "flydra":
+        kind, read = flydra_mainbrain_super_packet, SuperPacketReader(body_length_m).read
+        node.subscribe(source.topic, kind, read, forward, queue_size=100, publishers=1)
+        node.start()
+        while node.running:
+            node.stopping.wait(_IDLE_S)
+    else:
+        braid = BraidStream(
+            source.url, expected=rig.camera_system, log=node.log, body_length_m=body_length_m
+        )
+        with ThreadPoolExecutor(1) as pool, closing(braid):
+            node.start()
+            relaying = pool.submit(forward, braid)
+            while node.running and not relaying.done():
+                node.stopping.wait(_IDLE_S)
+        relaying.result()
+
+
+def _follow_poses(node: Node, source: ExternalTrackerSettings, forward: Forward) -> None:
+    tracker = PoseTracker(node.rig, node.log, node.memory.setdefault("bodies", []))
+    lock = threading.Lock()
+
+    def take(poses: Iterable[BodyPose]) -> None:
+        with lock:
+            forward(tracker.update(poses, node.now_s()))
+
+    if source.kind == "pose_stamped":
+        for topic in source.topics:
+            read = partial(read_pose_stamped, topic)
+            node.subscribe(topic, PoseStamped, read, take, queue_size=100, publishers=1)
+        node.start()
+        while node.running:
+            node.stopping.wait(_POLL_S)
+            take(())
+        return
+    with closing(PoseSocket(source.address, source.port, _POLL_S)) as port:
+        node.start()
+        while node.running:
+            datagram, poses = port.receive(), []
+            try:
+                poses = [] if datagram is None else read_poses_json(datagram)
+            except InputError as error:
+                node.complain("datagram", f"{error}")
+            take(poses)

@@ -1,0 +1,87 @@
+"""Detections and tracks each have two topics: a full one for the loop, and a plain one.
+
+A plain message is the first field of a full one. Our nodes publish it too while anyone listens,
+and take it from programs that publish nothing else.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import rospy
+from freemovr_msgs import msg
+
+from freemovr_rig import topics
+from freemovr_rig.node import Node
+
+Header = Mapping[str, str]
+"""That of a ROS connection, which its publisher fills."""
+
+_COPY_OF, _RECORDED_IN = "copy_of", "recorded_in"
+
+
+class Twins(NamedTuple):
+    full_topic: str
+    full_kind: Any
+    plain_topic: str
+    plain_kind: Any
+    queue_size: int
+
+
+DETECTIONS = Twins(
+    topics.DETECTIONS_WITH_SHAPES, msg.DetectionsWithShapes, topics.DETECTIONS, msg.Detections, 500
+)
+TRACKS = Twins(topics.TRACKS_WITH_HEADS, msg.TracksWithHeads, topics.TRACKS, msg.Tracks, 100)
+
+
+class TwinPublisher:
+    def __init__(self, node: Node, twins: Twins) -> None:
+        options = {"queue_size": twins.queue_size, "tcp_nodelay": True}
+        self._full = rospy.Publisher(
+            twins.full_topic,
+            twins.full_kind,
+            headers={_RECORDED_IN: node.parameters.run},
+            **options,
+        )
+        self._plain = rospy.Publisher(
+            twins.plain_topic, twins.plain_kind, headers={_COPY_OF: twins.full_topic}, **options
+        )
+        self._field = twins.full_kind.__slots__[0]
+
+    @property
+    def heard(self) -> bool:
+        return bool(self._full.get_num_connections() or self._plain.get_num_connections())
+
+    def publish(self, message: Any) -> None:
+        self._full.publish(message)
+        if self._plain.get_num_connections():
+            self._plain.publish(getattr(message, self._field))
+
+
+def subscribe_to_twins(
+    node: Node, twins: Twins, take: Callable[[Any, Header], object], *, queue_size: int
+) -> None:
+    """`take` gets every message once, as a full one. The node is ready once either has a sender."""
+
+    def take_full(message: Any) -> None:
+        take(message, message._connection_header)
+
+    def take_plain(message: Any) -> None:
+        if not is_copy(header := message._connection_header):
+            take(twins.full_kind(**{twins.full_kind.__slots__[0]: message}), header)
+
+    def is_copy(header: Header) -> bool:
+        """`rosbag play` drops our mark, but is known by sending the full topic too."""
+        senders = (link.header.get("callerid") for link in full.impl.connections if link.header)
+        return _COPY_OF in header or header.get("callerid") in senders
+
+    subscribe = partial(node.subscribe, read=lambda message: message, queue_size=queue_size)
+    full = subscribe(twins.full_topic, twins.full_kind, take=take_full)
+    plain = subscribe(twins.plain_topic, twins.plain_kind, take=take_plain)
+    node.links.hang_up(plain.name, is_copy)
+    node.need([plain, full], 1)
+
+
+def is_recorded(header: Header, node: Node) -> bool:
+    """Whether the sender is a node of this run, which saves what it publishes."""
+    return header.get(_RECORDED_IN) == node.parameters.run
