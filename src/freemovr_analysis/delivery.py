@@ -29,6 +29,8 @@ class Delivery:
         self.most_added_lag_s = 0.0
         self.failed_frames = 0
         """Those whose world raised an error."""
+        self.tracked_frames = self.head_frames = 0
+        """Those drawn for an animal, and those of them drawn from its head."""
         try:
             self._read_frames(study)
         finally:
@@ -38,7 +40,8 @@ class Delivery:
         if not study.rig:
             return
         self.stalls = Stalls(study.rig, study.trials)
-        grader = Grader(study.trials, {d.name: 1 / d.refresh_hz for d in study.rig.displays})
+        periods_s = {display.name: 1 / display.refresh_hz for display in study.rig.displays}
+        grader = Grader(study.trials, periods_s, study.rig.eye.uses_head)
         for frames in frame_errors(study):
             for part in (self.latency, self.stalls, grader):
                 part.add(frames)
@@ -49,6 +52,8 @@ class Delivery:
                 timeline.add(elapsed_s, frames[name].to_numpy())
             self.most_added_lag_s = max(self.most_added_lag_s, float(frames.added_lag_s.max()))
             self.failed_frames += int((frames.status == "error").sum())
+            self.tracked_frames += int((frames.track_frame[frames.status == "world"] >= 0).sum())
+            self.head_frames += int(frames.from_head[frames.status == "world"].sum())
             study.progress(elapsed_s[-1] / max(study.end_s - study.start_s, 1e-3))
         self.stalls.finish(complete=study.recording.manifest["complete"])
         disturbed = disturbances_of(study.recording, study.trials)

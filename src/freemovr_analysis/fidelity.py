@@ -29,6 +29,7 @@ def fidelity_columns(distances_m: Sequence[float]) -> tuple[Column, ...]:
     return (
         *(column for column in FRAMES.columns if column.name in _FROM_FRAMES),
         Column("trial", int, "", "the trial whose world it showed, or -1"),
+        Column("from_head", bool, "", "1 if it was drawn from a head, and not the tracked point"),
         Column("total_error_m", float, "m", "from the eye drawn to the smoothed eye at display"),
         Column("error_m", float, "m", "the same, to the eye `added_lag_s` earlier: unwanted error"),
         Column("true_error_m", float, "m", "simulations: `error_m` against the true eye"),
@@ -97,8 +98,9 @@ def _errors(
     drawn_m, lag_s = frames[["x", "y", "z"]].to_numpy(), frames.added_lag_s.to_numpy()
     wanted_m, velocity = study.smoothed_eye(frames, shown_s - lag_s)
     now_m = study.smoothed_eye(frames, shown_s)[0] if lag_s.any() else wanted_m
-    behind_m = wanted_m - drawn_m
-    error_m = np.linalg.norm(behind_m, axis=1)
+    behind_m, from_head = wanted_m - drawn_m, study.heads.drew(frames)
+    missed_m = study.heads.missed_m(frames, from_head)
+    error_m, now_m = np.linalg.norm(behind_m + missed_m, axis=1), now_m + missed_m
     gains = np.full((len(frames), len(study.distances_m)), np.nan)
     if (known := np.isfinite(error_m)).any():
         eyes_m = np.where(np.isfinite(now_m), now_m, drawn_m)
@@ -106,6 +108,7 @@ def _errors(
     angles_deg = np.degrees(np.arctan(error_m[:, None] * gains))
     return {
         "trial": study.showings.trials_of(frames.state.to_numpy()),
+        "from_head": from_head,
         "total_error_m": np.linalg.norm(now_m - drawn_m, axis=1),
         "error_m": error_m,
         **dict(zip(map(angle_name, study.distances_m), angles_deg.T, strict=True)),

@@ -38,6 +38,9 @@ GRADE_COLUMNS = (
     Column("stalled_percent", float, "%", "of the trial, taken as at least 2 s long"),
     Column("blank_ms", float, "ms", "time that a display showed something other than its world"),
     Column("unrecorded_ms", float, "ms", "time whose frames were shown, but not saved"),
+    Column(
+        "no_head_percent", float, "%", "of frames, drawn from the tracked point for want of a head"
+    ),
     Column("disturbed", str, "", "the reasons of the `disturbances` that it overlaps"),
     Column("grade", str, "", "`good`, `fair`, `poor` or `unknown`"),
     Column("marks", str, "", "why it is not good"),
@@ -60,15 +63,15 @@ _MIN_FRAMES = 10
 class Grader:
     """Sums up the fidelity record by trial."""
 
-    def __init__(self, trials: pd.DataFrame, periods_s: dict[str, float]) -> None:
-        self._trials, self._periods_s = trials, periods_s
+    def __init__(self, trials: pd.DataFrame, periods_s: dict[str, float], uses_head: bool) -> None:
+        self._trials, self._periods_s, self._uses_head = trials, periods_s, uses_head
         self._rows = pd.Index(trials.trial)
         self._spreads = {
             name: Distribution(len(trials), 50)
             for name in ("error_m", "error_deg", "total_error_m")
         }
         summed = ("frames", "late", "added_lag_s", "latency_s", "trailing", "speed_squared")
-        self._sums = {name: np.zeros(len(trials)) for name in summed}
+        self._sums = {name: np.zeros(len(trials)) for name in (*summed, "from_head")}
         self._fixed = np.zeros(len(trials), bool)
         """Whether it drew from the resting eye, which has no error."""
         self._blank_s = {name: np.zeros(len(trials)) for name in periods_s}
@@ -110,6 +113,7 @@ class Grader:
             frames = self._sums["frames"][row] or math.nan
             added_ms = 1e3 * self._sums["added_lag_s"][row] / frames
             latency_s, lag_ms = self._sums["latency_s"][row] / frames, 1e3 * self._lag_s(row)
+            no_head = 1 - self._sums["from_head"][row] / frames if self._uses_head else math.nan
             record: dict[str, Any] = {
                 "error_p95_mm": 1e3 * self._spreads["error_m"].quantile(0.95, row),
                 "error_p95_deg": self._spreads["error_deg"].quantile(0.95, row),
@@ -125,6 +129,7 @@ class Grader:
                 "stalled_percent": 100 * stalled_s[row] / max(duration_s, 2.0),
                 "blank_ms": 1e3 * blank_s[row],
                 "unrecorded_ms": 1e3 * unrecorded_s[row],
+                "no_head_percent": 100 * no_head,
                 "disturbed": disturbed[row],
             }
             checked = self._spreads["error_m"].count(row) >= frames / 2

@@ -5,7 +5,7 @@ import math
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,7 @@ from freemovr_analysis.behaviour import Behaviour
 from freemovr_analysis.delivery import Delivery
 from freemovr_analysis.fidelity import DISTANCES_M, fidelity_columns, frame_errors
 from freemovr_analysis.grades import GRADE_COLUMNS
+from freemovr_analysis.heads import Heads
 from freemovr_analysis.screen import screen_of
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.trials import Showings, read_trials
@@ -139,6 +140,10 @@ class Study:
         return self._open.enter_context(SeriesStore(7, chunks))
 
     @cached_property
+    def heads(self) -> Heads:
+        return self._open.enter_context(closing(Heads(self)))
+
+    @cached_property
     def truth(self) -> SeriesStore:
         """By animal: frame, true position, and that of its eye. Empty unless simulated."""
 
@@ -152,10 +157,16 @@ class Study:
     def smoothed_eye(self, frames: pd.DataFrame, times_s: Floats) -> tuple[Floats, Floats]:
         """Position and velocity of each frame's focal animal at those times; NaN if unknown.
 
-        Orientation is not smoothed, so the eye's offset is turned as it was drawn.
+        Orientation is not smoothed, so the eye's offset is turned as it was drawn. For a frame
+        drawn from a head, the position is that of the heads seen around that time.
         """
-        rows = self.tracks.at(frames.focal_id, times_s, _MAX_GAP_FRAMES / self.frame_rate_hz)
-        return self._eyes_m(rows[:, :3], frames), rows[:, 3:]
+        gap_s = _MAX_GAP_FRAMES / self.frame_rate_hz
+        rows = self.tracks.at(frames.focal_id, times_s, gap_s)
+        eyes_m = self._eyes_m(rows[:, :3], frames)
+        if (from_head := self.heads.drew(frames)).any():
+            heads_m = self.heads.seen.at(frames.focal_id, times_s, gap_s)[:, :3]
+            eyes_m = np.where(from_head[:, None], heads_m, eyes_m)
+        return eyes_m, rows[:, 3:]
 
     def true_eye(self, frames: pd.DataFrame, times_s: Floats) -> Floats:
         """The eye, at those times, of the simulated animal that each frame was following."""

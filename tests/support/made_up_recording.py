@@ -61,14 +61,17 @@ def make_up(
     behind_s=lambda trial: 0.0,
     saved=lambda display, times_s: times_s == times_s,
     subject=None,
+    eye=(),
+    head_m=None,
     extra=lambda log: None,
 ):
     """One fly in `flycave`, with a trial in each `slot_s`, and a world state for each frame.
 
     The eye drawn trails the fly by `behind_s`. `saved` says which of a display's frames to keep.
-    A trial's measure `score` is its number.
+    A trial's measure `score` is its number. `head_m` gives, for camera frames, how far along +x the
+    head was seen from the body, or NaN.
     """
-    rig, rng = load_rig("flycave"), np.random.default_rng(0)
+    rig, rng = load_rig("flycave").changed(eye=dict(eye)), np.random.default_rng(0)
     tracker = Tracker(rig.camera_system, rig.tracker, rig.cameras.frame_rate_hz)
     plan = Plan(rig=find_rig("flycave"), experiment=Choice(name="made_up"), subject=subject or {})
     experiment = {"name": "made_up", "settings": {"conditions": {name: {} for name in conditions}}}
@@ -79,12 +82,15 @@ def make_up(
         def add(table, **columns):
             log.add(TABLES[table], Columns(TABLES[table], **columns))
 
+        drawn_m = head_m if head_m and dict(eye).get("from_head", True) else np.zeros_like
         per_slot = round(slot_s * rig.cameras.frame_rate_hz)
         for trial in range(trials):
             frames, obj_id = trial * per_slot + np.arange(per_slot), trial // TRIALS_PER_TRACK
             _add_tracking(add, rig, frames, obj_id, rng)
             _add_trial(add, log, rig, frames, trial, obj_id, conditions[trial % len(conditions)])
-            _add_frames(add, rig, trial, slot_s, obj_id, behind_s(trial), saved)
+            _add_frames(add, rig, trial, slot_s, obj_id, behind_s(trial), saved, drawn_m)
+            if head_m:
+                _add_heads(add, rig, frames, obj_id, head_m(frames))
         extra(log)
     return folder
 
@@ -134,6 +140,16 @@ def _add_tracking(add, rig, frames, obj_id, rng):
     )
 
 
+def _along_x(lengths_m):
+    return np.outer(np.nan_to_num(lengths_m), (1, 0, 0))
+
+
+def _add_heads(add, rig, frames, obj_id, ahead_m):
+    heads_m = position_m(frames / rig.cameras.frame_rate_hz) + _along_x(ahead_m)
+    source = np.isfinite(ahead_m).astype(int)
+    add("heads", obj_id=obj_id, frame=frames, **_xyz(heads_m), qw=1, source=source)
+
+
 def _add_trial(add, log, rig, frames, trial, obj_id, condition):
     times_s, length = START_S + frames / rig.cameras.frame_rate_hz, round(TRIAL_SHARE * len(frames))
     start = (trial, trial, condition, obj_id, times_s[0], frames[0], -1, "{}")
@@ -154,7 +170,7 @@ def _add_trial(add, log, rig, frames, trial, obj_id, condition):
     )
 
 
-def _add_frames(add, rig, trial, slot_s, obj_id, behind_s, saved):
+def _add_frames(add, rig, trial, slot_s, obj_id, behind_s, saved, head_m):
     rate_hz = rig.cameras.frame_rate_hz
     for display in rig.displays:
         per_slot = round(slot_s * display.refresh_hz)
@@ -178,7 +194,7 @@ def _add_frames(add, rig, trial, slot_s, obj_id, behind_s, saved):
             target_s=START_S + shown_s,
             swap_s=START_S + swap_s,
             display_s=START_S + shown_s,
-            **_xyz(position_m(shown_s - behind_s)),
+            **_xyz(position_m(shown_s - behind_s) + _along_x(head_m(seen))),
             qw=1,
             draw_s=0.002,
         )

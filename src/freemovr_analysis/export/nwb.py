@@ -70,6 +70,7 @@ def write_nwb(study: Study, path: Path, subject: Mapping[str, str]) -> dict[str,
         file.create_device(name="rig", description=study.rig.model_dump_json(indent=2))
     with ExitStack() as stack:
         tracks = _add_tracks(file, study, notes)
+        _add_heads(file, study)
         _add_frames(file, study, stack)
         _add_trials(file, study)
         _add_logs(file, study)
@@ -128,8 +129,9 @@ class _Columns(GenericDataChunkIterator):
         super().__init__(buffer_shape=chunk, chunk_shape=chunk)
 
     def _get_maxshape(self) -> tuple[int, ...]:
-        wide = isinstance(self._columns, slice)
-        return (self._store.count(self._number), *((3,) if wide else ()))
+        columns = self._columns
+        width = (columns.stop - columns.start,) if isinstance(columns, slice) else ()
+        return (self._store.count(self._number), *width)
 
     def _get_dtype(self) -> np.dtype:
         return np.dtype(float)
@@ -179,6 +181,30 @@ def _add_tracks(file: NWBFile, study: Study, notes: list[str]) -> int:
     if short := len(tracks.numbers) - len(series):
         notes.append(f"Tracks of under {_MIN_ROWS} frames are left out: {short}.")
     return len(series)
+
+
+def _add_heads(file: NWBFile, study: Study) -> None:
+    heads = study.heads.seen
+    for obj_id in heads.numbers:
+        if heads.count(obj_id) <= _MIN_ROWS:
+            continue
+        timing = _timing(heads, obj_id, study.start_s)
+        position = SpatialSeries(
+            name="position",
+            description=f"Midway between the eyes of track {obj_id}, while seen. Not smoothed.",
+            data=_data(heads, obj_id, slice(1, 4)),
+            reference_frame=_FRAME_OF_REFERENCE,
+            unit="meters",
+            **timing,
+        )
+        orientation = TimeSeries(
+            name="orientation",
+            description="The quaternion x, y, z, w that turns +x to where the head points.",
+            data=_data(heads, obj_id, slice(4, 8)),
+            unit="n/a",
+            **({"timestamps": position} if "timestamps" in timing else timing),
+        )
+        _behaviour(file).add(BehavioralTimeSeries([position, orientation], name=f"head_{obj_id}"))
 
 
 def _add_frames(file: NWBFile, study: Study, stack: ExitStack) -> None:

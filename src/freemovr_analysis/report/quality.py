@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from freemovr.recording.truth_tables import SAMPLED_PIXELS
+from freemovr.rig.arena import EyeSettings
 from freemovr_analysis.fidelity import angle_name
 from freemovr_analysis.grades import GRADES, LIMITS
 from freemovr_analysis.report import plots
@@ -48,6 +49,8 @@ def fidelity(study: Study) -> Section:
         _errors(study, section)
     else:
         section.blocks.append(Text("No frame was drawn for a tracked animal."))
+    if delivery.tracked_frames:
+        _heads(study, study.rig.eye, section)
     if study.rig.rendering.tethered:
         section.blocks.append(Text("This rig is tethered. Errors of orientation are not shown."))
     _calibration(study, section)
@@ -112,6 +115,32 @@ def _errors(study: Study, section: Section) -> None:
     ]
 
 
+def _heads(study: Study, eye: EyeSettings, section: Section) -> None:
+    frames, offset = study.delivery.tracked_frames, any(eye.offset_m)
+    point = "the tracked point" + " plus the rig's eye.offset_m" * offset
+    if not eye.uses_head:
+        section.blocks.append(Text(f"The world was drawn from {point}, as the rig file asks."))
+        return
+    without = frames - study.delivery.head_frames
+    section.summary["no_head_percent"] = percent = 100 * without / frames
+    if not without:
+        section.blocks.append(Text("Every frame for an animal was drawn from its head."))
+        return
+    text = (
+        f"For want of a head, the world was drawn from {point} in {without:,} of "
+        f"{counted(frames, 'frame')} ({number(percent)}%). "
+    )
+    if not offset:
+        text += (
+            "The eyes may be half a body from there. The errors above include that distance only "
+            "for tracks whose head was seen at some other time."
+        )
+    section.cards.append(
+        Card("Without a head", f"{number(percent)}%", f"of frames, drawn from {point}", "unknown")
+    )
+    section.blocks.append(Text(text.strip()))
+
+
 def _calibration(study: Study, section: Section) -> None:
     manifest = study.recording.manifest
     check = manifest.get("calibration_check", {})
@@ -174,17 +203,18 @@ def grades(study: Study) -> Section:
             *(t.trial, t.condition, t.obj_id, round(t.start_s - study.start_s, 1)),
             *(t.end_s - t.start_s, t.reason + ("" if t.counted else " (not counted)")),
             *(t.error_p95_deg, _whole(t.added_lag_ms), _whole(t.measured_lag_ms)),
-            *(_whole(t.longest_stall_ms), Toned(t.grade, t.grade), t.marks),
+            *(_whole(t.longest_stall_ms), t.no_head_percent, Toned(t.grade, t.grade), t.marks),
         )
         for t in listed.sort_index().itertuples()
     ]
     header = (
         *("Trial", "Condition", "Track", "Start (s)", "Length (s)", "Ended by", "Error (°)"),
-        *("Added lag (ms)", "Measured lag (ms)", "Stall (ms)", "Grade", "Why"),
+        *("Added lag (ms)", "Measured lag (ms)", "Stall (ms)", "No head (%)", "Grade", "Why"),
     )
     note = (
         "Error is the 95th percentile. Added lag is what the experiment asked for; measured lag is "
-        "how far the eye drawn trailed the animal's path, and is near 0 when prediction works."
+        "how far the eye drawn trailed the animal's path, and is near 0 when prediction works. "
+        "No head is the share of frames drawn from the tracked point for want of one."
     )
     if len(listed) < len(trials):
         note += f" These are the worst {len(listed)}; `freemovr export --table trials` gives all."

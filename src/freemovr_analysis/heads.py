@@ -1,0 +1,79 @@
+"""The heads that were seen, and which frames were drawn from one."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from freemovr.arrays import Floats
+from freemovr.eye import eye_positions_m
+from freemovr.observations import HeadSource
+from freemovr.recording.braid_tables import ESTIMATES
+from freemovr.recording.tracking_tables import HEADS
+from freemovr.rig.arena import EyeSettings
+from freemovr_analysis.series import SeriesStore
+
+if TYPE_CHECKING:
+    from freemovr_analysis.study import Study
+
+_XYZ, _QUATERNION = ["x", "y", "z"], ["qx", "qy", "qz", "qw"]
+_A_METRE_AHEAD = (1.0, 0.0, 0.0)
+
+
+class Heads:
+    def __init__(self, study: "Study") -> None:
+        self._eye = study.rig.eye if study.rig else EyeSettings()
+        self._counts: Counter[int] = Counter()
+        self._reach_sums_m: dict[int, float] = {}
+        self.seen = SeriesStore(8, self._seen_rows(study))
+        """By `obj_id`: time, position and orientation. Rows that only stand in are left out."""
+
+    def close(self) -> None:
+        self.seen.close()
+
+    def _seen_rows(self, study: "Study") -> Iterator[tuple[pd.Series, Floats]]:
+        with ExitStack() as stack:
+            bodies = None
+            for rows in study.recording.chunks(HEADS):
+                rows = rows[rows.source != HeadSource.TRAVEL]
+                if rows.empty:
+                    continue
+                bodies = bodies or stack.enter_context(_live_tracks(study))
+                body = bodies.at(rows.obj_id, rows.frame.to_numpy(float), 0)
+                reach_m = pd.Series(np.linalg.norm(rows[_XYZ] - body[:, 1:], axis=1), rows.index)
+                for obj_id, own_m in reach_m.dropna().groupby(rows.obj_id):
+                    self._counts[obj_id] += len(own_m)
+                    self._reach_sums_m[obj_id] = self._reach_sums_m.get(obj_id, 0) + own_m.sum()
+                yield rows.obj_id, np.column_stack([body[:, 0], rows[_XYZ + _QUATERNION]])
+
+    def drew(self, frames: pd.DataFrame) -> NDArray[np.bool_]:
+        """Which frames were drawn from a head, by the rule of `predict_eye`."""
+        if not self._eye.uses_head:
+            return np.zeros(len(frames), bool)
+        return np.isfinite(self.seen.at(frames.focal_id, frames.exposure_s.to_numpy(), 0)[:, 0])
+
+    def missed_m(self, frames: pd.DataFrame, from_head: NDArray[np.bool_]) -> Floats:
+        """From the tracked point to the head, in frames that were drawn for want of one.
+
+        It is taken to lie ahead, as far as it did on average. Zero if that track never had one, or
+        if the rig says by its offset where the eye is.
+        """
+        eye = self._eye
+        if not (self._counts and eye.uses_head) or any(eye.offset_m):
+            return np.zeros((len(frames), 3))
+        means_m = {obj_id: self._reach_sums_m[obj_id] / n for obj_id, n in self._counts.items()}
+        reach_m = np.where(from_head, 0, frames.focal_id.map(means_m).fillna(0))
+        turns, unit = frames[_QUATERNION].to_numpy(), EyeSettings(offset_m=_A_METRE_AHEAD)
+        return reach_m[:, None] * eye_positions_m((0, 0, 0), turns, unit)
+
+
+def _live_tracks(study: "Study") -> SeriesStore:
+    """By `obj_id`: frame, time and position."""
+    chunks = study.recording.chunks(ESTIMATES, ["obj_id", "frame", "timestamp", *_XYZ])
+    return SeriesStore(
+        5, ((r.obj_id, np.column_stack([r.frame, study.times_s(r), r[_XYZ]])) for r in chunks)
+    )
