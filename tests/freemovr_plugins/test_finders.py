@@ -89,6 +89,14 @@ def test_each_animal_gets_its_own_keypoints(tmp_path):
     assert found == pytest.approx(np.array(expected), abs=0.1, nan_ok=True)
 
 
+def test_a_faint_peak_beside_the_anchor_does_not_displace_the_true_one(tmp_path):
+    image = picture(SIZE_PX, [BODY_PX], [HEAD_PX])
+    image[92, 40] = 190
+    several = {"animals": 2, "anchor": "body", "reach_px": 60}
+    (found,) = keypoints(heat_map_network(tmp_path / "a"), image, trained_with="sleap", **several)
+    assert found[1, :2] == pytest.approx(HEAD_PX, abs=0.1)
+
+
 def test_an_empty_image_has_no_animal_and_a_peak_at_the_edge_stays_there(tmp_path):
     model, several = heat_map_network(tmp_path / "a"), {"anchor": "body", "reach_px": 9}
     for settings in ({}, {"animals": 2, **several}):

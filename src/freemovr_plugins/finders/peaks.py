@@ -44,10 +44,16 @@ def summits(heat: Map, cells: Cells) -> Floats:
 
 
 def gather(anchors_px: Floats, peaks_px: Floats, reach_px: float) -> tuple[Cells, Cells]:
-    """Pairs of an anchor and a peak within its reach, with the least squared distances in all."""
+    """Pairs of an anchor and a peak within its reach, with the least squared distances in all.
+
+    Peaks come highest first. Only as many as there are anchors take part, since a faint echo beside
+    an anchor would otherwise displace the true keypoint.
+    """
     from scipy.optimize import linear_sum_assignment
 
     distances = np.linalg.norm(anchors_px[:, None] - peaks_px, axis=-1)
-    anchors, peaks = linear_sum_assignment(np.minimum(distances, reach_px) ** 2)
+    rivals = np.flatnonzero((distances <= reach_px).any(0))[: len(anchors_px)]
+    anchors, chosen = linear_sum_assignment(np.minimum(distances[:, rivals], reach_px) ** 2)
+    peaks = rivals[chosen]
     near = distances[anchors, peaks] <= reach_px
     return anchors[near], peaks[near]
