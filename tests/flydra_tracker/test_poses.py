@@ -19,8 +19,8 @@ NOW_S, LEVEL, HERE = 1.8e9, (0, 0, 0, 1), (0.1, 0.0, 0.5)
 
 
 class Bench:
-    def __init__(self, eye=(), names=(), **source):
-        rig = load_rig("flycave")
+    def __init__(self, eye=(), names=(), rig="flycave", **source):
+        rig = load_rig(rig)
         cameras = rig.cameras.changed(external_tracker={"kind": "udp_json", **source})
         self.log, self.frames = MemoryLog(), []
         rig = rig.changed(cameras=cameras, eye=dict(eye))
@@ -248,3 +248,11 @@ def test_a_port_that_is_taken_names_the_remedy():
         other.bind(("127.0.0.1", 0))
         with pytest.raises(SetupError, match="free port"):
             PoseSocket(*other.getsockname(), 0.1)
+
+
+@pytest.mark.parametrize(("origin_z_m", "warned"), [(0, True), (0.33, False)])
+def test_an_animal_far_below_a_flat_arena_is_named(origin_z_m, warned):
+    bench = Bench(rig="mousemaze", origin_m=(0, 0, origin_z_m))
+    for frame in range(200):
+        bench.send(frame / 100, (0.1, 0, 0.03))
+    assert ("outside the arena" in bench.warnings) == warned

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from freemovr.pose import Pose
 from freemovr.rig import Rig
 
@@ -17,6 +19,7 @@ class PoseWatch:
     def __init__(self, rig: Rig, warn: Callable[[str, str], None]) -> None:
         self._arena, self._warn = rig.arena, warn
         self._stride_m = max(rig.body_length_m / 2, rig.arena.size_m.max() / 100)
+        self._slack_m = max(_ARENA_SLACK * rig.arena.size_m.max(), rig.body_length_m)
         self._poses: list[Pose] = []
         self._start: Pose | None = None
         self._alignments: list[float] = []
@@ -38,8 +41,11 @@ class PoseWatch:
             self._alignments = []
 
     def _check_places(self, poses: list[Pose]) -> None:
-        clearances_m = self._arena.clearance_m([pose.position_m for pose in poses])
-        if (clearances_m < -_ARENA_SLACK * self._arena.size_m.max()).mean() > 0.5:
+        arena, places_m = self._arena, np.array([pose.position_m for pose in poses])
+        # A flat arena's own clearance ignores height.
+        within_m = arena.size_m[2] / 2 - np.abs(places_m[:, 2] - arena.centre_m[2])
+        clearances_m = np.minimum(arena.clearance_m(places_m), within_m)
+        if (clearances_m < -self._slack_m).mean() > 0.5:
             self._warn(
                 "outside",
                 "is outside the arena, at ({:.3f}, {:.3f}, {:.3f}) m. Check `units`, `up` and "
