@@ -67,6 +67,15 @@ def test_another_programs_tracks(tmp_path, how, rig):
     assert set(fidelity.from_head) == {how == "heads"} and recording["disturbances"].empty
 
 
+def test_tracks_without_frame_numbers_or_headings_are_named(tmp_path):
+    with running(tmp_path, OFFSET) as live:
+        send(live, "careless")
+        live.ros(HERE / "live_client.py", tmp_path / "none", "advertise_cameras", *"abc")
+        live.wait_for_trial()
+        wait_until(lambda: "eye.offset_m may point the wrong way" in live.events())
+        assert "/careless_sender sent frame 0 after frame 0" in live.events()
+
+
 @pytest.mark.parametrize("kind", ["pose_stamped", "udp_json"])
 def test_motion_capture(tmp_path, kind):
     with closing(socket.socket(type=socket.SOCK_DGRAM)) as probe:
