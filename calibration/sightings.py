@@ -21,7 +21,7 @@ MAX_BLOBS = 8
 """An image's strongest blobs are kept."""
 MAX_FRAMES = 20_000
 """Longer recordings are thinned to under this."""
-LIGHT = DetectorSettings(polarity="light", max_points=MAX_BLOBS)
+LIGHT = DetectorSettings(polarity="light", max_points=MAX_BLOBS, bodies=False)
 _STILL_PX = 1.5
 _HELD_OUT_BLOCKS = 50
 

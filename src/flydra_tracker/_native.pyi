@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +17,28 @@ def smooth(
     sightings: Floats,
 ) -> Floats: ...
 
+class BodyPlan:
+    def __init__(self, **fields: float) -> None: ...
+
+class Expected:
+    def __init__(
+        self,
+        plan: BodyPlan,
+        length_px: float,
+        least_length_px: float,
+        area_px: float,
+        contrast: float,
+        animals: int,
+    ) -> None: ...
+
+class Condition:
+    restarts: int
+    nudges: int
+    nudged_px: tuple[float, float]
+    clutter: int
+    clutter_px: int
+    faint: int
+
 class Detector:
     def __init__(
         self,
@@ -28,11 +51,13 @@ class Detector:
         max_area_px: int,
         max_points: int,
         instruction_set: str,
+        bodies: Expected | None,
     ) -> None: ...
-    def detect(self, image: Image) -> Records: ...
+    def find(self, image: Image) -> tuple[Records, Any, Any, int]: ...
+    def start(self, picture: Image, settled: bool) -> None: ...
     def background(self) -> NDArray[np.float32]: ...
     @property
-    def restarts(self) -> int: ...
+    def condition(self) -> Condition: ...
 
 class Camera:
     def __init__(
@@ -58,16 +83,28 @@ class TrackerSettings:
         max_unseen_s: float,
         min_cameras: int,
         min_eccentricity: float,
+        animals: int | None,
     ) -> None: ...
 
 class Tracker:
     def __init__(self, settings: TrackerSettings, cameras: Sequence[Camera]) -> None: ...
     def update(
-        self, step_s: float, points: list[Records | None], leads_s: Sequence[float]
-    ) -> tuple[Records, Records]: ...
+        self,
+        step_s: float,
+        points: list[Records | None],
+        shapes: list[Records | None],
+        leads_s: Sequence[float],
+    ) -> tuple[Records, Records, Records]: ...
     def update_many(
-        self, steps_s: Floats, counts: NDArray[np.int64], leads_s: Floats, points: Records
-    ) -> tuple[Records, Records, NDArray[np.int64]]: ...
+        self,
+        steps_s: Floats,
+        counts: NDArray[np.int64],
+        leads_s: Floats,
+        points: Records,
+        shapes: Records | None,
+    ) -> tuple[Records, Records, NDArray[np.int64], Records]: ...
+    def tolerance_px(self, camera: int) -> float: ...
+    def take_census(self) -> tuple[int, int, int, int, int]: ...
     def clear(self) -> None: ...
     def noise_px(self, camera: int) -> float: ...
     def take_discrepancies(

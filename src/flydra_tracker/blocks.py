@@ -10,7 +10,6 @@ from flydra_tracker.tracker import TrackBlock
 from freemovr.arrays import Floats, Records
 from freemovr.formats.frame_block import NO_IMAGE, FrameBlock
 from freemovr.formats.frame_order import POINT_FIELDS
-from freemovr.observations import unseen_heads
 from freemovr.recording import braid_tables, tracking_tables
 from freemovr.recording.log import Log
 from freemovr.recording.table import RowBlock, Table
@@ -76,7 +75,6 @@ def log_all_tracks(log: Log, block: FrameBlock, tracks: TrackBlock) -> None:
         when[:, 0],
         *tracking_tables.ORIENTATION_FIELDS,
     )
-    heads = unseen_heads(tracks.estimates)
-    add(tracking_tables.HEADS, heads, when[:, 0], *tracking_tables.HEAD_FIELDS)
+    add(tracking_tables.HEADS, tracks.heads, when[:, 0], *tracking_tables.HEAD_FIELDS)
     frames = np.repeat(stamps[:, 0], tracks.counts[:, 1])
     add(braid_tables.ASSOCIATIONS, tracks.associations, frames, "camera", "point", "residual_px")

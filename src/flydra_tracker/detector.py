@@ -7,14 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flydra_tracker import _native
-from flydra_tracker.masks import watched_pixels
+from flydra_tracker.body_plans import PLANS
+from flydra_tracker.masks import read_picture, watched_pixels
+from flydra_tracker.sight_watch import IMAGES_BETWEEN_LOOKS, TUNE, SightWatch
 from freemovr.arrays import Floats, Image, Records
 from freemovr.errors import InputError, SetupError, suggestion
-from freemovr.rig.tracking import DetectorSettings, Mask
+from freemovr.rig.tracking import Appearance, DetectorSettings, Mask
 
 MAX_PIXELS = 2**27
 SIMD_VARIABLE = "FREEMOVR_SIMD"
-_SIGNS = {"dark": -1, "light": 1, "either": 0}
+SIGNS = {"dark": (-1,), "light": (1,), "either": (-1, 1)}
+_STALE_SHARE = 0.03
+"""Of the watched pixels. A stored background is stale if more differ, and are no animal."""
+_IMAGES_BETWEEN_SEARCHES = 100
 
 
 class Found(NamedTuple):
@@ -27,12 +32,12 @@ class Found(NamedTuple):
 
 
 class Detector:
-    """Give it one camera's images in order. The first only starts the background."""
+    """Give it one camera's images in order. With no stored background, the first starts one."""
 
     def __init__(
         self, settings: DetectorSettings, width: int, height: int, *, camera: str | None = None
     ) -> None:
-        """`camera` chooses the mask, and is named in errors."""
+        """`camera` chooses the mask and the entry of `settings.cameras`, and is named in errors."""
         self._name = f"Camera {camera!r}" if camera else "The camera"
         if min(width, height) < 1 or width * height > MAX_PIXELS:
             raise InputError(
@@ -45,18 +50,44 @@ class Detector:
                 f"detector.masks.{camera} hides all of the {width}x{height} image. Correct it."
             )
         self.instruction_set = _instruction_set()
-        self._restarts_to_report = 1
+        self._expected = expected = settings.cameras.get(camera or "", Appearance())
+        self.threshold = expected.threshold or settings.threshold
+        self._plan = PLANS[expected.species or "fly"]
+        self._signs = SIGNS[expected.polarity or settings.polarity]
+        self._length_px = (expected.length_px or 0) * settings.bodies
+        bodies = _native.Expected(
+            plan=_native.BodyPlan(**self._plan._asdict()),
+            length_px=self._length_px,
+            least_length_px=self._length_px * (expected.far_share or 1),
+            area_px=expected.area_px or 0,
+            contrast=expected.contrast or 0,
+            animals=expected.animals or 0,
+        )
         self._native = _native.Detector(
             watched=self.watched.astype(np.uint8),
-            threshold=settings.threshold,
+            threshold=self.threshold,
             sigmas=settings.noise_sigmas,
             adaptation_frames=settings.adaptation_frames,
-            polarity=_SIGNS[settings.polarity],
+            polarity=sum(self._signs),
             min_area_px=settings.min_area_px,
             max_area_px=settings.max_area_px,
             max_points=settings.max_points,
             instruction_set=self.instruction_set,
+            bodies=bodies if settings.bodies else None,
         )
+        self._watch = SightWatch(expected, settings.max_points)
+        self._warnings: list[str] = []
+        self._images = self._next_search = self._upsets = self._restarts = 0
+        if expected.background:
+            remedy = f"{TUNE} again."
+            self.start(
+                read_picture(expected.background, "L", (width, height), "background", remedy)
+            )
+
+    def start(self, background: Image) -> None:
+        """Takes a picture of the arena without animals, and forgets all earlier images."""
+        self._native.start(background, settled=True)
+        self._images, self._next_search = 0, _IMAGES_BETWEEN_SEARCHES
 
     def detect(self, image: Image) -> Records:
         """The blobs as POINT rows, strongest first."""
@@ -71,14 +102,72 @@ class Detector:
                 f"images of {width}x{height} were expected. Set it to Mono8, at the size that it "
                 "was calibrated with."
             )
-        return Found(self._native.detect(image))
+        points, shapes, outlines, upsets = self._native.find(image)
+        found = Found(points, shapes, outlines)
+        if upsets != self._upsets or not self._images:
+            self._upsets = upsets
+            found = self._after_upset(image, found) or found
+        self._images += 1
+        if self._images % IMAGES_BETWEEN_LOOKS == 0:
+            self._warnings += self._watch.look(found.points, self._native.condition)
+        return found
+
+    def _after_upset(self, image: Image, found: Found) -> Found | None:
+        """For the first image, a restart or a nudge. Returns new findings, if there are any."""
+        condition = self._native.condition
+        restarted, self._restarts = condition.restarts > self._restarts, condition.restarts
+        if not self._images and self._expected.background:
+            if not restarted and condition.clutter_px < _STALE_SHARE * self.watched.sum():
+                self._warnings += self._watch.changes(condition)
+                return None
+            self._watch.excuse(condition)
+            self._warnings.append(
+                f"The stored background {self._expected.background.name} no longer matches what "
+                f"the camera sees, so it was learnt afresh. {TUNE} to store the new one."
+            )
+            if not restarted and found.outlines is not None:
+                return self._start_from(self._keeping_floor(image, found.outlines), image)
+            self._native.start(image, settled=False)
+        else:
+            self._warnings += self._watch.changes(condition)
+            if self._images < self._next_search or not (restarted or not self._images):
+                return None
+        self._next_search = self._images + _IMAGES_BETWEEN_SEARCHES
+        return self._start_around_animals(image)
+
+    def _start_around_animals(self, image: Image) -> Found | None:
+        """Takes the image as the background, except where animals seem to stand."""
+        if not self._length_px:
+            return None
+        from flydra_tracker.standing import LEAST_LENGTH_PX, Still
+
+        if self._length_px < LEAST_LENGTH_PX:
+            return None
+        still = Still(image, self._length_px, self.watched)
+        animals = still.animals(self._plan, self._signs)[: self._expected.animals]
+        if not animals:
+            return None
+        return self._start_from(still.without(animals), image)
+
+    def _keeping_floor(self, image: Image, outlines: NDArray[np.float32]) -> Image:
+        """The image, with the old background in and around these outlines."""
+        picture, old = image.copy(), self.background
+        for outline in outlines[np.isfinite(outlines).all((1, 2))]:
+            margin = np.ptp(outline, axis=0).max() / 3
+            (x0, y0), (x1, y1) = np.array(
+                [outline.min(0) - margin, outline.max(0) + margin], int
+            ).clip(0)
+            picture[y0:y1, x0:x1] = old[y0:y1, x0:x1].round()
+        return picture
+
+    def _start_from(self, background: Image, image: Image) -> Found:
+        self._native.start(background, settled=False)
+        return Found(*self._native.find(image)[:3])
 
     def take_warnings(self) -> list[str]:
         """What the user should hear about the images since the last call."""
-        if self.restarts < self._restarts_to_report:
-            return []
-        self._restarts_to_report *= 10
-        return [restart_warning(self.restarts)]
+        warnings, self._warnings = self._warnings, []
+        return warnings
 
     @property
     def background(self) -> NDArray[np.float32]:
@@ -88,16 +177,7 @@ class Detector:
     @property
     def restarts(self) -> int:
         """How often the light changed so much that the background was taken afresh."""
-        return self._native.restarts
-
-
-def restart_warning(restarts: int) -> str:
-    times = "" if restarts == 1 else f" ({restarts:,} times by now)"
-    return (
-        f"Much of the image changed at once, so the background was taken afresh{times}. An animal "
-        "that was in view is unseen until it moves. Check that the light is steady, and that the "
-        "camera cannot see the displays."
-    )
+        return self._native.condition.restarts
 
 
 def _instruction_set() -> str:

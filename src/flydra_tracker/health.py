@@ -1,4 +1,4 @@
-"""Notices what would silently spoil the tracks: a camera that disagrees, or a wrong frame rate."""
+"""Notices what would silently spoil the tracks: a camera, the frame rate, or the tracks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,13 +30,14 @@ class _Record:
 class CameraWatch:
     """Compares each camera with the others. It takes three to tell which one is wrong."""
 
-    def __init__(self, names: Sequence[str], tolerance_px: float) -> None:
-        self._names, self._high_px = names, tolerance_px / 2
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names, self._high_px = names, 0.0
         self._records = {name: _Record() for name in (*names, "")}  # the last is the whole rig
 
     def check(self, tracker: _native.Tracker, period_s: float) -> Iterator[Event]:
         """Judges the frames since the last call."""
         residuals_px, lags, findings = {}, {}, {}
+        self._high_px = max(map(tracker.tolerance_px, range(len(self._names)))) / 2
         for index, name in enumerate(self._names):
             samples, strays, residual_px, lag_s = tracker.take_discrepancies(
                 index, _MOVING_PX_PER_FRAME / period_s
@@ -86,6 +87,43 @@ class CameraWatch:
                 f"{usual_px:.1f} px). It may have been moved. Calibrate again."
             )
         return "well", "agrees with the others again."
+
+
+class AnimalWatch:
+    """Says, once each, what the tracks as a whole keep showing."""
+
+    def __init__(self, animals: int | None) -> None:
+        self._messages: dict[str, Event] = {
+            "headless": (
+                "info",
+                "No head can be made out, so the eye is taken to be at the tracked point plus "
+                "eye.offset_m, and to face the way that it travels. A head needs a body at least "
+                "12 px long and longer than it is wide.",
+            ),
+            "inert": (
+                "warning",
+                "A track has not moved in the minute since it began, so it may be no animal and "
+                "gets no trial. If it is none, remove the thing or run `freemovr tune`.",
+            ),
+            "surplus": (
+                "warning",
+                f"More things move like animals than the {animals} of tracker.animals, so a track "
+                "may be on the wrong one. Correct the count, or mask reflections and cables.",
+            ),
+        }
+        self._checks = dict.fromkeys(self._messages, 0)
+
+    def check(self, tracker: _native.Tracker) -> Iterator[Event]:
+        frames, reported, headless, inert, surplus = tracker.take_census()
+        holds = {
+            "headless": headless > reported / 2,
+            "inert": inert,
+            "surplus": surplus > frames / 2,
+        }
+        for name in list(self._messages):
+            self._checks[name] = self._checks[name] + 1 if holds[name] else 0
+            if self._checks[name] == 2:
+                yield self._messages.pop(name)
 
 
 class RateWatch:

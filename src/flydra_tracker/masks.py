@@ -21,7 +21,9 @@ def watched_pixels(mask: Mask, width: int, height: int) -> NDArray[np.bool_]:
 
 def _pixels(region: Region, width: int, height: int) -> NDArray[np.bool_]:
     if region.image:
-        return _read_picture(region.image, width, height)
+        remedy = "Draw the mask over one of that camera's images."
+        colours = read_picture(region.image, "RGBA", (width, height), "mask", remedy)
+        return colours[..., :3].any(-1) & (colours[..., 3] > 0)
     if region.centre_px and region.radius_px:
         rows, columns = np.ogrid[:height, :width]
         return np.hypot(columns - region.centre_px[0], rows - region.centre_px[1]) <= (
@@ -34,18 +36,20 @@ def _pixels(region: Region, width: int, height: int) -> NDArray[np.bool_]:
     return np.asarray(picture)
 
 
-def _read_picture(path: Path, width: int, height: int) -> NDArray[np.bool_]:
+def read_picture(
+    path: Path, mode: str, wanted_px: tuple[int, int], role: str, remedy: str
+) -> NDArray[np.uint8]:
+    """A picture that must be of a camera's size, in one of Pillow's modes."""
     from PIL import Image
 
     try:
         with Image.open(path) as picture:
             size = picture.size
-            if size == (width, height):
-                colours = np.asarray(picture.convert("RGBA"))
-                return colours[..., :3].any(-1) & (colours[..., 3] > 0)
+            if size == wanted_px:
+                return np.asarray(picture.convert(mode))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} is not a readable picture ({error}). Save it as PNG.") from None
     raise InputError(
-        f"The mask {path} is {size[0]}x{size[1]}, but the camera's images are {width}x{height}. "
-        "Draw the mask over one of that camera's images."
+        f"The {role} {path} is {size[0]}x{size[1]}, but the camera's images are "
+        f"{wanted_px[0]}x{wanted_px[1]}. {remedy}"
     )

@@ -124,6 +124,7 @@ class _Tally:
     def __init__(self) -> None:
         self.first_frame: int | None = None
         self.span = self.frames = self.blobs = self.used = self.rows = self.last_id = 0
+        self.headed = 0
         self.images: Counter[str] = Counter()
 
     def add(self, block: FrameBlock, tracks: TrackBlock) -> None:
@@ -135,6 +136,7 @@ class _Tally:
         self.images.update(dict(zip(block.names, images, strict=True)))
         self.blobs += len(block.points)
         self.rows += len(tracks.estimates)
+        self.headed += int(np.count_nonzero(tracks.heads["source"]))
         self.used += len(tracks.associations)
         # They count from 1, without gaps.
         self.last_id = int(tracks.estimates["obj_id"].max(initial=self.last_id))
@@ -155,4 +157,5 @@ class _Tally:
             "detections_used": self.used,
             "tracks": self.last_id,
             "rows": self.rows,
+            "rows_with_a_head": self.headed,
         }

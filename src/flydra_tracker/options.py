@@ -17,6 +17,7 @@ from freemovr.recording import Recording
 from freemovr.recording.manifest import MANIFEST_FILE
 from freemovr.refraction import Water
 from freemovr.rig.cameras import ANY_CAMERA, CameraSettings
+from freemovr.rig.expectation import expecting
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
 from freemovr.settings import Settings, validate
 
@@ -52,6 +53,15 @@ def with_options(section: Section, options: Mapping[str, Any]) -> Section:
     return validate(type(section), {**dict(section), **given}, "Option") if given else section
 
 
+def detector_with_options(
+    settings: DetectorSettings, options: Mapping[str, Any]
+) -> DetectorSettings:
+    """An option also replaces what was tuned for each camera."""
+    untuned = {key: None for key, value in options.items() if value is not None}
+    cameras = {name: seen.model_copy(update=untuned) for name, seen in settings.cameras.items()}
+    return with_options(settings, {**options, "cameras": cameras})
+
+
 def open_for_tracking(
     inputs: Sequence[Path],
     *,
@@ -71,8 +81,10 @@ def open_for_tracking(
         raise InputError(f"--water-z must be a height in metres, not {water_z_m}.")
     chosen = _load_rig(rig) if rig else None
     cameras = read_cameras(calibration) if calibration else chosen.camera_system if chosen else None
-    detecting = with_options(chosen.detector if chosen else DetectorSettings(), detector)
+    detecting = detector_with_options(chosen.detector if chosen else DetectorSettings(), detector)
     tracking = with_options(chosen.tracker if chosen else _recorded_settings(inputs[0]), tracker)
+    if cameras:
+        detecting = expecting(detecting, tracking, cameras, chosen.arena if chosen else None)
     mode = "free" if tracking.free_running else chosen.cameras.sync.mode if chosen else None
     devices = devices_with_options(chosen.cameras.devices if chosen else {}, offsets, bit_depth)
     plugins = _load_plugins(plugin_paths) if detecting.finder else None
@@ -140,11 +152,13 @@ def devices_with_options(
 def check_mask_names(detector: DetectorSettings, names: Iterable[str]) -> None:
     """A mask under a misspelt name would otherwise be ignored without a word."""
     known = list(names)
-    for name in detector.masks:
-        if name not in known:
-            raise InputError(
-                f"detector.masks lists {name!r}, which is no camera. {suggestion(name, known)}"
-            )
+    for section, listed in (("masks", detector.masks), ("cameras", detector.cameras)):
+        for name in listed:
+            if name not in known:
+                raise InputError(
+                    f"detector.{section} lists {name!r}, which is no camera. "
+                    + suggestion(name, known)
+                )
 
 
 def _load_rig(rig: str) -> "Rig":

@@ -1,6 +1,6 @@
 """Shows what the detector finds in a movie, and works out a threshold for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from freemovr.arrays import Image, Records
 from freemovr.errors import InputError
 from freemovr.rig.tracking import DetectorSettings
 
-_SAMPLES = 48
+SAMPLES = 64
 _CLEAR_SIGMAS = 6
 """Gaussian noise passes this about once in a thousand megapixel images."""
 _LEAST_THRESHOLD = 4
@@ -31,19 +31,20 @@ class Preview:
 
 def preview(images: Iterable[Image], settings: DetectorSettings, camera: str) -> Preview:
     """Draws the last image that has a blob, over the places of all the earlier blobs."""
-    detector, shown = None, None
+    detector: Detector | None = None
+    shown: tuple[int, Image] | None = None
     found: list[Records] = []
-    samples: list[Image] = []
-    stride = 1
-    for number, image in enumerate(images):
-        detector = detector or Detector(settings, *image.shape[::-1], camera=camera)
-        found.append(detector.detect(image))
-        if shown is None or len(found[-1]) or not len(found[shown[0]]):
-            shown = number, image.copy()
-        if number % stride == 0:
-            samples.append(image.copy())
-            if len(samples) == _SAMPLES:
-                samples, stride = samples[::2], 2 * stride
+
+    def watched() -> Iterator[Image]:
+        nonlocal detector, shown
+        for number, image in enumerate(images):
+            detector = detector or Detector(settings, *image.shape[::-1], camera=camera)
+            found.append(detector.detect(image))
+            if shown is None or len(found[-1]) or not len(found[shown[0]]):
+                shown = number, image.copy()
+            yield image
+
+    samples = spread_over(watched())
     if detector is None or shown is None or len(found) < 3:
         raise InputError(f"{camera} has {len(found)} frames. A background needs three or more.")
     counts = [len(points) for points in found[1:]]
@@ -54,11 +55,35 @@ def preview(images: Iterable[Image], settings: DetectorSettings, camera: str) ->
         "blobs_per_frame": float(np.mean(counts)),
         "median_area_px": float(np.median(areas)) if len(areas) else None,
         "background_restarts": detector.restarts,
-        "threshold": settings.threshold,
+        "threshold": detector.threshold,
         **suggest(np.stack(samples), detector.watched),
     }
-    caption = f"frame {shown[0]}: {len(found[shown[0]])} found at threshold {settings.threshold}"
+    caption = f"frame {shown[0]}: {len(found[shown[0]])} found at threshold {detector.threshold}"
     return Preview(_draw(shown[1], found, found[shown[0]], detector.watched, caption), summary)
+
+
+def spread_over(images: Iterable[Image]) -> list[Image]:
+    """Copies of up to SAMPLES of the images, evenly spaced, however many there turn out to be."""
+    samples, stride = [], 1
+    for number, image in enumerate(images):
+        if number % stride == 0:
+            samples.append(image.copy())
+            if len(samples) > SAMPLES:
+                samples, stride = samples[::2], 2 * stride
+    return samples
+
+
+def noise_levels(pixels: Image) -> float:
+    """A pixel's standard deviation, from rows of the same pixels in several images."""
+    # Between images, not from their median, which is one of them. Clipping leaves the animals out.
+    some = pixels[:, :: max(pixels.shape[1] // 50_000, 1)].astype(np.int16)
+    steps = np.abs(np.diff(some, axis=0))
+    quiet = steps[steps <= 6 * np.median(steps) + 3]
+    return float(np.sqrt(np.mean(np.square(quiet, dtype=float)) / 2))
+
+
+def clear_of_noise(noise: float) -> float:
+    return max(_CLEAR_SIGMAS * noise, _LEAST_THRESHOLD)
 
 
 def save_picture(picture: Image, path: Path) -> None:
@@ -76,11 +101,8 @@ def suggest(images: Image, watched: np.ndarray) -> dict[str, Any]:
     pixels = images[:, watched]
     middle = len(pixels) // 2
     changes = pixels.astype(np.int16) - np.partition(pixels, middle, axis=0)[middle]
-    # Between images, not from their median, which is one of them. Clipping leaves the animals out.
-    steps = np.abs(np.diff(changes[:, :: max(changes.shape[1] // 50_000, 1)], axis=0))
-    quiet = steps[steps <= 6 * np.median(steps) + 3]
-    noise = float(np.sqrt(np.mean(np.square(quiet, dtype=float)) / 2))
-    floor = max(_CLEAR_SIGMAS * noise, _LEAST_THRESHOLD)
+    noise = noise_levels(pixels)
+    floor = clear_of_noise(noise)
     dark, light = (float(np.quantile(peaks, 0.75)) for peaks in (-changes.min(1), changes.max(1)))
     contrast = max(dark, light)
     seen, threshold, polarity = contrast > 1.25 * floor, floor, "either"

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flydra_tracker import _native
-from flydra_tracker.health import CameraWatch, RateWatch
+from flydra_tracker.health import AnimalWatch, CameraWatch, RateWatch
 from flydra_tracker.native_model import native_cameras, native_settings
 from freemovr.arrays import Records
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.frame_block import FrameBlock, Integers
-from freemovr.observations import Detections, Tracks, unseen_heads
+from freemovr.observations import Detections, Tracks
 from freemovr.recording import tracking_tables
 from freemovr.recording.log import Log
 from freemovr.rig.tracking import TrackerSettings
@@ -29,6 +29,7 @@ class TrackBlock(NamedTuple):
     associations: Records
     counts: Integers
     """For each frame, its numbers of estimates and of associations."""
+    heads: Records
 
 
 class Tracker:
@@ -51,7 +52,8 @@ class Tracker:
             native_settings(cameras, settings, frame_rate_hz), native_cameras(cameras)
         )
         self._rate = RateWatch(frame_rate_hz)
-        self._cameras = CameraWatch(cameras.names, self.settings.tolerance_px or 0)
+        self._cameras = CameraWatch(cameras.names)
+        self._animals = AnimalWatch(self.settings.animals)
         self._frames_between_checks = max(round(frame_rate_hz * CHECK_INTERVAL_S), 50)
         self._last_frame: int | None = None
         self._next_check = -math.inf
@@ -61,6 +63,7 @@ class Tracker:
     ) -> Tracks:
         """Takes one frame, with its cameras in any order. Frames and cameras may be missing."""
         points: list[Records | None] = [None] * len(self._indices)
+        shapes = points.copy()
         for image in detections:
             index = self._indices.get(image.camera)
             if index is None:
@@ -68,11 +71,11 @@ class Tracker:
                 raise InputError(f"Camera {image.camera!r} is not in the calibration. {known}")
             if points[index] is not None:
                 raise InputError(f"Frame {frame} has two images from camera {image.camera!r}.")
-            points[index] = image.points
+            points[index], shapes[index] = image.points, image.shapes
         step_s = self._step_to(frame, exposure_s)
         leads_s = self._leads_s(exposure_s, detections) if self.settings.free_running else ()
-        estimates, associations = self._native.update(step_s, points, leads_s)
-        return Tracks(frame, exposure_s, clock, estimates, associations, unseen_heads(estimates))
+        found = self._native.update(step_s, points, shapes, leads_s)
+        return Tracks(frame, exposure_s, clock, *found)
 
     def update_block(self, block: FrameBlock) -> TrackBlock:
         """Gives what `update` would for each frame. The block has the calibration's cameras."""
@@ -86,10 +89,14 @@ class Tracker:
             steps_s[0], self._last_frame = first_s, int(frames[end - 1])
             leads_s = block.leads_s[start:end]
             usable = (abs(leads_s) <= self._rate.period_s) & self.settings.free_running
-            points = block.points[block.first_points[start] : block.first_points[end]]
+            rows = slice(block.first_points[start], block.first_points[end])
             parts.append(
                 self._native.update_many(
-                    steps_s, block.counts[start:end], np.where(usable, leads_s, 0), points
+                    steps_s,
+                    block.counts[start:end],
+                    np.where(usable, leads_s, 0),
+                    block.points[rows],
+                    None if block.shapes is None else block.shapes[rows],
                 )
             )
             start = end
@@ -125,6 +132,7 @@ class Tracker:
         events = [
             *self._rate.check(frame, exposure_s),
             *self._cameras.check(self._native, self._rate.period_s),
+            *self._animals.check(self._native),
         ]
         for level, message in events:
             self._log.add_event(exposure_s, SOURCE, level, message)

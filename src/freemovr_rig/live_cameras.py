@@ -28,7 +28,7 @@ def camera_group(node: Node, deliver: Callable[[Detections, float], None]) -> Ca
     return CameraGroup(
         node.rig.cameras,
         node.rig.camera_system,
-        node.rig.detector,
+        node.rig.detection,
         deliver,
         computer=node.parameters.computer or None,
         log=node.log,

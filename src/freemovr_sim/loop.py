@@ -126,7 +126,7 @@ class _Tracking:
         system = rig.camera_system
         self.tracker = Tracker(system, rig.tracker, rig.cameras.frame_rate_hz, log=log)
         self._detectors = {
-            c.name: make_detector(rig.detector, c.width, c.height, camera=c.name, plugins=plugins)
+            c.name: make_detector(rig.detection, c.width, c.height, camera=c.name, plugins=plugins)
             for c in system
         }
         self._keypoints = KeypointRecorder.of_rig(rig)

@@ -19,11 +19,13 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Eigen3 3.3 REQUIRED NO_MODULE)
 
-add_library(detection STATIC background.cc detector.cc pixel_kernels.cc)
+add_library(detection STATIC
+  anatomy.cc background.cc bodies.cc detector.cc drift.cc huddle.cc pixel_kernels.cc rows.cc runs.cc
+  silhouette.cc)
 
 add_library(tracking STATIC
-  assignment.cc association.cc birth.cc camera.cc discrepancy.cc motion_filter.cc orientation.cc
-  smoother.cc tracker.cc)
+  assignment.cc association.cc birth.cc camera.cc discrepancy.cc head.cc motion_filter.cc
+  orientation.cc roll.cc smoother.cc tracker.cc)
 target_link_libraries(tracking PUBLIC Eigen3::Eigen)
 # Eigen is then compiled once.
 set_target_properties(tracking PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

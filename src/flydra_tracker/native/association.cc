@@ -154,7 +154,7 @@ bool Associator::Match(Observer& observer, int camera, std::vector<Track>& track
 void Associator::OfferBlobs(const Observer& observer, const View& view, int row, double handicap) {
   const Matrix2 covariance = WithNoise(view.expected_covariance, observer);
   const Matrix2 weight = covariance.inverse();
-  const double gate = kGateSigmas2 + 2 * std::pow(settings_.tolerance_px, 2) / covariance.trace();
+  const double gate = kGateSigmas2 + 2 * std::pow(observer.tolerance_px, 2) / covariance.trace();
   const double reach_px = std::sqrt(gate * covariance(0, 0));
   const std::vector<Blob>& blobs = observer.blobs;
   for (size_t i = observer.FirstFrom(view.expected_px.x() - reach_px);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 namespace flydra {
@@ -10,6 +11,7 @@ namespace {
 constexpr int kBands = 64;
 constexpr int kWholeImages = 8;  // learnt from in full, to average out the first one's noise
 constexpr int kFlankPx = 8;
+constexpr float kSaturated = 253;
 constexpr float kFastestVarianceRate = 1.0f / 16;
 
 }  // namespace
@@ -28,10 +30,45 @@ Background::Background(const BackgroundSettings& settings, int width, int height
   for (size_t i = 0; i < size; ++i) masked_[i] = watched[i] ? 0 : 255;
 }
 
-void Background::Restart(const uint8_t* image) {
+void Background::Restart(const uint8_t* image, bool settled) {
   std::copy_n(image, mean_.size(), mean_.begin());
   std::copy_n(image, level_.size(), level_.begin());
   images_ = 1;
+  head_start_ = settled ? kWholeImages : 0;
+}
+
+void Background::Scale(float gain, const uint8_t* image) {
+  float* mean = mean_.data();
+#pragma GCC ivdep
+  for (size_t i = 0, size = mean_.size(); i < size; ++i) {
+    // How far past white a saturated pixel was is not known, so it may not have dimmed.
+    const float least = mean[i] > kSaturated ? image[i] : 0;
+    mean[i] = std::min(std::max(mean[i] * gain, least), 255.0f);
+  }
+  Refresh(image);
+}
+
+void Background::Shift(float x_px, float y_px, const uint8_t* image) {
+  const int left = std::floor(-x_px), up = std::floor(-y_px);
+  const float right = -x_px - left, down = -y_px - up;
+  const std::vector<float> old = mean_;
+  std::copy_n(image, mean_.size(), mean_.begin());
+  for (int y = std::max(-up, 0); y < std::min(height_ - 1 - up, height_); ++y) {
+    for (int x = std::max(-left, 0); x < std::min(width_ - 1 - left, width_); ++x) {
+      const float* from = &old[static_cast<size_t>(y + up) * width_ + x + left];
+      const float upper = from[0] + right * (from[1] - from[0]);
+      const float lower = from[width_] + right * (from[width_ + 1] - from[width_]);
+      mean_[static_cast<size_t>(y) * width_ + x] = upper + down * (lower - upper);
+    }
+  }
+  Refresh(image);
+  images_ = std::min<int64_t>(images_, 2);  // whole images then mend what the move has blurred
+  head_start_ = 0;
+}
+
+// Renews the levels and thresholds, and learns nothing.
+void Background::Refresh(const uint8_t* image) {
+  for (int y = 0; y < height_; ++y) LearnRow(image, y, 0, 0);
 }
 
 void Background::Prepare(const uint8_t* image) {
@@ -50,7 +87,7 @@ void Background::Prepare(const uint8_t* image) {
   while (below + counts[change] < wanted) below += counts[change++];
   const double sigma = total ? std::max(change - 0.5 + (wanted - below) / counts[change], 0.0) : 0;
   std::fill(variance_.begin(), variance_.end(), sigma * sigma);
-  for (int y = 0; y < height_; ++y) LearnRow(image, y, 0, 0);
+  Refresh(image);
 }
 
 void Background::Learn(const uint8_t* image, const std::vector<Box>& animals) {
@@ -62,7 +99,9 @@ void Background::Learn(const uint8_t* image, const std::vector<Box>& animals) {
     last = (band + 1) * height_ / kBands;
     lessons = kWholeImages + 1 + (images_ - kWholeImages - 1) / kBands;
   }
-  const float rate = std::clamp(kBands / settings_.adaptation_frames, 1.0 / lessons, 1.0);
+  const double least_rate =
+      images_ > kWholeImages || !head_start_ ? kBands / settings_.adaptation_frames : 0;
+  const float rate = std::clamp(least_rate, 1.0 / (lessons + head_start_), 1.0);
   for (int y = first; y < last; ++y) {
     std::fill(frozen_.begin(), frozen_.end(), 0);
     bool occupied = false;

@@ -5,19 +5,9 @@
 #include <vector>
 
 #include "pixel_kernels.h"
+#include "runs.h"
 
 namespace flydra {
-
-/// Pixels x0 <= x < x1 in rows y0 <= y < y1.
-struct Box {
-  int x0, y0, x1, y1;
-
-  int width() const { return x1 - x0; }
-  int height() const { return y1 - y0; }
-  bool Overlaps(const Box& other) const {
-    return x0 < other.x1 && other.x0 < x1 && y0 < other.y1 && other.y0 < y1;
-  }
-};
 
 struct BackgroundSettings {
   int threshold;             // grey levels
@@ -31,8 +21,13 @@ class Background {
   Background(const BackgroundSettings& settings, int width, int height, const uint8_t* watched,
              const PixelKernels& kernels);
 
-  /// Forgets everything and takes this image as the background.
-  void Restart(const uint8_t* image);
+  /// Forgets everything and takes this image as the background. A `settled` one is the mean of
+  /// many, so the next images correct it more gently.
+  void Restart(const uint8_t* image, bool settled = false);
+  /// Follows a change of the light's strength.
+  void Scale(float gain, const uint8_t* image);
+  /// Follows a move of the whole scene. What comes into view is taken from the image.
+  void Shift(float x_px, float y_px, const uint8_t* image);
   /// Readies the thresholds for the next image. Call it before `Compare`.
   void Prepare(const uint8_t* image);
   /// Moves one band of rows towards the image, except inside the boxes, which follow their
@@ -48,6 +43,9 @@ class Background {
     return {image,       level_.data(), limit_.data(), static_cast<uint8_t>(settings_.threshold),
             low_.data(), high_.data()};
   }
+  int width() const { return width_; }
+  int height() const { return height_; }
+  int threshold() const { return settings_.threshold; }
   bool started() const { return images_ > 0; }
   bool masked(size_t index) const { return masked_[index]; }
   const std::vector<float>& mean() const { return mean_; }
@@ -55,6 +53,7 @@ class Background {
 
  private:
   void Bound(size_t begin, size_t end);
+  void Refresh(const uint8_t* image);
   void FollowLight(const uint8_t* image, int y, float rate);
   void LearnRow(const uint8_t* image, int y, float mean_rate, float variance_rate);
 
@@ -63,7 +62,7 @@ class Background {
   const PixelKernels& kernels_;
   std::vector<float> mean_, variance_;
   std::vector<uint8_t> level_, limit_, masked_, frozen_, low_, high_;
-  int64_t images_ = 0;
+  int64_t images_ = 0, head_start_ = 0;
 };
 
 }  // namespace flydra

@@ -56,7 +56,8 @@ class BirthSearch {
   bool Used(int camera, int blob) const { return observers_[camera].blobs[blob].used; }
   bool Exhausted() const { return pairs_ > kMaxPairs || projections_ > kMaxProjections; }
   double TolerancePx(int camera) const {
-    return std::max(settings_.tolerance_px, 3 * std::sqrt(observers_[camera].variance_px2));
+    const Observer& observer = observers_[camera];
+    return std::max(observer.tolerance_px, 3 * std::sqrt(observer.variance_px2));
   }
 
   void SeedOnPlane(int camera, const Sight& sight) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "rows.h"
+
 namespace flydra {
 namespace {
 
@@ -11,6 +13,8 @@ constexpr int kGhostImages = 4;     // an animal that merely passes over a mark 
 constexpr int kEdgeReachPx = 2;     // spans a blurred edge
 constexpr int kShadowMarginPx = 3;  // an animal's faint border must not be learnt either
 constexpr size_t kSpareBlobs = 64;  // examined beyond max_points, to bound a frame's cost
+constexpr int kImagesBetweenChecks = 15;  // for a slow change of the whole picture
+constexpr int kSampledArea = 400;  // a quarter of a larger blob's edge is enough to judge it by
 
 }  // namespace
 
@@ -22,107 +26,156 @@ Detector::Detector(const DetectorSettings& settings, int width, int height, cons
       watched_px_(std::count_if(watched, watched + static_cast<size_t>(width) * height,
                                 [](uint8_t value) { return value != 0; })),
       kernels_(KernelsNamed(instruction_set)),
-      background_(settings.background, width, height, watched, kernels_) {}
+      background_(settings.background, width, height, watched, kernels_) {
+  if (settings.bodies) finder_.emplace(*settings.bodies);
+}
 
-const std::vector<Point>& Detector::Detect(const uint8_t* image) {
-  points_.clear();
-  background_.Prepare(image);
+void Detector::Start(const uint8_t* picture, bool settled) {
+  background_.Restart(picture, settled);
+  nudge_finder_.Forget();
+  if (finder_) finder_->Forget();
+  images_unchecked_ = settled ? kImagesBetweenChecks : 0;
+  changed_px_ = 0;
+}
+
+const Findings& Detector::Detect(const uint8_t* image) {
+  findings_.points.clear(), findings_.shapes.clear(), findings_.outlines.clear();
+  condition_.clutter = condition_.clutter_px = condition_.faint = 0;
+  if (!background_.started() || !FindChanges(image)) {
+    condition_.restarts += background_.started();
+    Start(image, false);
+    return findings_;
+  }
   const Comparison pixels = background_.Compare(image);
-  if (!background_.started() || !FindRuns(pixels)) {
-    restarts_ += background_.started();
-    background_.Restart(image);
-    return points_;
-  }
   JoinRuns(pixels);
-  animals_.clear();
-  earlier_ghosts_.swap(ghosts_);
-  ghosts_.clear();
-  earlier_found_.swap(found_);
-  found_.clear();
-  const size_t max_points = settings_.max_points;
-  size_t examined = 0;
-  for (const Blob& blob : blobs_) {
-    if (blob.area < settings_.min_area_px || blob.area > settings_.max_area_px) continue;
-    if (++examined > max_points + kSpareBlobs) break;
-    Outline(blob);
-    if (IsGhost(blob, pixels)) {
-      Forget(blob, pixels);
-    } else if (blob.sign != -settings_.polarity) {
-      found_.push_back(blob);
-      if (!MayBeFlicker(blob)) animals_.push_back(Grown(blob.box, kShadowMarginPx));
-      if (points_.size() < max_points) points_.push_back(Measure(blob, pixels));
-    }
-  }
+  Sift(pixels);
+  Report(pixels);
   background_.Learn(image, animals_);
-  return points_;
+  return findings_;
+}
+
+// Finds the runs, after following the light and any nudge. False if neither explains the image.
+bool Detector::FindChanges(const uint8_t* image) {
+  const auto follow = [&](bool nudges) {
+    const std::optional<float> gain = FindGain(background_, image);
+    if (gain) background_.Scale(*gain, image);
+    const std::optional<Vec> shift = nudges ? nudge_finder_.Find(background_, image) : std::nullopt;
+    if (shift) {
+      background_.Shift(shift->x, shift->y, image);
+      nudge_finder_.Forget();
+      ++condition_.nudges, condition_.nudged_px += *shift;
+    }
+    return gain || shift;
+  };
+  if (++images_unchecked_ > kImagesBetweenChecks) images_unchecked_ = 0, follow(true);
+  background_.Prepare(image);
+  const size_t usual_px = changed_px_ + changed_px_ / 2 + watched_px_ / 1000;
+  const bool explained = FindRuns(background_.Compare(image));
+  if ((explained && changed_px_ <= usual_px) || !follow(true)) return explained;
+  return FindRuns(background_.Compare(image));
 }
 
 // False when so much has changed that it must be the light and not an animal.
 bool Detector::FindRuns(const Comparison& pixels) {
-  runs_.clear();
+  runs_.Clear();
   const size_t size = static_cast<size_t>(width_) * height_;
-  size_t changed = 0;
+  changed_px_ = 0;
   for (size_t at = 0; (at = kernels_.next_change(pixels, at, size)) < size;) {
     const int y = at / width_, sign = pixels.Difference(at) > 0 ? 1 : -1;
     const size_t row = static_cast<size_t>(y) * width_, begin = at;
     while (at < row + width_ && sign * pixels.Difference(at) > pixels.limit[at]) ++at;
-    runs_.push_back({y, static_cast<int>(begin - row), static_cast<int>(at - row), sign,
-                     static_cast<int>(runs_.size()), -1});
-    if ((changed += at - begin) > watched_px_ / 3) return false;
+    runs_.Add(y, begin - row, at - row, sign);
+    if ((changed_px_ += at - begin) > watched_px_ / 3) return false;
   }
   return true;
 }
 
-int Detector::Root(int run) {
-  while (runs_[run].parent != run) run = runs_[run].parent = runs_[runs_[run].parent].parent;
-  return run;
+// A little more than this may be the piece of an animal.
+int Detector::LeastPatchPx() const {
+  return finder_ && finder_->sure_of_size() ? settings_.bodies->LeastArea() / 2 : 0;
 }
 
-// Connected components, diagonal neighbours included, the strongest first.
+// The blobs that are of a size to be animals, the strongest first.
 void Detector::JoinRuns(const Comparison& pixels) {
-  const int count = runs_.size();
-  for (int i = 0, above = 0; i < count; ++i) {
-    const Run& run = runs_[i];
-    while (runs_[above].y < run.y - 1 || (runs_[above].y < run.y && runs_[above].x1 < run.x0)) {
-      ++above;
-    }
-    for (int j = above; runs_[j].y < run.y && runs_[j].x0 <= run.x1; ++j) {
-      if (runs_[j].sign == run.sign) runs_[Root(i)].parent = Root(j);
-    }
+  runs_.Join(blobs_);
+  const int least_px = std::max<int>(settings_.min_area_px, LeastPatchPx());
+  const auto unlike = [&](const Patch& blob) {
+    if (blob.area >= least_px && blob.area <= settings_.max_area_px) return false;
+    ++condition_.clutter, condition_.clutter_px += blob.area;
+    return true;
+  };
+  blobs_.erase(std::remove_if(blobs_.begin(), blobs_.end(), unlike), blobs_.end());
+  for (Patch& blob : blobs_) {
+    runs_.ForEach(blob, [&](const Run& run) {
+      const size_t row = static_cast<size_t>(run.y) * width_;
+      int difference = 0, limits = 0;
+      for (size_t at = row + run.x0; at < row + run.x1; ++at) {
+        difference += pixels.Difference(at), limits += pixels.limit[at];
+      }
+      blob.strength += run.sign * difference, blob.limits += limits;
+    });
   }
-  blobs_.clear();
-  blob_of_root_.assign(count, -1);
-  for (int i = 0; i < count; ++i) {
-    Run& run = runs_[i];
-    int& index = blob_of_root_[Root(i)];
-    if (index < 0) {
-      index = blobs_.size();
-      blobs_.push_back({{run.x0, run.y, run.x1, run.y + 1}, -1, run.sign, 0, 0, 0});
-    }
-    Blob& blob = blobs_[index];
-    blob.box = {std::min(blob.box.x0, run.x0), blob.box.y0, std::max(blob.box.x1, run.x1),
-                run.y + 1};
-    run.next = blob.first_run;
-    blob.first_run = i;
-    blob.area += run.x1 - run.x0;
-    const size_t row = static_cast<size_t>(run.y) * width_;
-    for (size_t at = row + run.x0; at < row + run.x1; ++at) {
-      blob.strength += run.sign * pixels.Difference(at);
-      blob.limits += pixels.limit[at];
-    }
-  }
-  std::sort(blobs_.begin(), blobs_.end(), [](const Blob& a, const Blob& b) {
+  std::sort(blobs_.begin(), blobs_.end(), [](const Patch& a, const Patch& b) {
     return a.strength != b.strength ? a.strength > b.strength : a.first_run < b.first_run;
   });
 }
 
-Box Detector::Grown(const Box& box, int margin) const {
-  return {std::max(box.x0 - margin, 0), std::max(box.y0 - margin, 0),
-          std::min(box.x1 + margin, width_), std::min(box.y1 + margin, height_)};
+// Sets aside the places that animals have left, and the blobs of the wrong sign.
+void Detector::Sift(const Comparison& pixels) {
+  animals_.clear();
+  earlier_ghosts_.swap(ghosts_);
+  ghosts_.clear();
+  candidates_.clear();
+  blobs_.resize(std::min(blobs_.size(), settings_.max_points + kSpareBlobs));
+  for (const Patch& blob : blobs_) {
+    MarkCover(blob);
+    if (IsGhost(blob, pixels)) {
+      Forget(blob, pixels);
+    } else if (blob.sign != -settings_.polarity) {
+      candidates_.push_back(&blob);
+    } else {
+      ++condition_.clutter, condition_.clutter_px += blob.area;
+    }
+  }
+}
+
+void Detector::Report(const Comparison& pixels) {
+  using Role = BodyFinder::Role;
+  auto& [points, shapes, outlines] = findings_;
+  const size_t most = settings_.max_points;
+  const std::vector<Role>* roles = nullptr;
+  if (finder_) {
+    roles = &finder_->Find({pixels, runs_, width_, height_}, candidates_);
+    for (const Body& body : finder_->bodies()) {
+      if (body.hidden_images || points.size() == most) continue;
+      points.push_back(PointOf(body, pixels));
+      shapes.push_back(ShapeOf(body, settings_.bodies->plan));
+      outlines.push_back(OutlineOf(body));
+    }
+  }
+  earlier_found_.swap(found_);
+  found_.clear();
+  for (size_t i = 0; i < candidates_.size(); ++i) {
+    const Patch& blob = *candidates_[i];
+    Role role = roles ? (*roles)[i] : Role::kPoint;
+    if (role == Role::kPoint && blob.area < 2 * LeastPatchPx()) role = Role::kSmall;
+    if (role == Role::kSmall && !finder_->sure_of_size()) role = Role::kPoint;
+    if (role != Role::kPoint && role != Role::kBody) {
+      ++(role == Role::kFaint ? condition_.faint : condition_.clutter);
+      condition_.clutter_px += blob.area;
+      continue;
+    }
+    found_.push_back(blob);
+    if (!MayBeFlicker(blob)) animals_.push_back(Grown(blob.box, kShadowMarginPx));
+    if (role == Role::kPoint && points.size() < most) points.push_back(Measure(blob, pixels));
+  }
+  if (shapes.empty()) return;
+  shapes.resize(points.size(), NoShape());
+  outlines.resize(points.size(), NoOutline());
 }
 
 // Marks the blob's pixels, and the rim of partly covered pixels around them.
-void Detector::Outline(const Blob& blob) {
+void Detector::MarkCover(const Patch& blob) {
   const Box box = outline_box_ = Grown(blob.box, 1);
   outline_.assign(static_cast<size_t>(box.width()) * box.height(), kOutside);
   const auto paint = [&](const Run& run, int margin, Cover cover) {
@@ -131,8 +184,8 @@ void Detector::Outline(const Blob& blob) {
       std::fill_n(&outline_[(y - box.y0) * box.width() + part.x0 - box.x0], part.width(), cover);
     }
   };
-  for (int i = blob.first_run; i >= 0; i = runs_[i].next) paint(runs_[i], 1, kRim);
-  for (int i = blob.first_run; i >= 0; i = runs_[i].next) paint(runs_[i], 0, kInside);
+  runs_.ForEach(blob, [&](const Run& run) { paint(run, 1, kRim); });
+  runs_.ForEach(blob, [&](const Run& run) { paint(run, 0, kInside); });
 }
 
 template <class Visit>
@@ -147,15 +200,15 @@ void Detector::ForEachCovered(Visit visit) const {
 
 // A faint blob where there was none before. It is reported, but the background learns from it, so
 // that a flickering pixel raises its own threshold.
-bool Detector::MayBeFlicker(const Blob& blob) const {
+bool Detector::MayBeFlicker(const Patch& blob) const {
   return blob.strength < 2 * blob.limits &&
-         std::none_of(earlier_found_.begin(), earlier_found_.end(), [&](const Blob& earlier) {
+         std::none_of(earlier_found_.begin(), earlier_found_.end(), [&](const Patch& earlier) {
            return earlier.sign == blob.sign && earlier.box.Overlaps(blob.box);
          });
 }
 
 // An animal has its outline in the image. The place that one has left has it in the background.
-bool Detector::IsGhost(const Blob& blob, const Comparison& pixels) {
+bool Detector::IsGhost(const Patch& blob, const Comparison& pixels) {
   int64_t image_edge = 0, background_edge = 0;
   const auto across = [&](int x, int y, int dx, int dy) {
     const int inner_x = std::clamp(x - dx, blob.box.x0, blob.box.x1 - 1);
@@ -170,17 +223,17 @@ bool Detector::IsGhost(const Blob& blob, const Comparison& pixels) {
     image_edge += std::abs(pixels.image[inner] - pixels.image[outer]);
     background_edge += std::abs(pixels.level[inner] - pixels.level[outer]);
   };
-  for (int i = blob.first_run; i >= 0; i = runs_[i].next) {
-    const Run& run = runs_[i];
-    across(run.x0, run.y, -1, 0);
-    across(run.x1 - 1, run.y, 1, 0);
-    for (int x = run.x0; x < run.x1; ++x) {
+  const int stride = blob.area > kSampledArea ? 4 : 1;
+  runs_.ForEach(blob, [&](const Run& run) {
+    if (run.y % stride == 0) across(run.x0, run.y, -1, 0), across(run.x1 - 1, run.y, 1, 0);
+    for (int x = (run.x0 + stride - 1) / stride * stride; x < run.x1; x += stride) {
       across(x, run.y, 0, -1);
       across(x, run.y, 0, 1);
     }
-  }
+  });
   if (3 * image_edge < background_edge) return true;
-  if (3 * background_edge < image_edge || blob.sign == settings_.polarity) return false;
+  const int polarity = settings_.polarity || !finder_ ? settings_.polarity : finder_->sign();
+  if (3 * background_edge < image_edge || blob.sign == polarity) return false;
 
   // An animal that is still leaving has both outlines. The ghost is the part that now looks like
   // the floor around it.
@@ -195,7 +248,7 @@ bool Detector::IsGhost(const Blob& blob, const Comparison& pixels) {
 }
 
 // The median of the image along a frame well outside the blob.
-int Detector::SurroundingLevel(const Blob& blob, const Comparison& pixels) {
+int Detector::SurroundingLevel(const Patch& blob, const Comparison& pixels) {
   const Box box = Grown(blob.box, 3 + std::max(blob.box.width(), blob.box.height()));
   const auto sample = [&](int x, int y) {
     samples_.push_back(pixels.image[static_cast<size_t>(y) * width_ + x]);
@@ -208,7 +261,7 @@ int Detector::SurroundingLevel(const Blob& blob, const Comparison& pixels) {
   return *middle;
 }
 
-void Detector::Forget(const Blob& blob, const Comparison& pixels) {
+void Detector::Forget(const Patch& blob, const Comparison& pixels) {
   int age = 1;
   for (const Ghost& ghost : earlier_ghosts_) {
     if (ghost.box.Overlaps(outline_box_)) age = std::max(age, ghost.age + 1);
@@ -225,7 +278,8 @@ void Detector::Forget(const Blob& blob, const Comparison& pixels) {
 
 // Moments weighted by contrast. The rim counts too: cutting at the threshold would pull a small
 // blob towards the centre of its strongest pixel.
-Point Detector::Measure(const Blob& blob, const Comparison& pixels) const {
+Point Detector::Measure(const Patch& blob, const Comparison& pixels) {
+  MarkCover(blob);
   const std::vector<float>& mean = background_.mean();
   const double noise = settings_.background.threshold / 6.0;
   double total = 0, sx = 0, sy = 0, sxx = 0, sxy = 0, syy = 0, peak = -1;
@@ -242,19 +296,18 @@ Point Detector::Measure(const Blob& blob, const Comparison& pixels) const {
     syy += weight * y * y;
     if (weight > peak) peak = weight, peak_at = at;
   });
-  const double x = sx / total, y = sy / total, pixel_variance = 1.0 / 12;
-  const double xx = sxx / total - x * x + pixel_variance, xy = sxy / total - x * y;
-  const double yy = syy / total - y * y + pixel_variance;
-  const double middle = (xx + yy) / 2, spread = std::hypot((xx - yy) / 2, xy);
-  const double level = mean[peak_at];
-  return {blob.box.x0 + x,
-          blob.box.y0 + y,
-          static_cast<double>(blob.area),
-          std::tan(std::atan2(2 * xy, xx - yy) / 2),
-          (middle + spread) / (middle - spread),
-          static_cast<double>(pixels.image[peak_at]),
-          level,
-          level * level + background_.variance()[peak_at]};
+  const double x = sx / total, y = sy / total;
+  return Summary({blob.box.x0 + x, blob.box.y0 + y, static_cast<double>(blob.area),
+                  sxx / total - x * x, sxy / total - x * y, syy / total - y * y},
+                 pixels.image[peak_at], mean[peak_at], background_.variance()[peak_at]);
+}
+
+Point Detector::PointOf(const Body& body, const Comparison& pixels) const {
+  const Vec middle = body.spine.at[kNodes / 2];
+  const size_t at = static_cast<size_t>(std::clamp<int>(middle.y + 0.5f, 0, height_ - 1)) * width_ +
+                    std::clamp<int>(middle.x + 0.5f, 0, width_ - 1);
+  return Summary({body.centre.x, body.centre.y, std::round(body.area), body.xx, body.xy, body.yy},
+                 pixels.image[at], background_.mean()[at], background_.variance()[at]);
 }
 
 }  // namespace flydra

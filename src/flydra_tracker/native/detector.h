@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "background.h"
+#include "bodies.h"
+#include "drift.h"
 #include "records.h"
 
 namespace flydra {
@@ -14,6 +16,23 @@ struct DetectorSettings {
   BackgroundSettings background;
   int polarity;  // -1 dark, +1 light, 0 either
   int min_area_px, max_area_px, max_points;
+  std::optional<Expected> bodies;  // without it, every patch is a point
+};
+
+/// What one image holds. The shapes and outlines go with the points, unless none has any.
+struct Findings {
+  std::vector<Point> points;
+  std::vector<Shape> shapes;
+  std::vector<Outline> outlines;
+};
+
+/// What the user may need to hear of.
+struct Condition {
+  int restarts = 0;  // most of the image changed at once, so that the background began again
+  int nudges = 0;
+  Vec nudged_px;  // in all
+  // Of the last image:
+  int clutter = 0, clutter_px = 0, faint = 0;
 };
 
 class Detector {
@@ -22,26 +41,16 @@ class Detector {
            const std::string& instruction_set);
 
   /// The strongest blobs, strongest first. Valid until the next call.
-  const std::vector<Point>& Detect(const uint8_t* image);
+  const Findings& Detect(const uint8_t* image);
+  /// Takes a picture of the empty scene as the background.
+  void Start(const uint8_t* picture, bool settled);
 
   const Background& background() const { return background_; }
-  /// How often most of the image changed at once, so that the background began again.
-  int restarts() const { return restarts_; }
+  const Condition& condition() const { return condition_; }
   int width() const { return width_; }
   int height() const { return height_; }
 
  private:
-  /// Neighbouring pixels of one row that changed the same way.
-  struct Run {
-    int y, x0, x1, sign;
-    int parent;  // union-find
-    int next;    // in the same blob, or -1
-  };
-  struct Blob {
-    Box box;
-    int first_run, sign, area;
-    int64_t strength, limits;  // the sums of its pixels' contrasts, and of their thresholds
-  };
   /// A place that an animal seems to have left, and for how many images it has seemed so.
   struct Ghost {
     Box box;
@@ -49,16 +58,20 @@ class Detector {
   };
   enum Cover : uint8_t { kOutside, kRim, kInside };
 
+  bool FindChanges(const uint8_t* image);
   bool FindRuns(const Comparison& pixels);
-  int Root(int run);
+  int LeastPatchPx() const;
   void JoinRuns(const Comparison& pixels);
-  Box Grown(const Box& box, int margin) const;
-  void Outline(const Blob& blob);
-  bool MayBeFlicker(const Blob& blob) const;
-  bool IsGhost(const Blob& blob, const Comparison& pixels);
-  int SurroundingLevel(const Blob& blob, const Comparison& pixels);
-  void Forget(const Blob& blob, const Comparison& pixels);
-  Point Measure(const Blob& blob, const Comparison& pixels) const;
+  void Sift(const Comparison& pixels);
+  void Report(const Comparison& pixels);
+  Box Grown(const Box& box, int margin) const { return box.Grown(margin, width_, height_); }
+  void MarkCover(const Patch& blob);
+  bool MayBeFlicker(const Patch& blob) const;
+  bool IsGhost(const Patch& blob, const Comparison& pixels);
+  int SurroundingLevel(const Patch& blob, const Comparison& pixels);
+  void Forget(const Patch& blob, const Comparison& pixels);
+  Point Measure(const Patch& blob, const Comparison& pixels);
+  Point PointOf(const Body& body, const Comparison& pixels) const;
   template <class Visit>
   void ForEachCovered(Visit visit) const;
 
@@ -67,13 +80,17 @@ class Detector {
   size_t watched_px_;
   const PixelKernels& kernels_;
   Background background_;
-  int restarts_ = 0;
-  std::vector<Run> runs_;
-  std::vector<Blob> blobs_, found_, earlier_found_;
+  std::optional<BodyFinder> finder_;
+  NudgeFinder nudge_finder_;
+  Condition condition_;
+  size_t changed_px_ = 0;
+  int images_unchecked_ = 0;
+  Runs runs_;
+  std::vector<Patch> blobs_, found_, earlier_found_;
+  std::vector<const Patch*> candidates_;
   std::vector<Box> animals_;
   std::vector<Ghost> ghosts_, earlier_ghosts_;
-  std::vector<Point> points_;
-  std::vector<int> blob_of_root_;
+  Findings findings_;
   std::vector<uint8_t> samples_;
   Box outline_box_{};
   std::vector<uint8_t> outline_;  // a Cover for each pixel of outline_box_

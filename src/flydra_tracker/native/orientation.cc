@@ -15,8 +15,15 @@ constexpr double kStrideLengths = 0.2, kStrideSigmas = 6;  // less than this is 
 // The axis's turn from frame to frame: steady under 10 degrees RMS, and until it passes 20.
 constexpr double kSteadySine2 = 0.03, kUnsteadySine2 = 0.12, kWobbleRate = 0.15;
 constexpr double kLeastLevelShare = 0.2;  // a steeper axis or path says little about the heading
+constexpr double kLeastAgreement =
+    0.7;  // a cosine; an axis further from the head is not the body's
 
 }  // namespace
+
+Eigen::Quaterniond Upright(double heading_rad, double pitch_rad) {
+  return Eigen::AngleAxisd(heading_rad, Vector3::UnitZ()) *
+         Eigen::AngleAxisd(-pitch_rad, Vector3::UnitY());
+}
 
 void AxisFit::Add(const Matrix23& jacobian, const Vector2& along) {
   if (along.isZero()) return;
@@ -96,6 +103,17 @@ void Orientation::Update(const std::optional<Vector3>& axis, const std::optional
   }
 }
 
+void Orientation::Face(const std::optional<Vector3>& axis, const Vector3& towards_head) {
+  const double agreement = axis ? axis->dot(towards_head) : 0;
+  forward_ =
+      std::abs(agreement) > kLeastAgreement ? std::copysign(1.0, agreement) * *axis : towards_head;
+  has_axis_ = steady_ = by_axis_ = true;
+  axis_age_s_ = wobble_ = 0;
+  head_first_ = 1;
+  heading_rad_ = std::atan2(forward_.y(), forward_.x());
+  pitch_rad_ = std::asin(std::clamp(forward_.z(), -1.0, 1.0));
+}
+
 // Beating wings and blobs of a few pixels give an axis that jumps about, and says nothing.
 void Orientation::JudgeSteadiness(const Vector3& axis, double step_s) {
   const double sine2 =
@@ -110,8 +128,7 @@ void Orientation::WriteTo(Estimate& estimate) const {
   Eigen::Map<Eigen::Quaterniond> arena_from_body(estimate.orientation_xyzw);
   arena_from_body.setIdentity();
   if (std::isnan(heading_rad_)) return;
-  arena_from_body = Eigen::AngleAxisd(heading_rad_, Vector3::UnitZ()) *
-                    Eigen::AngleAxisd(-pitch_rad_, Vector3::UnitY());
+  arena_from_body = Upright(heading_rad_, pitch_rad_);
 }
 
 }  // namespace flydra

@@ -9,6 +9,9 @@
 
 namespace flydra {
 
+/// arena_from_body, with no roll. A positive pitch raises the nose.
+Eigen::Quaterniond Upright(double heading_rad, double pitch_rad);
+
 /// Each elongated blob confines the body's axis to a plane. Two planes give the axis.
 class AxisFit {
  public:
@@ -50,6 +53,8 @@ class Orientation {
  public:
   void Update(const std::optional<Vector3>& axis, const std::optional<Course>& course,
               double step_s);
+  /// Takes the place of `Update` when the body's shape shows which way the head lies.
+  void Face(const std::optional<Vector3>& axis, const Vector3& towards_head);
   void WriteTo(Estimate& estimate) const;
 
  private:

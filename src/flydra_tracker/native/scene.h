@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "camera.h"
+#include "head.h"
 #include "motion_filter.h"
 #include "orientation.h"
 
@@ -21,6 +22,7 @@ struct TrackerSettings {
   double max_unseen_s;
   int min_cameras;  // for a birth
   double min_eccentricity;
+  int animals;  // or 0 if their count is not known
 };
 
 struct Blob {
@@ -28,15 +30,19 @@ struct Blob {
   Vector2 along;  // its long axis in ideal pixels, scaled by how far to trust it; or zero
   int index;      // in the camera's points
   bool used;
+  int shape;       // in the observer's shapes, or -1
+  double size_px;  // the root of its area, or 0
 };
 
 /// A camera, its blobs in this frame, and what has been learnt about it.
 struct Observer {
   Camera camera;
   double variance_px2;
+  double tolerance_px = 0;  // that of the settings, or more for large bodies
   bool reported = false;
   double lead_s = 0;             // by which its exposure follows the frame's time
   std::vector<Blob> blobs = {};  // by rising x
+  std::vector<IdealShape> shapes = {};
   double squared_residuals = 0, redundancy = 0;
   int side_votes = 0;  // which side of the camera its animals are on
 
@@ -84,6 +90,7 @@ struct Track {
   std::vector<View> views;
   CourseFinder course_finder = {};
   Orientation orientation = {};
+  HeadFilter head = {};
   int64_t obj_id = -1;   // none until it is first reported
   int64_t heir_to = -1;  // the lost track beside which it began
   bool reported = false;
@@ -96,6 +103,12 @@ struct Track {
   double unseen_s = 0;   // since any camera saw it
   double unfixed_s = 0;  // since enough cameras saw it to fix its position
   double crowded_s = 0;  // spent on top of an older track
+  Vector3 began_m = Vector3::Zero();
+  double age_s = 0;
+  bool moved = false;                // further than a glint's flicker could explain
+  bool inherited = false;            // its number was that of an animal lost elsewhere
+  double px_per_m = 0, size_px = 0;  // in the last cameras to see it
+  double girth_m = 0;  // the size of its blobs, while each is known to be one whole body; else 0
 
   /// It has been reported, but its animal was not found in this frame.
   bool Adrift() const { return obj_id >= 0 && unfixed_s > 0; }

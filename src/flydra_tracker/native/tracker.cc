@@ -15,6 +15,10 @@ constexpr double kNoiseMemory = 400, kNoisePrior = 6;  // in degrees of freedom
 constexpr double kNoiseClip = 12;         // variances; one outlier must not raise the noise much
 constexpr double kDartSpeeds = 2;         // an escape, in multiples of a brisk speed
 constexpr double kLeastOrientedArea = 8;  // the shape of a smaller blob is that of the pixel grid
+// Cameras see different sides of a body, so their centres of it differ by shares of its size.
+constexpr double kBodyTolerance = 0.3, kBodyNoise = 0.015;
+constexpr double kMovedPx = 5, kMovedSizes = 0.7;
+constexpr double kLeastHeirSize = 0.4;  // a smaller blob is a speck that the animal has uncovered
 constexpr size_t kMaxTracks = 1000;
 constexpr int kMaxSideVotes = 1000;
 constexpr double kDiscrepancyReach = 15;  // in tolerances
@@ -42,6 +46,7 @@ Tracker::Tracker(const TrackerSettings& settings, const std::vector<Camera>& cam
     : settings_(settings),
       step_(settings.motion, 0),
       associator_(settings),
+      roll_(settings),
       discrepancies_(cameras.size()) {
   for (const Camera& camera : cameras) {
     Observer& observer = observers_.emplace_back(Observer{camera, 0});
@@ -62,13 +67,19 @@ void Tracker::Update(double step_s, const std::vector<PointSpan>& points) {
   for (Track& track : tracks_) Observe(track, step_s);
   for (Track& track : tracks_) HandOver(track);
   MarkTwins(step_s);
+  roll_.Age(step_s);
+  for (const Track& track : tracks_) {
+    if (track.obj_id >= 0 && Lost(track)) roll_.Retire(track);
+  }
   tracks_.erase(std::remove_if(tracks_.begin(), tracks_.end(),
                                [this](const Track& track) { return Lost(track); }),
                 tracks_.end());
   estimates_.clear();
   associations_.clear();
-  for (Track& track : tracks_) {
-    Review(track);
+  heads_.clear();
+  ++census_.frames;
+  for (Track& track : tracks_) Review(track);
+  for (const Track& track : tracks_) {
     if (track.reported) Report(track);
   }
   AddBirths();
@@ -81,15 +92,17 @@ TrackBlock Tracker::UpdateMany(const std::vector<double>& steps_s, const int64_t
   for (const double step_s : steps_s) {
     for (PointSpan& span : spans) {
       const int64_t count = *counts++;
-      span = {points.data, static_cast<size_t>(std::max<int64_t>(count, 0)), count >= 0,
-              *leads_s++};
+      span = {points.data, static_cast<size_t>(std::max<int64_t>(count, 0)), count >= 0, *leads_s++,
+              points.shapes};
       if (span.size > points.size) throw std::invalid_argument("the counts exceed the points");
       points.data += span.size;
       points.size -= span.size;
+      if (points.shapes) points.shapes += span.size;
     }
     Update(step_s, spans);
     block.estimates.insert(block.estimates.end(), estimates_.begin(), estimates_.end());
     block.associations.insert(block.associations.end(), associations_.begin(), associations_.end());
+    block.heads.insert(block.heads.end(), heads_.begin(), heads_.end());
     block.counts.push_back(estimates_.size());
     block.counts.push_back(associations_.size());
   }
@@ -99,9 +112,9 @@ TrackBlock Tracker::UpdateMany(const std::vector<double>& steps_s, const int64_t
 void Tracker::Load(Observer& observer, const PointSpan& points) const {
   observer.reported = points.reported;
   observer.lead_s = points.lead_s;
-  observer.variance_px2 =
-      std::max(observer.squared_residuals / observer.redundancy, kLeastNoisePx * kLeastNoisePx);
   observer.blobs.clear();
+  observer.shapes.clear();
+  double largest_px = 0;
   for (size_t i = 0; i < points.size; ++i) {
     const Point& point = points.data[i];
     const std::optional<IdealPixel> ideal = observer.camera.Undistort({point.x, point.y});
@@ -112,8 +125,20 @@ void Tracker::Load(Observer& observer, const PointSpan& points) const {
       const Vector2 raw(1, std::clamp(point.slope, -1e9, 1e9));
       along = (ideal->ideal_from_raw * raw).normalized() * (1 - 1 / point.eccentricity);
     }
-    observer.blobs.push_back({ideal->position, along, static_cast<int>(i), false});
+    Blob& blob =
+        observer.blobs.emplace_back(Blob{ideal->position, along, static_cast<int>(i), false, -1,
+                                         point.area > 0 ? std::sqrt(point.area) : 0});
+    if (!points.shapes) continue;
+    if (const auto shape = IdealShape::From(points.shapes[i], observer.camera)) {
+      blob.shape = observer.shapes.size();
+      observer.shapes.push_back(*shape);
+      if (blob.size_px == 0) blob.size_px = shape->length_px / 2;
+      largest_px = std::max(largest_px, blob.size_px);
+    }
   }
+  observer.tolerance_px = std::max(settings_.tolerance_px, kBodyTolerance * largest_px);
+  observer.variance_px2 = std::max(observer.squared_residuals / observer.redundancy,
+                                   std::pow(std::max(kLeastNoisePx, kBodyNoise * largest_px), 2));
   std::sort(observer.blobs.begin(), observer.blobs.end(), [](const Blob& a, const Blob& b) {
     return std::pair(a.pixel.x(), a.index) < std::pair(b.pixel.x(), b.index);
   });
@@ -131,7 +156,35 @@ void Tracker::Observe(Track& track, double step_s) {
     LearnNoise(track);
     SampleDiscrepancies(track);
   }
+  Gauge(track, step_s);
   Orient(track, step_s);
+}
+
+// Notes how large the animal looks, and whether it has ever gone anywhere.
+void Tracker::Gauge(Track& track, double step_s) {
+  track.age_s += step_s;
+  if (!track.own_views) return;
+  int bodies = 0;
+  track.px_per_m = track.size_px = 0;
+  for (size_t camera = 0; camera < observers_.size(); ++camera) {
+    const View& view = track.views[camera];
+    if (view.blob < 0 || view.shared) continue;
+    const Blob& blob = observers_[camera].blobs[view.blob];
+    track.px_per_m += view.projection.PxPerM() / track.own_views;
+    track.size_px += blob.size_px / track.own_views;
+    bodies += blob.shape >= 0;
+  }
+  track.girth_m = bodies ? track.size_px / track.px_per_m : 0;
+  track.moved |=
+      track.unfixed_s == 0 &&
+      !Near(track, track.began_m, std::max(kMovedPx, kMovedSizes * track.size_px) / track.px_per_m);
+}
+
+// No other track belongs this near. Whole bodies may lie side by side, but a blob without a shape
+// may be any part of an animal.
+double Tracker::ElbowRoomM(const Track& track) const {
+  return track.girth_m > 0 ? std::min(settings_.body_length_m, 0.4 * track.girth_m)
+                           : settings_.body_length_m;
 }
 
 // Starts or stops reporting a track.
@@ -143,8 +196,9 @@ void Tracker::Review(Track& track) {
     track.support = track.unseen_s > 0 ? kSupportToResume - kSupportToBegin : 0;
   } else if (track.unfixed_s == 0 &&
              track.support >= (known ? kSupportToResume : kSupportToBegin)) {
-    track.reported = true;
-    if (!known) track.obj_id = next_obj_id_++;
+    if (!known) roll_.Enter(track, tracks_);
+    track.reported = track.obj_id >= 0;
+    census_.surplus += !track.reported && track.moved;
   }
 }
 
@@ -191,17 +245,27 @@ void Tracker::SampleDiscrepancies(const Track& track) {
   }
 }
 
-void Tracker::Orient(Track& track, double step_s) const {
+void Tracker::Orient(Track& track, double step_s) {
   AxisFit fit(settings_.plane_z_m.has_value());
+  sightings_.clear();
   for (size_t camera = 0; camera < observers_.size(); ++camera) {
     const View& view = track.views[camera];
-    if (view.blob >= 0 && !view.shared) {
-      fit.Add(view.projection.jacobian, observers_[camera].blobs[view.blob].along);
+    if (view.blob < 0 || view.shared) continue;
+    const Observer& observer = observers_[camera];
+    const Blob& blob = observer.blobs[view.blob];
+    fit.Add(view.projection.jacobian, blob.along);
+    if (blob.shape >= 0 && observer.shapes[blob.shape].ends[0].weight > 0) {
+      sightings_.push_back({&observer.camera, &observer.shapes[blob.shape], observer.lead_s});
     }
   }
   const Gait gait{settings_.motion.speed_m_per_s, settings_.body_length_m};
-  track.orientation.Update(fit.Axis(), track.course_finder.Update(track.filter, gait, step_s),
-                           step_s);
+  const std::optional<Course> course = track.course_finder.Update(track.filter, gait, step_s);
+  track.head.Update(sightings_, track.filter, settings_.plane_z_m.has_value(), course, step_s);
+  if (track.head.known()) {
+    track.orientation.Face(fit.Axis(), track.head.forward());
+  } else {
+    track.orientation.Update(fit.Axis(), course, step_s);
+  }
 }
 
 bool Tracker::Lost(const Track& track) const {
@@ -220,12 +284,14 @@ void Tracker::HandOver(Track& heir) {
   const auto lost = std::find_if(tracks_.begin(), tracks_.end(), [&](const Track& track) {
     return track.obj_id == heir.heir_to && track.Adrift();
   });
-  if (lost == tracks_.end()) {
+  if (lost == tracks_.end() ||
+      (lost->size_px > kMovedPx && heir.size_px < kLeastHeirSize * lost->size_px)) {
     heir.heir_to = -1;
   } else if (heir.unfixed_s == 0 && heir.support >= kSupportToBegin) {
     heir.heir_to = -1;
     heir.reported = true;
     heir.orientation = lost->orientation;
+    heir.moved |= lost->moved;
     std::swap(heir.obj_id, lost->obj_id);
     lost->reported = false;
     lost->support = -1;
@@ -237,7 +303,7 @@ void Tracker::HandOver(Track& heir) {
 // younger is a twin.
 void Tracker::MarkTwins(double step_s) {
   for (auto track = tracks_.begin(); track != tracks_.end(); ++track) {
-    const double reach_m = settings_.body_length_m * (track->reported ? 0.5 : 1);
+    const double reach_m = ElbowRoomM(*track) * (track->reported ? 0.5 : 1);
     const bool dependent = track->shared_views > 0 && track->own_views < views_to_fix();
     const bool crowded = std::any_of(tracks_.begin(), tracks_.end(), [&](const Track& other) {
       const bool older = &other < &*track;
@@ -254,13 +320,14 @@ void Tracker::AddBirths() {
   for (const Birth& birth : FindBirths(settings_, observers_)) {
     if (tracks_.size() >= kMaxTracks) return;
     const bool taken = std::any_of(tracks_.begin(), tracks_.end(), [&](const Track& track) {
-      return !track.Adrift() && Near(track, birth.position_m, settings_.body_length_m);
+      return !track.Adrift() && Near(track, birth.position_m, ElbowRoomM(track));
     });
     if (taken) continue;
     Track& track = tracks_.emplace_back(
         Track{MotionFilter(settings_.motion, birth.position_m, birth.covariance),
               std::vector<View>(observers_.size())});
     track.support = Support(birth.views);
+    track.began_m = birth.position_m;
     track.heir_to = NearestAdrift(birth.position_m);
   }
 }
@@ -291,6 +358,19 @@ void Tracker::Report(const Track& track) {
   Eigen::Map<Eigen::Matrix<double, 9, 1>>(estimate.covariance) << p(0, 0), p(0, 1), p(0, 2),
       p(1, 1), p(1, 2), p(2, 2), track.filter.VelocityCovariance().diagonal();
   track.orientation.WriteTo(estimate);
+  Head& head =
+      heads_.emplace_back(Head{track.obj_id, {}, {}, {}, 0, kFromTravel, roll_.Doubts(track)});
+  if (track.head.known()) {
+    track.head.WriteTo(head, track.filter);
+  } else {
+    std::copy_n(estimate.position_m, 3, head.position_m);
+    std::copy_n(estimate.velocity_m_per_s, 3, head.velocity_m_per_s);
+    std::copy_n(estimate.orientation_xyzw, 4, head.orientation_xyzw);
+  }
+  roll_.Note(track);
+  ++census_.reported;
+  census_.headless += !track.head.known() && !head.doubtful && track.size_px > kMovedPx;
+  census_.inert += Roll::Inert(track);
   const Vector3 correction_m = track.filter.position_m() - track.predicted_m;
   for (size_t camera = 0; camera < observers_.size(); ++camera) {
     const View& view = track.views[camera];

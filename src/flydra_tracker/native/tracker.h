@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 
 #include "association.h"
 #include "discrepancy.h"
 #include "records.h"
+#include "roll.h"
 #include "scene.h"
 
 namespace flydra {
@@ -15,14 +17,24 @@ struct PointSpan {
   const Point* data = nullptr;
   size_t size = 0;
   bool reported = false;
-  double lead_s = 0;  // by which its exposure follows the frame's time
+  double lead_s = 0;              // by which its exposure follows the frame's time
+  const Shape* shapes = nullptr;  // one for each point, if there are any
 };
 
 /// The results of many frames, one after another.
 struct TrackBlock {
   std::vector<Estimate> estimates;
   std::vector<Association> associations;
+  std::vector<Head> heads;
   std::vector<int64_t> counts;  // of both, for each frame
+};
+
+/// Counts of tracks, summed over frames.
+struct Census {
+  int64_t frames = 0, reported = 0;
+  int64_t headless = 0;  // reported, and large enough, with no head seen
+  int64_t inert = 0;     // reported, and still where they began long ago
+  int64_t surplus = 0;   // moving like animals, but beyond the count of animals
 };
 
 class Tracker {
@@ -36,15 +48,19 @@ class Tracker {
   TrackBlock UpdateMany(const std::vector<double>& steps_s, const int64_t* counts,
                         const double* leads_s, PointSpan points);
   /// Ends every track.
-  void Clear() { tracks_.clear(); }
+  void Clear() { tracks_.clear(), roll_.Clear(); }
 
   const std::vector<Estimate>& estimates() const { return estimates_; }
   const std::vector<Association>& associations() const { return associations_; }
+  const std::vector<Head>& heads() const { return heads_; }
+  /// Covers the frames since the last call.
+  Census TakeCensus() { return std::exchange(census_, {}); }
   /// Covers the frames since the last call.
   DiscrepancySummary TakeDiscrepancies(int camera, double moving_px_per_s) {
     return discrepancies_.at(camera).Take(moving_px_per_s);
   }
   double NoisePx(int camera) const { return std::sqrt(observers_.at(camera).variance_px2); }
+  double TolerancePx(int camera) const { return observers_.at(camera).tolerance_px; }
   size_t camera_count() const { return observers_.size(); }
 
  private:
@@ -52,7 +68,9 @@ class Tracker {
   void Observe(Track& track, double step_s);
   void LearnNoise(const Track& track);
   void SampleDiscrepancies(const Track& track);
-  void Orient(Track& track, double step_s) const;
+  void Gauge(Track& track, double step_s);
+  void Orient(Track& track, double step_s);
+  double ElbowRoomM(const Track& track) const;
   bool Lost(const Track& track) const;
   void Review(Track& track);
   void HandOver(Track& heir);
@@ -67,7 +85,10 @@ class Tracker {
   Associator associator_;
   std::vector<Observer> observers_;
   std::vector<Track> tracks_;  // oldest first
-  int64_t next_obj_id_ = 1;    // Flydra's clients take 0 to mean no animal
+  Roll roll_;
+  Census census_;
+  std::vector<Sighting> sightings_;
+  std::vector<Head> heads_;
   std::vector<Estimate> estimates_;
   std::vector<Association> associations_;
   std::vector<Discrepancies> discrepancies_;

@@ -1,5 +1,6 @@
 """The rig file: one description of the hardware, for the real rig and its simulation."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,7 @@ from freemovr.rig.arena import Arena, EyeSettings
 from freemovr.rig.cameras import CamerasSettings
 from freemovr.rig.computers import NetworkSettings, SupervisionSettings
 from freemovr.rig.displays import DisplaySettings, RenderingSettings
+from freemovr.rig.expectation import expecting
 from freemovr.rig.outputs import OutputSettings
 from freemovr.rig.screen import ScreenSettings
 from freemovr.rig.simulation import SimulationSettings
@@ -97,6 +99,11 @@ class Rig(Settings):
         facing = tuple(camera.facing(self.arena.centre_m) for camera in system)
         return CameraSystem(facing, system.water, system.minimum_eccentricity)
 
+    @cached_property
+    def detection(self) -> DetectorSettings:
+        """The `detector` section, with the species, count and size that each camera can expect."""
+        return expecting(self.detector, self.tracker, self.camera_system, self.arena)
+
     @property
     def body_length_m(self) -> float:
         """The tracker's, or its preset's."""
@@ -137,7 +144,8 @@ def find_rig(name_or_path: str | Path) -> Path:
     )
 
 
-def load_rig(name_or_path: str | Path) -> Rig:
+def load_rig(name_or_path: str | Path, *, tuned: bool = True) -> Rig:
+    """Without `tuned` the stored backgrounds are left out, so that a lost one can be replaced."""
     path = find_rig(name_or_path)
     data = read_yaml(path)
     version = data.get("format_version") if isinstance(data, dict) else None
@@ -146,4 +154,7 @@ def load_rig(name_or_path: str | Path) -> Rig:
             f"{path}: format_version is {version!s:.40}, but this FreemoVR reads {FORMAT_VERSION}. "
             "Upgrade FreemoVR, or correct the number."
         )
+    with suppress(AttributeError, LookupError, TypeError):  # validation names a misshapen section
+        for seen in () if tuned else data["detector"]["cameras"].values():
+            seen.pop("background", None)
     return validate(Rig, data, str(path), path.parent)

@@ -35,6 +35,29 @@ class Mask(Settings):
     ignore: tuple[Region, ...] = ()
 
 
+Animals = Annotated[int, Field(ge=1, le=256)]
+
+
+class Appearance(Settings):
+    """How one camera sees the arena and its animals. `freemovr tune` writes the first six."""
+
+    background: ExistingPath | None = None
+    """A picture of the arena without animals."""
+    polarity: Polarity | None = None
+    threshold: Annotated[int, Field(ge=1, le=254)] | None = None
+    """These two replace the detector's own."""
+    length_px: Annotated[Positive, Field(le=1e6)] | None = None
+    """An animal's usual length. By default it follows from `tracker.body_length_m`."""
+    area_px: Annotated[Positive, Field(le=1e9)] | None = None
+    contrast: Annotated[Positive, Field(le=255)] | None = None
+    """In grey levels, between an animal's strongest part and the floor."""
+    far_share: Annotated[Positive, Field(le=1)] | None = None
+    """The share of that length which is left at the arena's far side. From the calibration."""
+    species: Preset | None = None
+    animals: Animals | None = None
+    """These two are the tracker's preset and count, unless they are given."""
+
+
 class DetectorSettings(Settings):
     polarity: Polarity = "either"
     """Whether animals are darker or lighter than the background."""
@@ -49,6 +72,10 @@ class DetectorSettings(Settings):
     max_points: Annotated[int, Field(ge=1, le=256)] = 128
     """The strongest blobs are kept. Braid's files hold 256 an image at most."""
     masks: dict[Name, Mask] = {}
+    """By camera name."""
+    bodies: bool = True
+    """False if the cameras follow markers or lights. Every blob then counts, and has no shape."""
+    cameras: dict[Name, Appearance] = {}
     """By camera name."""
     finder: FinderSettings | None = None
     """A plugin that finds keypoints, in place of the background detector."""
@@ -109,7 +136,9 @@ class TrackerSettings(Settings):
     turn_s: Annotated[float, Field(ge=0.001, le=10)] | None = None
     """How long such an acceleration lasts."""
     body_length_m: Annotated[Positive, Field(le=2)] | None = None
-    """No track begins this near another."""
+    """Without the tail. It gives the size to expect, and no track begins this near a mere blob."""
+    animals: Animals | None = None
+    """How many there are, if that is known. There are then never more tracks."""
     max_unseen_s: Annotated[Positive, Field(le=10)] | None = None
     """A track whose animal is not found for this long is no longer reported."""
     pixel_noise_px: Annotated[float, Field(ge=0.01, le=100)] | None = None

@@ -32,19 +32,19 @@ def command(
     from contextlib import closing
     from itertools import islice
 
-    from flydra_tracker.detector import restart_warning
     from flydra_tracker.finder_preview import preview_finder
-    from flydra_tracker.options import with_options
+    from flydra_tracker.options import detector_with_options
     from flydra_tracker.preview import preview, save_picture
     from flydra_tracker.preview_input import check_output, open_images
+    from flydra_tracker.sight_watch import restart_warning
     from freemovr.plugins import Plugins
     from freemovr.rig import load_rig
     from freemovr.rig.tracking import DetectorSettings
 
     check_output(out, movie)
     chosen = load_rig(rig) if rig else None
-    settings = with_options(
-        chosen.detector if chosen else DetectorSettings(),
+    settings = detector_with_options(
+        chosen.detection if chosen else DetectorSettings(),
         {"threshold": threshold, "polarity": polarity},
     )
     name, images = open_images(movie, chosen, camera)

@@ -1,0 +1,395 @@
+#include "bodies.h"
+
+#include <functional>
+
+namespace flydra {
+namespace {
+
+// Below these the outline is that of the pixel grid and the lens's blur.
+constexpr float kLeastShapedArea = 30, kLeastShapedHalfWidth = 1.4, kLeastShapedLength = 10;
+constexpr float kLeastAreaShare = 0.25;   // of the usual area
+constexpr float kMostAreaLengths2 = 1.2;  // for each animal
+constexpr int kLargestHuddle = 8;
+constexpr float kFaintShare = 0.4, kFaintNewcomerShare = 0.6;  // of the animals' contrast
+constexpr float kUsualStep = 1.02;   // a running median moves by this factor
+constexpr float kLeastClaim = 0.25;  // of a body, that must be expected in a lump
+constexpr float kOneBody = 1.15, kTwoBodies = 1.4, kSurelyTwo = 1.75;  // areas, in those of one
+constexpr float kLeastNeed = 0.04;
+constexpr int kMostHiddenImages = 40, kImagesSure = 2000, kImagesAlone = 5;
+
+void Nudge(float& median, float value) {
+  median = median > 0 ? std::clamp(value, median / kUsualStep, median * kUsualStep) : value;
+}
+
+bool Spans(const Patch& patch, const Body& body) {
+  const Box& box = patch.box;
+  return patch.sign == body.sign &&
+         std::any_of(body.spine.at.begin(), body.spine.at.end(), [&box](Vec at) {
+           return at.x >= box.x0 && at.x < box.x1 && at.y >= box.y0 && at.y < box.y1;
+         });
+}
+
+Vec Forward(const Spine& spine) { return (spine.at[1] - spine.at[kNodes - 3]).Unit(); }
+
+// Carries the rest of a body along with its spine.
+void Repose(Body& body, const Spine& spine) {
+  const Vec from = Forward(body.spine), to = Forward(spine);
+  const float c = from.Dot(to), s = from.Across().Dot(to);
+  const Vec offset = body.centre - body.spine.Middle();
+  body.centre = spine.Middle() + offset * c + offset.Across() * s;
+  const float xx = body.xx, xy = body.xy, yy = body.yy;
+  body.xx = c * c * xx - 2 * c * s * xy + s * s * yy;
+  body.yy = s * s * xx + 2 * c * s * xy + c * c * yy;
+  body.xy = c * s * (xx - yy) + (c * c - s * s) * xy;
+  body.spine = spine;
+}
+
+// The same spine straightened, with its first end at `tip`.
+Spine Laid(Spine spine, Vec tip, Vec inwards) {
+  Vec last = spine.at[0];
+  spine.at[0] = tip + inwards * spine.radius[0];
+  for (int i = 1; i < kNodes; ++i) {
+    const float step = (spine.at[i] - last).Norm();
+    last = spine.at[i];
+    spine.at[i] = spine.at[i - 1] + inwards * step;
+  }
+  return spine;
+}
+
+// An ellipse, for want of an animal that has been seen alone.
+Body Oval(float length, float area) {
+  Body body;
+  body.area = area, body.half_width = 2 * area / (M_PI * length);
+  body.xx = length * length / 16, body.yy = body.half_width * body.half_width / 4;
+  for (int i = 0; i < kNodes; ++i) {
+    const float along = 2.0f * i / (kNodes - 1) - 1;
+    body.spine.at[i] = {along * (length - body.half_width) / 2, 0};
+    body.spine.radius[i] = body.half_width * std::sqrt(1 - 0.75f * along * along);
+  }
+  return body;
+}
+
+std::vector<Spine> SpinesOf(const std::vector<Body>& bodies) {
+  std::vector<Spine> spines;
+  for (const Body& body : bodies) spines.push_back(body.spine);
+  return spines;
+}
+
+}  // namespace
+
+float Expected::LeastArea() const {
+  if (length_px < kLeastShapedLength) return 0;
+  const float far = least_length_px / length_px;
+  return std::max(plan.least_area * least_length_px * least_length_px,
+                  kLeastAreaShare * area_px * far * far);
+}
+
+BodyFinder::BodyFinder(const Expected& expected)
+    : expected_(expected),
+      anatomist_(expected.plan),
+      huddle_(expected.plan),
+      usual_area_(expected.area_px),
+      usual_contrast_(expected.contrast) {
+  if (expected.area_px >= kLeastShapedArea && expected.length_px >= kLeastShapedLength) {
+    usual_ = Oval(expected.length_px, expected.area_px);
+  }
+}
+
+const std::vector<BodyFinder::Role>& BodyFinder::Find(const Changes& changes,
+                                                      const std::vector<const Patch*>& patches) {
+  earlier_.swap(bodies_);
+  bodies_.clear();
+  for (Body& body : earlier_) body.Transform(1, body.step);
+  missing_ = expected_.animals - static_cast<int>(earlier_.size());
+  roles_.assign(patches.size(), Role::kPoint);
+  Group(patches);
+  strongest_ = 0;
+  std::vector<const Patch*> group;
+  for (size_t first = 0; first < patches.size(); ++first) {
+    if (groups_[first] != static_cast<int>(first)) continue;
+    group.clear();
+    for (size_t i = first; i < patches.size(); ++i) {
+      if (groups_[i] == groups_[first]) group.push_back(patches[i]);
+    }
+    const Role role = Examine(changes, group);
+    for (size_t i = first; i < patches.size(); ++i) {
+      if (groups_[i] == groups_[first]) roles_[i] = role;
+    }
+  }
+  if (expected_.animals) KeepToCount();
+  LearnUsual();
+  return roles_;
+}
+
+// A bar or a mark on the floor can cut an animal in two, so all that one body spans is one group.
+void BodyFinder::Group(const std::vector<const Patch*>& patches) {
+  groups_.resize(patches.size());
+  for (size_t i = 0; i < patches.size(); ++i) {
+    groups_[i] = patches[i]->area < kLeastShapedArea ? -1 : i;
+  }
+  for (const Body& body : earlier_) {
+    int group = -1;
+    for (size_t i = 0; i < patches.size(); ++i) {
+      if (groups_[i] < 0 || !Spans(*patches[i], body)) continue;
+      if (group < 0) group = groups_[i];
+      const int later = std::max(group, groups_[i]);
+      group = std::min(group, groups_[i]);
+      std::replace(groups_.begin(), groups_.end(), later, group);
+    }
+  }
+}
+
+BodyFinder::Role BodyFinder::Examine(const Changes& changes,
+                                     const std::vector<const Patch*>& patches) {
+  const int sign = patches[0]->sign;
+  silhouette_.Draw(changes, patches, expected_.plan.core);
+  if (IsFaint(patches) && sure_of_size()) return Role::kFaint;
+  Role role = Role::kClutter;
+  for (Party& party : Gather(sign)) {
+    const Role theirs = Resolve(party, sign);
+    if (theirs == Role::kBody || role == Role::kClutter) role = theirs;
+  }
+  return role;
+}
+
+// A shadow, a reflection or a fold in a cloth goes only part of the way from the floor's grey to
+// the animals'. More is asked of a newcomer beside a distinct animal, unless one is missing.
+bool BodyFinder::IsFaint(const std::vector<const Patch*>& patches) {
+  const float contrast = std::abs(silhouette_.level() - silhouette_.floor());
+  strongest_ = std::max(strongest_, contrast);
+  const bool rival = !bodies_.empty() || !earlier_.empty();
+  const bool newcomer = rival && missing_ <= 0 &&
+                        std::none_of(earlier_.begin(), earlier_.end(),
+                                     [&](const Body& body) { return Spans(*patches[0], body); });
+  const float share = newcomer ? kFaintNewcomerShare : kFaintShare;
+  if (patches[0]->sign != usual_sign_) return contrast < share * usual_contrast_;
+  // With nothing else in view, it may be that the animals' grey was learnt from a hand.
+  if (!rival && contrast > share * usual_contrast_) return false;
+  return contrast < share * std::abs(usual_level_ - silhouette_.floor()) ||
+         (newcomer && contrast < kFaintShare * usual_contrast_);
+}
+
+// In cells. What has been seen so far may raise it, but not so far that a hand could hide animals.
+float BodyFinder::LeastArea() const {
+  const float given = expected_.LeastArea();
+  Expected seen = expected_;
+  seen.area_px = usual_area_;
+  return Cells(Cells(std::clamp(seen.LeastArea(), given, 3 * given)));
+}
+
+std::vector<BodyFinder::Party> BodyFinder::Gather(int sign) {
+  const int count = std::min<int>(silhouette_.lumps().size(), 4 * kLargestHuddle);
+  std::vector<std::vector<Body>> claims(count);
+  for (auto earlier = earlier_.begin(); count && earlier != earlier_.end();) {
+    Body body = *earlier;
+    silhouette_.FromImage(body);
+    std::vector<float> votes(count);
+    float total = 0;
+    for (int node = 0; node < kNodes && body.sign == sign; ++node) {
+      const int lump = silhouette_.LumpAt(body.spine.at[node]);
+      if (lump >= 0 && lump < count) votes[lump] += body.spine.radius[node];
+      total += body.spine.radius[node];
+    }
+    const auto most = std::max_element(votes.begin(), votes.end());
+    if (*most > kLeastClaim * total && claims[most - votes.begin()].size() < kLargestHuddle) {
+      claims[most - votes.begin()].push_back(body);
+      earlier = earlier_.erase(earlier);
+    } else {
+      ++earlier;
+    }
+  }
+  std::vector<Party> parties;
+  for (int lump = 0; lump < count; ++lump) {
+    const auto rest = std::find_if(parties.begin(), parties.end(), [&](const Party& party) {
+      return party.members.size() + claims[lump].size() <= 1 && Completes(party, lump);
+    });
+    Party& party = rest == parties.end() ? parties.emplace_back() : *rest;
+    party.lumps.push_back(lump);
+    party.members.insert(party.members.end(), claims[lump].begin(), claims[lump].end());
+  }
+  return parties;
+}
+
+// Whether a smaller lump is the rest of a party's one animal.
+bool BodyFinder::Completes(const Party& party, int lump) {
+  const float share =
+      static_cast<float>(silhouette_.lumps()[lump].area) / silhouette_.lumps()[party.lumps[0]].area;
+  if (share < 0.1f || (share > 0.5f && (missing_ > 0 || !usual_))) return false;
+  std::vector<int> lumps = party.lumps;
+  lumps.push_back(lump);
+  const Body whole = anatomist_.Describe(silhouette_, lumps);
+  const float length = std::max(expected_.length_px, usual_ ? usual_->spine.Length() : 0);
+  return (length == 0 || whole.spine.Length() < 1.25f * Cells(length)) &&
+         (usual_area_ == 0 || whole.area < 1.25f * Cells(Cells(usual_area_)));
+}
+
+BodyFinder::Role BodyFinder::Resolve(Party& party, int sign) {
+  // Peeling never takes as much as this, so a smaller lump need not be measured.
+  if (20 * silhouette_.lumps()[party.lumps[0]].area < LeastArea()) {
+    return Role::kSmall;
+  }
+  Body whole = anatomist_.Describe(silhouette_, party.lumps);
+  const float length = Cells(expected_.length_px);
+  const int most = expected_.animals ? expected_.animals : kLargestHuddle;
+  if (whole.area < LeastArea() ||
+      whole.half_width + 0.5f <
+          expected_.plan.least_half_width * Cells(expected_.least_length_px) ||
+      (length > 0 && party.members.size() < 2 &&
+       whole.spine.Length() > 2 * expected_.plan.most_slender * (whole.half_width + 0.5f))) {
+    return Role::kSmall;
+  }
+  if (length >= kLeastShapedLength &&
+      whole.area > kMostAreaLengths2 * (most + 1) * length * length) {
+    return Role::kClutter;
+  }
+  if (whole.half_width < Cells(kLeastShapedHalfWidth) ||
+      whole.spine.Length() < Cells(kLeastShapedLength)) {
+    return Role::kPoint;
+  }
+  // Beside an animal, and with no size to go by, a much smaller lump is a foot or a wing.
+  if (party.members.empty() &&
+      silhouette_.lumps()[party.lumps[0]].area < kLeastAreaShare * silhouette_.lumps()[0].area &&
+      (usual_area_ == 0 || whole.area < 0.5f * Cells(Cells(usual_area_)))) {
+    return Role::kClutter;
+  }
+  whole.sign = sign;
+  if (MayHoldAnother(party, whole)) SeekAnother(party, whole);
+  if (party.members.size() > 1) Separate(party, whole);
+  if (party.members.size() <= 1) {
+    anatomist_.FindEnds(silhouette_, {}, whole);
+    if (!party.members.empty()) {
+      const Body& earlier = party.members[0];
+      whole.images = earlier.images + 1;
+      whole.step = whole.centre - earlier.centre + earlier.step;
+    }
+    Keep(whole);
+  }
+  return Role::kBody;
+}
+
+bool BodyFinder::MayHoldAnother(const Party& party, const Body& whole) const {
+  if (!usual_ || expected_.animals == 1 || party.members.size() >= kLargestHuddle) return false;
+  const float usual = Cells(Cells(usual_area_));
+  const int count = std::max<int>(party.members.size(), 1);
+  if (whole.area < (count + kTwoBodies - 1) * usual) return false;
+  float known = 0;
+  for (const Body& member : party.members) known += member.area;
+  // One animal may simply be large, unless the lump has just grown, or one is known to be missing.
+  const bool grown = whole.area > known + (kTwoBodies - 1) * usual;
+  if (grown && !party.members.empty()) return true;
+  if (missing_ > 0 && (party.members.empty() || party.members[0].images < kImagesAlone))
+    return true;
+  return (grown || missing_ > 0) && whole.area > (count + kSurelyTwo - 1) * usual;
+}
+
+// Tries the usual body at the ends of the lump, or where the members leave it unexplained.
+void BodyFinder::SeekAnother(Party& party, const Body& whole) {
+  Body usual = *usual_;
+  silhouette_.FromImage(usual);
+  usual.step = {}, usual.images = 0, usual.guessed = true, usual.sign = whole.sign;
+  Body reversed = usual;
+  reversed.Reverse();
+  huddle_.Load(silhouette_, party.lumps);
+  std::vector<Spine> spines =
+      party.members.size() > 1 ? SpinesOf(party.members) : SpinesOf({whole});
+  float least = std::min(huddle_.Fit(spines) - 0.1f, 0.3f);
+  const bool too_long = whole.spine.Length() > 1.6f * usual.spine.Length();
+  if (party.members.size() <= 1 && (missing_ > 0 || too_long)) least = 0.3f;
+  std::vector<std::vector<Body>> starts = {party.members};
+  if (party.members.size() <= 1) {
+    if (party.members.empty() || party.members[0].area > kTwoBodies * usual.area) starts.clear();
+    const Vec inwards = (whole.spine.at[2] - whole.spine.at[0]).Unit();
+    for (Body first : {usual, reversed}) {
+      Repose(first,
+             Laid(first.spine, whole.spine.at[0] - inwards * whole.spine.radius[0], inwards));
+      starts.push_back({first});
+    }
+  }
+  for (const std::vector<Body>& start : starts) {
+    const auto [middle, furthest] = huddle_.Leftover(SpinesOf(start));
+    const Vec inwards = (middle - furthest).Unit();
+    for (const Body& another : {usual, reversed}) {
+      spines = SpinesOf(start);
+      spines.push_back(Laid(another.spine, furthest - inwards * silhouette_.peel(), inwards));
+      const float fault = huddle_.Fit(spines);
+      if (fault >= least || huddle_.Need(start.size()) < 0.3f / spines.size()) continue;
+      least = fault;
+      party.members = start;
+      party.members.push_back(another);
+      for (size_t i = 0; i < spines.size(); ++i) Repose(party.members[i], spines[i]);
+    }
+  }
+}
+
+// Keeps each member. If only one shows, it is left in the party, to be measured as if alone.
+void BodyFinder::Separate(Party& party, const Body& whole) {
+  std::vector<Body>& members = party.members;
+  std::vector<Spine> spines = SpinesOf(members);
+  huddle_.Load(silhouette_, party.lumps);
+  huddle_.Fit(spines);
+  size_t foremost = 0;
+  float largest = 0;
+  for (size_t i = 0; i < members.size(); ++i) {
+    const auto claim = [&](size_t n) { return huddle_.Need(n) - 0.01f * members[n].hidden_images; };
+    if (claim(i) > claim(foremost)) foremost = i;
+    largest = std::max(largest, members[i].area);
+  }
+  // Two halves of one animal, which something had parted, add up to no more than a usual one.
+  const bool single = whole.area < kOneBody * std::max(largest, 0.9f * Cells(Cells(usual_area_)));
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (single && i == foremost) continue;
+    Body body = members[i];
+    Repose(body, spines[i]);
+    body.step += (body.centre - members[i].centre) * 0.5f;
+    body.touching = true;
+    ++body.images;
+    const bool hidden = i != foremost && (single || huddle_.Need(i) < kLeastNeed);
+    body.hidden_images = hidden ? body.hidden_images + 1 : 0;
+    if (body.hidden_images > kMostHiddenImages) continue;
+    std::vector<const Spine*> neighbours;
+    for (const Spine& spine : spines) {
+      if (&spine != &spines[i]) neighbours.push_back(&spine);
+    }
+    if (!hidden) anatomist_.FindEnds(silhouette_, neighbours, body);
+    Keep(body);
+  }
+  if (single) members = {Body(members[foremost])};
+}
+
+void BodyFinder::Keep(Body body) {
+  body.level = silhouette_.level();
+  body.contrast = std::abs(silhouette_.level() - silhouette_.floor());
+  silhouette_.ToImage(body);
+  bodies_.push_back(body);
+}
+
+// Once all the animals show, none is hidden, and the newest of too many in a huddle is none.
+void BodyFinder::KeepToCount() {
+  const auto shown = [](const Body& body) { return body.hidden_images == 0; };
+  if (std::count_if(bodies_.begin(), bodies_.end(), shown) < expected_.animals) return;
+  bodies_.erase(std::stable_partition(bodies_.begin(), bodies_.end(), shown), bodies_.end());
+  const auto guessed = std::find_if(bodies_.rbegin(), bodies_.rend(), std::mem_fn(&Body::guessed));
+  if (static_cast<int>(bodies_.size()) > expected_.animals && guessed != bodies_.rend()) {
+    bodies_.erase(std::next(guessed).base());
+  }
+}
+
+void BodyFinder::LearnUsual() {
+  if (expected_.contrast == 0 && strongest_ > 0) Nudge(usual_contrast_, strongest_);
+  images_sure_ = bodies_.empty() ? std::max(images_sure_ - 1, 0) : kImagesSure;
+  int counted = 0;
+  for (const Body& body : bodies_) {
+    if (expected_.animals && ++counted > expected_.animals) break;
+    if (body.touching || body.contrast < 0.7f * usual_contrast_) continue;
+    if (body.sign != usual_sign_) usual_level_ = body.level;
+    usual_level_ += 0.05f * (body.level - usual_level_);
+    usual_sign_ = body.sign;
+    if (body.step.Norm() > 0.1f * body.half_width) {
+      sign_votes_ = std::clamp(sign_votes_ + body.sign, -5 * kVotesToTell, 5 * kVotesToTell);
+    }
+    if (expected_.area_px == 0) Nudge(usual_area_, body.area);
+    if (std::abs(body.area / usual_area_ - 1) < 0.15f) usual_ = body;
+  }
+}
+
+}  // namespace flydra

@@ -1,0 +1,44 @@
+// Gives tracks their numbers, and judges which of them are animals.
+#pragma once
+
+#include <vector>
+
+#include "scene.h"
+
+namespace flydra {
+
+class Roll {
+ public:
+  explicit Roll(const TrackerSettings& settings) : settings_(settings) {}
+
+  /// Numbers a track that has proved itself. If the count of animals is known and is made up, it
+  /// takes the place of a lost or a doubtful one, or else waits without a number.
+  void Enter(Track& track, std::vector<Track>& tracks);
+  /// Keeps an ended track's number for a while, should its animal turn up again.
+  void Retire(const Track& track);
+  void Age(double step_s);
+  void Clear() { vacancies_.clear(); }
+
+  /// Call it for each reported track.
+  void Note(const Track& track) { some_moved_ |= track.moved; }
+  /// Whether it may be a speck or a glint. Movement proves an animal, and a head vouches for one.
+  bool Doubts(const Track& track) const;
+  /// Whether it has stood where it began for longer than its shape can vouch for it.
+  static bool Inert(const Track& track);
+
+ private:
+  struct Vacancy {
+    int64_t obj_id;
+    Vector3 position_m;
+    double age_s;
+  };
+
+  bool Inherit(Track& track, std::vector<Track>& tracks);
+
+  TrackerSettings settings_;
+  std::vector<Vacancy> vacancies_;
+  int64_t next_obj_id_ = 1;  // Flydra's clients take 0 to mean no animal
+  bool some_moved_ = false;
+};
+
+}  // namespace flydra
