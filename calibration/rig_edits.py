@@ -51,9 +51,51 @@ def edited(text: str, displays: Mapping[str, Keys], screen: Keys | None) -> str:
             ending = f"\nscreen: {_flow(screen)}\n"
     for start, end, replacement in sorted(spans, reverse=True):
         text = text[:start] + replacement + text[end:]
+    return _checked(text + ending, wanted)
+
+
+def with_values(text: str, values: Mapping[tuple[str, ...], Any]) -> str:
+    """Sets values by their keys from the top down, making sections as needed. None gives `null`."""
+    for path, value in values.items():
+        wanted = section = parse_yaml(text, "The rig file")
+        for key in path[:-1]:
+            section[key] = {str(name): item for name, item in (section.get(key) or {}).items()}
+            section = section[key]
+        if section.get(path[-1]) != value:
+            section[path[-1]] = value
+            text = _checked(_with_value(text, yaml_nodes(text), path, value), wanted)
+    return text
+
+
+def _with_value(text: str, node: yaml.MappingNode, path: tuple[str, ...], value: Any) -> str:
+    own = {name.value: (name, inner) for name, inner in node.value}
+    name, inner = own.get(path[0], (None, None))
+    if path[1:] and isinstance(inner, yaml.MappingNode) and inner.value:
+        return _with_value(text, inner, path[1:], value)
+    for key in reversed(path[1:]):
+        value = {key: value}
+    entry = f"{_flow(path[0])}: {_flow(value)}"
+    if name:
+        return text[: name.start_mark.index] + entry + text[_end(inner) :]
+    last, after = node.value[-1]
+    at, indent = _end(after), "\n" + " " * last.start_mark.column
+    if node.flow_style:
+        return f"{text[:at]}, {entry}{text[at:]}"
+    at = (text + "\n").index("\n", at)  # past any comment on that line
+    return text[:at] + indent + _block(path[0], value, indent) + text[at:]
+
+
+def _block(key: str, value: Any, indent: str) -> str:
+    if not isinstance(value, dict):
+        return f"{_flow(key)}: {_flow(value)}"
+    deeper = indent + "  "
+    return f"{_flow(key)}:" + "".join(deeper + _block(*item, deeper) for item in value.items())
+
+
+def _checked(text: str, wanted: Any) -> str:
     try:
-        if parse_yaml(text + ending, "The rig file") == wanted:
-            return text + ending
+        if parse_yaml(text, "The rig file") == wanted:
+            return text
     except InputError:
         pass
     # Anchors and merges tie entries together, so that such a file is written out afresh.

@@ -1,4 +1,4 @@
-"""How a projector step ends: new files in a numbered folder, and the rig file pointed at them.
+"""How a step changes a rig: new files in a numbered folder, and the rig file pointed at them.
 
 Nothing is overwritten, and the rig changes in one move. So `rig.previous.yaml` undoes a step.
 """
@@ -18,7 +18,7 @@ from freemovr.rig.displays import DisplaySettings
 from freemovr.surfaces import CylinderSurface, RectangleSurface, SphereSurface
 from freemovr.textfiles import read_text
 from freemovr_calibration.outcome import Outcome, publish
-from freemovr_calibration.rig_edits import Keys, edited, save_rig_text
+from freemovr_calibration.rig_edits import Keys, edited, save_rig_text, with_values
 
 RESULTS_FOLDER = "calibration"
 _SHAPES = {CylinderSurface: "cylinder", SphereSurface: "sphere", RectangleSurface: "rectangle"}
@@ -31,6 +31,8 @@ class RigChange:
     displays: dict[str, Keys] = field(default_factory=dict)
     screen: Keys | None = None
     """Replaces the whole section."""
+    values: dict[tuple[str, ...], Any] = field(default_factory=dict)
+    """Any others, by their keys from the top of the file down."""
 
 
 def own_rig_file(rig: str | Path) -> Path:
@@ -63,14 +65,14 @@ def point_map_keys(file: Path, display: DisplaySettings) -> Keys:
 
 def publish_change(outcome: Outcome, rig_file: Path, change: RigChange) -> dict[str, Any]:
     """A failure's files are kept to look at, but the rig stays as it was."""
-    change.screen = change.screen or _screen_to_keep(load_rig(rig_file), change)
+    change.screen = change.screen or _screen_to_keep(load_rig(rig_file, tuned=False), change)
     try:
         folder = new_folder(rig_file, outcome.step + ("" if outcome.passed else "-rejected"))
         for name, write in change.files.items():
             write(folder / name)
         outcome.figures = {"files": [folder / name for name in change.files], **outcome.figures}
         result = publish(outcome, folder / "result", None)
-        if outcome.passed and (change.displays or change.screen):
+        if outcome.passed and (change.displays or change.screen or change.values):
             _update(rig_file, change, folder)
     except OSError as error:
         raise InputError(
@@ -103,10 +105,11 @@ def new_folder(rig_file: Path, label: str) -> Path:
 
 
 def _update(rig_file: Path, change: RigChange, folder: Path) -> None:
-    def located(keys: Keys) -> Keys:
+    def located(keys: dict[Any, Any]) -> dict[Any, Any]:
         home = Path(os.path.relpath(folder, rig_file.parent))
         return {k: str(home / v) if isinstance(v, Path) else v for k, v in keys.items()}
 
     displays = {name: located(keys) for name, keys in change.displays.items()}
     text = edited(read_text(rig_file), displays, change.screen and located(change.screen))
+    text = with_values(text, located(change.values))
     save_rig_text(rig_file, text, load_rig)

@@ -138,10 +138,15 @@ class Footage:
                 yield name, grab
 
     @property
+    def movie_notes(self) -> list[str]:
+        """What is amiss with the files, whatever is detected in them."""
+        return self._source_notes() + self._own_notes
+
+    @property
     def notes(self) -> list[str]:
         """Every image or frame that was left out, and why. Show these after iterating."""
         events = [row["message"] for row in self._log.rows["events"]]
-        notes = self._source_notes() + self._own_notes + events
+        notes = self.movie_notes + events
         for name, counts in self.counts.items():
             notes += losses(name, counts)
         return notes

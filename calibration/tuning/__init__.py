@@ -1,0 +1,1 @@
+"""`freemovr tune`: learns how each camera sees the arena and its animals."""
