@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from freemovr import Camera, CameraSystem, Pose
 from freemovr.formats.cameras import write_cameras
 from freemovr.rig.simulation import SimulationSettings
+from freemovr_sim.bodies import Body, Build
 from freemovr_sim.cameras import VirtualCamera
 from support.live_rig import LiveRig
 from support.rigs import WALL, Beamer, write_rig
@@ -20,13 +21,15 @@ LAP_FRAMES = 300
 
 def write_movie(path: Path, camera: Camera, animals: int, frames: int, rate_hz: float) -> None:
     """The animals fly round and round, so one lap's images serve for all."""
-    virtual = VirtualCamera(camera, None, SimulationSettings(), np.random.default_rng(0))
-    size_m = np.array([3.0, 1.5, 1.5]) / 1000 * 640 / camera.width
+    virtual = VirtualCamera(
+        camera, None, SimulationSettings(specks=0, glints=0), np.random.default_rng(0)
+    )
+    build = Build("ellipsoid", np.array([3.0, 1.5, 1.5]) / 1000 * 640 / camera.width)
     radius_m, lap = 0.15 * min(100 / rate_hz, 1) ** 0.5, []
     for frame in range(LAP_FRAMES):
         angles = 2 * np.pi * (frame / LAP_FRAMES + np.arange(animals) / animals)
         places_m = [(radius_m * np.cos(a), radius_m * np.sin(a), 0.5) for a in angles]
-        lap.append(virtual.expose([Pose(place) for place in places_m], size_m).tobytes())
+        lap.append(virtual.expose([Body(build, Pose(place)) for place in places_m]).tobytes())
     with path.open("wb") as movie:
         movie.write(struct.pack("<IIIQQ", 1, camera.height, camera.width, len(lap[0]) + 8, frames))
         for frame in range(frames):

@@ -10,7 +10,7 @@ cameras:
   calibration: cameras.xml  # it holds the water's height too
   frame_rate_hz: 100
 detector: {polarity: dark}
-tracker: {preset: fish}
+tracker: {preset: fish, body_length_m: 0.01}  # without the tail fin
 
 displays:
   - name: projector1

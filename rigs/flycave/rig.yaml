@@ -10,7 +10,7 @@ cameras:
   calibration: cameras.xml
   frame_rate_hz: 100
 detector: {polarity: dark}
-tracker: {preset: fly}
+tracker: {preset: fly, body_length_m: 0.003}
 
 displays:
   - {name: projector1, calibration: projectors.xml, gamma: 2.2, refresh_hz: 120}

@@ -14,7 +14,7 @@ cameras:
   calibration: cameras.xml
   frame_rate_hz: 100
 detector: {polarity: dark}
-tracker: {preset: mouse, plane_z_m: 0.33}
+tracker: {preset: mouse, body_length_m: 0.07, plane_z_m: 0.33}  # without the tail
 
 displays:
   - {name: floor, calibration: projectors.xml, gamma: 2.2, refresh_hz: 60}

@@ -11,7 +11,7 @@ cameras:
   calibration: cameras.xml
   frame_rate_hz: 100
 detector: {polarity: dark}
-tracker: {preset: fly, plane_z_m: 0.001}
+tracker: {preset: fly, body_length_m: 0.003, plane_z_m: 0.001}
 
 displays:
   - name: projector1

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,13 @@ from freemovr.arrays import Floats
 from freemovr.pose import Pose
 from freemovr.recording.log import Log
 from freemovr.rig.arena import Arena
-from freemovr.settings import Positive, Settings
+from freemovr.settings import Positive, Settings, Vector
 
 if TYPE_CHECKING:
     from freemovr.exhibits import Exhibit
     from freemovr.recording import Recording
+
+BodyPlan = Literal["fly", "fish", "mouse", "ellipsoid"]
 
 
 class Look(Protocol):
@@ -31,7 +33,7 @@ class Look(Protocol):
         """The light that reaches the body now, along directions (..., 3) in its own frame.
 
         It is linear RGB (..., 3), where 1 is the screen's white, and NaN where a ray meets
-        neither the screen nor another animal. Rays start at the rig's `eye.offset_m`, or at
+        neither the screen nor another animal. Rays start midway between its eyes, or at
         `from_m`: one point of the body, or one for each ray. Detail finer than `detail_deg` may
         be left out, which is much quicker.
         """
@@ -55,8 +57,20 @@ class Animal(Settings):
 
     plugin_name: ClassVar[str]
 
+    eyes_from_pose_m: ClassVar[Vector | None] = None
+    """Midway between the eyes, in the frame of the poses, unless those are the centre of mass."""
+
     size_m: tuple[Positive, Positive, Positive] = (0.003, 0.0015, 0.0015)
-    """Length, width and height of the ellipsoid that cameras see."""
+    """Length, width and height, without tail, fins, wings or legs. Unless it is set, the animal
+    is as long as the rig's `tracker.body_length_m`, if there is one for its species."""
+    body_plan: BodyPlan | None = None
+    """What cameras see. By default, the species of the rig's `tracker.preset`."""
+
+    @property
+    def has_own_size(self) -> bool:
+        """Whether a subclass or the user has chosen `size_m`."""
+        usual_m = Animal.model_fields["size_m"].default
+        return "size_m" in self.model_fields_set or self.size_m != usual_m
 
     @abstractmethod
     def live(self, habitat: Habitat) -> Iterator[Pose | Sequence[Pose]]:

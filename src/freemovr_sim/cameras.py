@@ -1,23 +1,38 @@
-"""Synthetic cameras: noisy, blurred images of ellipsoids, for the real detector."""
+"""Synthetic cameras: noisy, blurred images of bodies on a dirty floor, for the real detector."""
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from freemovr.arrays import Floats, Image
 from freemovr.camera import Camera
-from freemovr.pose import Pose
 from freemovr.refraction import Water
+from freemovr.rig.arena import Arena
 from freemovr.rig.simulation import Obstacle, SimulationSettings
+from freemovr.rig.tracking import DetectorSettings
+from freemovr.settings import Vector
+from freemovr_sim.bodies import Body
+from freemovr_sim.dirt import Glints
+from freemovr_sim.figures import Figure, coverage, outlines_px
+from freemovr_sim.scenes import made_up_scene, stored_scene
 
 _NOISE_SHIFTS = 2**18
 """An image's noise is one of this many windows on a long sequence, which is cheap to draw."""
 _SMALL = 1e-3
 """Outlines come from steps this small: a whole body might cross the water's surface."""
-_MAX_SMEAR_STEPS = 32
+_SPECK_PX = 6.0
+"""A body shorter than this is drawn as one ellipsoid."""
+_TRIED_PLACES = 4000
+
+
+class _Layer(NamedTuple):
+    figure: Figure
+    level: float
+    strength: float = 1.0
+    velocity_m_per_s: Vector = (0.0, 0.0, 0.0)
 
 
 class VirtualCamera:
@@ -27,76 +42,106 @@ class VirtualCamera:
         water: Water | None,
         settings: SimulationSettings,
         rng: np.random.Generator,
+        arena: Arena | None = None,
+        detector: DetectorSettings | None = None,
     ) -> None:
+        """Specks and glints lie over the `arena`, or else anywhere in the image.
+
+        If the `detector` has a stored background for this camera, that picture is the floor.
+        """
         self.camera, self._water, self._settings, self._rng = camera, water, settings, rng
-        shape = (camera.height, camera.width)
-        blotches = rng.uniform(0.85, 1.0, (5, 6))
-        mottle = cv2.resize(blotches, shape[::-1], interpolation=cv2.INTER_CUBIC)
-        background = settings.background_level * mottle
+        self._fold_px = _fold_px(camera)
+        rows = camera.matrix[:, :3]
+        self._focal_px = float(np.linalg.norm(np.cross(rows[0], rows[2])) / (rows[2] @ rows[2]))
+        shape, places_px = (camera.height, camera.width), self._places_px(arena)
+        stored = detector and stored_scene(camera, detector, settings, places_px)
+        background, self._level = stored or made_up_scene(shape, settings, places_px, rng)
+        self._glints = Glints(rng.choice(places_px, settings.glints), shape, rng)
         self._clear_to_m: Floats = np.broadcast_to(np.inf, shape)
         """How far each pixel sees."""
         for obstacle, distances_m in _distances_m(camera, water, settings.obstacles):
-            background[distances_m < self._clear_to_m] = obstacle.level
+            if not stored:  # a real picture shows its own
+                background[distances_m < self._clear_to_m] = obstacle.level
             self._clear_to_m = np.minimum(self._clear_to_m, distances_m)
         self._background = _levels(background)
         noise = rng.standard_normal(math.prod(shape) + _NOISE_SHIFTS, np.float32)
         noise *= settings.noise_levels
         self._gains, self._losses = _levels(noise), _levels(-noise)
-        self._fold_px = _fold_px(camera)
+
+    def soil(self, droppings: Sequence[Figure]) -> None:
+        """They are in every image from now on."""
+        self._paint(self._background, [_Layer(each, self._level) for each in droppings])
 
     def expose(
-        self,
-        bodies: Sequence[Pose],
-        size_m: Sequence[float],
-        velocities_m_per_s: ArrayLike = (0.0, 0.0, 0.0),
+        self, bodies: Sequence[Body], shadows: Sequence[Figure] = (), time_s: float = 0.0
     ) -> Image:
         image = self._background.copy()
-        if bodies:
-            for outline in self._outlines(bodies, size_m, velocities_m_per_s):
-                self._paint(image, *outline)
+        self._glints.shine(image, time_s)
+        layers = [_Layer(shadow, 0.0, self._settings.shadow) for shadow in shadows]
+        for body in bodies:
+            distance_m = math.dist(body.centre.position_m, self.camera.centre_m)
+            small = self._focal_px * body.build.length_m < _SPECK_PX * distance_m
+            figure = body.speck if small else body.figure
+            layers.append(_Layer(figure, self._level, 1.0, body.velocity_m_per_s))
+        self._paint(image, layers)
         window = slice(start := self._rng.integers(_NOISE_SHIFTS), start + image.size)
         cv2.add(image, self._gains[window].reshape(image.shape), image)
         cv2.subtract(image, self._losses[window].reshape(image.shape), image)
         return image
 
-    def _outlines(
-        self, bodies: Sequence[Pose], size_m: Sequence[float], velocities: ArrayLike
-    ) -> Iterator[tuple[Floats, Floats, Floats, float]]:
-        """For each body in view: its centre, semi-axes (3, 2) and smear, imaged; its distance."""
-        camera = self.camera
-        steps_m = np.zeros((len(bodies), 5, 3))
-        steps_m[:, 1:4] = [(body.rotation * size_m).T / 2 for body in bodies]
-        steps_m[:, 4] = np.multiply(velocities, self._settings.exposure_s)
-        centres_m = np.array([body.position_m for body in bodies])
-        seen = camera.depth_m(centres_m) > max(size_m)
-        points_m = apparent_m = (centres_m[:, None] + _SMALL * steps_m)[seen]
-        if self._water:
-            apparent_m = self._water.apparent_points(camera.centre_m, points_m)
-        homogeneous = apparent_m @ camera.matrix[:, :3].T + camera.matrix[:, 3]
-        ideal_px = homogeneous[..., :2] / homogeneous[..., 2:]
-        raw_px = camera.distortion.distort(ideal_px) if camera.distortion else ideal_px
-        middle_px = (camera.width / 2, camera.height / 2)
-        for ideal, raw, points in zip(ideal_px[:, 0], raw_px, points_m, strict=True):
-            if math.dist(ideal, middle_px) < self._fold_px:
-                steps_px = (raw[1:] - raw[0]) / _SMALL
-                yield raw[0], steps_px[:3], steps_px[3], math.dist(points[0], camera.centre_m)
-
-    def _paint(
-        self, image: Image, centre_px: Floats, axes_px: Floats, smear_px: Floats, distance_m: float
-    ) -> None:
-        outline, blur_px = axes_px.T @ axes_px, self._settings.blur_px
-        reach = np.sqrt(outline.diagonal()) + np.abs(smear_px) / 2 + 3 * blur_px + 1
-        first = np.maximum(np.floor(centre_px - reach), 0).astype(int)
-        stop = np.minimum(np.ceil(centre_px + reach) + 1, image.shape[::-1]).astype(int)
-        if (stop <= first).any():
+    def _paint(self, image: Image, layers: Sequence[_Layer]) -> None:
+        if not layers:
             return
-        count = min(1 + int(math.hypot(*smear_px) / blur_px), _MAX_SMEAR_STEPS)
-        places_px = [centre_px - first + smear_px * ((i + 0.5) / count - 0.5) for i in range(count)]
-        coverage = _coverage(places_px, outline, stop - first, blur_px)
-        box = np.s_[first[1] : stop[1], first[0] : stop[0]]
-        if self._settings.obstacles:
-            coverage *= self._clear_to_m[box] > distance_m
-        image[box] = np.rint(image[box] + coverage * (self._settings.animal_level - image[box]))
+        camera, settings = self.camera, self._settings
+        ellipsoids_m = np.concatenate([layer.figure.ellipsoids_m for layer in layers])
+        counts = [len(layer.figure.ellipsoids_m) for layer in layers]
+        steps_m = np.zeros((len(ellipsoids_m), 5, 3))
+        steps_m[:, 1:4] = ellipsoids_m[:, 1:]
+        if settings.exposure_s:
+            velocities = np.repeat([layer.velocity_m_per_s for layer in layers], counts, 0)
+            steps_m[:, 4] = settings.exposure_s * velocities
+        raw_px, seen = self._project(ellipsoids_m[:, :1] + _SMALL * steps_m)
+        seen = seen[:, 0] & (camera.depth_m(ellipsoids_m[:, 0]) > 2 * np.abs(steps_m).max((1, 2)))
+        steps_px = (raw_px[:, 1:] - raw_px[:, :1]) / _SMALL
+        outlines, in_view, stop = outlines_px(raw_px[:, 0], steps_px[:, :3]), seen.tolist(), 0
+        for (figure, level, strength, _), count in zip(layers, counts, strict=True):
+            start, stop = stop, stop + count
+            links = [link for link in figure.links if all(in_view[start:stop][slice(*link[1:])])]
+            if not links:
+                continue
+            own, first = outlines[start:stop], start + links[0][1]
+            if len(links) < len(figure.links):
+                own = np.where(seen[start:stop, None, None], own, outlines[first])
+            distance_m = math.dist(ellipsoids_m[first, 0], camera.centre_m)
+            blur_px = math.hypot(settings.blur_px, self._focal_px * figure.soft_m / distance_m)
+            smear_px = steps_px[first, 3].tolist()
+            if found := coverage(own, links, smear_px, blur_px, (camera.width, camera.height)):
+                box, opacity = found
+                if settings.obstacles:
+                    opacity *= self._clear_to_m[box] > distance_m
+                image[box] = np.rint(image[box] + strength * opacity * (level - image[box]))
+
+    def _project(self, points_m: Floats) -> tuple[Floats, np.ndarray]:
+        """Raw pixels, and which of them mean anything."""
+        camera = self.camera
+        if self._water:
+            points_m = self._water.apparent_points(camera.centre_m, points_m)
+        homogeneous = points_m @ camera.matrix[:, :3].T + camera.matrix[:, 3]
+        ahead = homogeneous[..., 2] > 0
+        ideal_px = homogeneous[..., :2] / np.where(ahead, homogeneous[..., 2], 1)[..., None]
+        out_px = np.hypot(ideal_px[..., 0] - camera.width / 2, ideal_px[..., 1] - camera.height / 2)
+        raw_px = camera.distortion.distort(ideal_px) if camera.distortion else ideal_px
+        return raw_px, ahead & (out_px < self._fold_px)
+
+    def _places_px(self, arena: Arena | None) -> Floats:
+        """Random places in the image at which an animal might be seen."""
+        camera, rng = self.camera, self._rng
+        if arena:
+            points_m = rng.uniform(arena.lower_m, arena.upper_m, (_TRIED_PLACES, 3))
+            raw_px, seen = self._project(points_m)
+            if (seen := seen & camera.contains(raw_px) & (arena.clearance_m(points_m) > 0)).any():
+                return raw_px[seen]
+        return rng.uniform(0, (camera.width - 1, camera.height - 1), (_TRIED_PLACES, 2))
 
 
 def _levels(values: np.ndarray) -> Image:
@@ -139,24 +184,3 @@ def _distances_m(
                 gap_m = np.linalg.norm(start_m + enters[..., None] * way - camera.centre_m, axis=-1)
                 np.fmin(nearest_m, gap_m, nearest_m, where=(enters < leaves) & (enters < length_m))
             yield obstacle, nearest_m
-
-
-def _coverage(
-    places_px: Sequence[Floats], outline: Floats, size_px: np.ndarray, blur_px: float
-) -> Floats:
-    """The share of each pixel inside the ellipse d' inv(outline) d < 1, blurred, and averaged
-    over the places of its centre."""
-    (a, b), (_, c) = outline.tolist()
-    xx, xy, yy = (value / (a * c - b * b) for value in (c, -b, a))
-    thinnest_px = 1 / math.sqrt((xx + yy) / 2 + math.hypot((xx - yy) / 2, xy))
-    fine = min(math.ceil(2.5 / thinnest_px), 12)
-    width, height = size_px.tolist()
-    grid = (np.arange(max(width, height) * fine, dtype=np.float32) + 0.5) / fine - 0.5
-    inside = np.zeros((height * fine, width * fine), np.float32)
-    for place in places_px:
-        x, y = grid[: width * fine] - float(place[0]), grid[: height * fine, None] - float(place[1])
-        radius = np.sqrt(np.abs((xx * x + 2 * xy * y) * x + yy * y * y))
-        # An edge one sample wide.
-        inside += np.minimum(np.maximum(0.5 + (1 - radius) * (thinnest_px * fine), 0), 1)
-    blurred = cv2.GaussianBlur(inside, (0, 0), blur_px * fine)
-    return cv2.resize(blurred, (width, height), interpolation=cv2.INTER_AREA) / len(places_px)

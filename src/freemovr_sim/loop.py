@@ -27,6 +27,8 @@ from freemovr_sim.timeline import Deliver, Draw, Expose, Publish, timeline
 
 SAMPLED_FRAMES_HZ = 2
 """Unless all are asked for, so many frames a second are drawn in full, to time and check them."""
+_MOST_WARNINGS = 10
+"""In the summary. The recording has them all."""
 
 
 def simulate(
@@ -110,11 +112,13 @@ def simulate(
                     if on_frame:
                         on_frame(display, record)
     simulated_s = frames / rig.cameras.frame_rate_hz
+    warnings = [*stage.warnings, *tracking.warnings][:_MOST_WARNINGS]
     return {
         "recording": str(out),
         "frames": frames,
         "simulated_s": simulated_s,
         "simulated_s_per_s": simulated_s / (time.perf_counter() - began_s),
+        **({"warnings": warnings} if warnings else {}),
     }
 
 
@@ -130,10 +134,11 @@ class _Tracking:
             for c in system
         }
         self._keypoints = KeypointRecorder.of_rig(rig)
+        self.warnings: list[str] = []
 
     def track(self, exposure: Exposure, received_s: float) -> Tracks:
         if exposure.true_tracks:
-            self._log.add_tracks(exposure.true_tracks)
+            log_tracks(self._log, exposure.true_tracks)
             return exposure.true_tracks
         stamps = (exposure.frame, exposure.time_s, received_s)
         began_s = time.perf_counter()
@@ -147,6 +152,10 @@ class _Tracking:
         for detections in found:
             camn = self._rig.camera_system.names.index(detections.camera)
             self._log.add_detections(camn, detections)
+            for advice in self._detectors[detections.camera].take_warnings():
+                message = f"Camera {detections.camera!r}, frame {exposure.frame}: {advice}"
+                self._log.add_event(exposure.time_s, "cameras", "warning", message)
+                self.warnings.append(message)
         log_tracks(self._log, tracks)
         self._keypoints.log(self._log, [(tracks.associations, found)])
         published_s = received_s + self._rig.simulation.tracker_delay_s

@@ -17,6 +17,7 @@ from freemovr.recording import Log
 from freemovr.recording.truth_tables import TRUE_SCREEN, true_screen_rows
 from freemovr.rig import Rig
 from freemovr.rig.simulation import as_built
+from freemovr.settings import Vector
 from freemovr.surfaces.surface import dot
 
 Frame = Shot | Callable[[], Shot]
@@ -91,9 +92,11 @@ class Screen:
 class Sight:
     """`Habitat.look`: the screen, and in front of it the other animals, which are black."""
 
-    def __init__(self, rig: Rig, screen: Screen | None, size_m: Sequence[float]) -> None:
+    def __init__(self, rig: Rig, screen: Screen | None, size_m: ArrayLike) -> None:
         self._rig, self._screen, self._radii_m = rig, screen, np.divide(size_m, 2)
         self.bodies: Sequence[Pose] = ()
+        self.eyes_m: Sequence[Vector] = (rig.eye.offset_m,)
+        """In the frame of each of those, as last filmed. Any further body is like the last."""
 
     def __call__(
         self,
@@ -113,7 +116,9 @@ class Sight:
         if self._screen is None:
             return np.full(given.shape, np.nan)
         rays = rays / lengths[:, None]
-        eye_m = self._rig.eye.offset_m
+        gaps_m = [math.dist(other.position_m, body.position_m) for other in self.bodies]
+        own = gaps_m.index(min(gaps_m)) if gaps_m else 0
+        eye_m = self.eyes_m[min(own, len(self.eyes_m) - 1)]
         origins_m = np.asarray(eye_m if from_m is None else from_m, float)
         if origins_m.ndim > 1:
             origins_m = np.broadcast_to(origins_m, given.shape).reshape(-1, 3)
@@ -122,8 +127,7 @@ class Sight:
             return self._screen.light(origins_m, rays, detail_deg)[0].reshape(given.shape)
         origins_m, rays = body.apply(origins_m), rays @ body.rotation.T
         light, reach_m = self._screen.light(origins_m, rays, detail_deg)
-        by_distance = sorted(self.bodies, key=lambda b: math.dist(b.position_m, body.position_m))
-        for other in by_distance[1:]:
+        for other in (*self.bodies[:own], *self.bodies[own + 1 :]):
             light[self._hides(other, origins_m, rays, reach_m)] = 0
         return light.reshape(given.shape)
 

@@ -8,16 +8,22 @@ import numpy as np
 from freemovr.animal import Animal, Habitat
 from freemovr.arrays import Floats, Image
 from freemovr.errors import FreemoVRError, InputError
-from freemovr.observations import SIMULATED_CLOCK, Tracks, blank_estimates
+from freemovr.observations import SIMULATED_CLOCK, HeadSource, Tracks, blank_estimates, unseen_heads
 from freemovr.plugins import explain, plugin_name
 from freemovr.pose import Pose
 from freemovr.recording import Log
 from freemovr.recording.loop_tables import TRUTH
+from freemovr.recording.truth_tables import TRUE_HEADS
 from freemovr.rig import Rig
 from freemovr.rig.simulation import as_built
+from freemovr.settings import Vector
+from freemovr_sim.bodies import Body, Build, Troupe
 from freemovr_sim.cameras import VirtualCamera
+from freemovr_sim.floor import Floor
 from freemovr_sim.sight import Screen, Sight
 from freemovr_sim.timeline import Expose
+
+_MISFIT = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,18 +50,30 @@ class Stage:
         self._animal, self._model, self._log, self._screen = animal, rig.simulation, log, screen
         true = as_built(rig).camera_system
         # Streams of their own, so that changing the cameras does not change the animal's luck.
-        animal_rng, self._drops, *camera_rngs = np.random.default_rng(seed).spawn(2 + len(true))
-        self._sight = Sight(rig, screen, animal.size_m)
-        step_s = 1 / rig.cameras.frame_rate_hz
+        streams = np.random.default_rng(seed).spawn(4 + len(true))
+        animal_rng, self._drops, posture_rng, floor_rng, *camera_rngs = streams
+        build, step_s = Build.of(animal, rig), 1 / rig.cameras.frame_rate_hz
+        self._troupe = Troupe(build, animal.eyes_from_pose_m, rig.arena, step_s, posture_rng)
+        self._floor = Floor(rig.arena, build, rig.simulation, floor_rng)
+        # A rig that draws from an offset says by it where this animal's eye is.
+        declared = any(rig.eye.offset_m) and not rig.eye.uses_head
+        self._declared_eye = Pose(rig.eye.offset_m) if declared else None
+        self._heads_m: Floats = np.zeros((0, 3))
+        self._sight = Sight(rig, screen, build.size_m)
+        self._sight.eyes_m = [self._eye_on_pose_m(Body(build, Pose()))]
         self._habitat = Habitat(rig.arena, step_s, animal_rng, log, self._sight, start_s)
         self._cameras = [
-            VirtualCamera(true[name], true.water, rig.simulation, rng)
+            VirtualCamera(true[name], true.water, rig.simulation, rng, rig.arena, rig.detector)
             for name, rng in zip(rig.camera_system.names, camera_rngs, strict=True)
             if rig.simulation.eye_source == "tracker"
         ]
+        expected_m = rig.tracker.body_length_m if self._cameras else None
+        self.warnings = self._misfits(build.length_m, expected_m)
+        for warning in self.warnings if not start_s else ():
+            log.add_event(start_s, "simulator", "warning", warning)
         self._life = self._poses()
         # The first pose now, so that an animal that cannot start fails before a recording does.
-        self._bodies = self._first = next(self._life, None)
+        self._first = next(self._life, None)
         if self._first is None:
             raise InputError(f"{self._title} ended before its first pose. Make `live` yield one.")
 
@@ -64,24 +82,56 @@ class Stage:
         self._habitat.time_s = event.time_s
         if self._screen:
             self._screen.advance(event.time_s)
-        before = self._bodies or []
-        bodies = next(self._life, None) if self._first is None else self._first
-        self._bodies, self._first = bodies, None
-        if bodies is None:
+        poses = next(self._life, None) if self._first is None else self._first
+        self._first = None
+        if poses is None:
             return None
-        rows = [(i, event.frame, *b.position_m, *b.orientation_xyzw) for i, b in enumerate(bodies)]
-        self._log.add(TRUTH, rows)
-        positions_m = np.reshape([body.position_m for body in bodies], (-1, 3))
-        velocities = np.zeros_like(positions_m)
-        if before and len(before) == len(bodies):
-            velocities = (positions_m - [b.position_m for b in before]) / self._habitat.step_s
-        images = {
-            virtual.camera.name: virtual.expose(bodies, self._animal.size_m, velocities)
-            for virtual in self._cameras
-            if self._drops.random() >= self._model.dropped_frames
-        }
-        truth = None if self._cameras else _true_tracks(event, bodies, velocities)
-        return Exposure(event.frame, event.time_s, images, truth)
+        bodies = self._troupe.step(poses)
+        heads = [body.centre @ (self._declared_eye or body.centre_from_head) for body in bodies]
+        self._log.add(TRUTH, _rows(event.frame, poses))
+        self._log.add(TRUE_HEADS, _rows(event.frame, heads))
+        if bodies:
+            self._sight.eyes_m = [self._eye_on_pose_m(body) for body in bodies]
+        if not self._cameras:
+            return Exposure(event.frame, event.time_s, {}, self._true_tracks(event, bodies, heads))
+        shadows = self._floor.shadows(bodies)
+        droppings = self._floor.droppings(bodies, self._habitat.step_s)
+        images = {}
+        for virtual in self._cameras:
+            virtual.soil(droppings)
+            if self._drops.random() >= self._model.dropped_frames:
+                images[virtual.camera.name] = virtual.expose(bodies, shadows, event.time_s)
+        return Exposure(event.frame, event.time_s, images, None)
+
+    def _eye_on_pose_m(self, body: Body) -> Vector:
+        eye, shift = self._declared_eye or body.centre_from_head, self._troupe.pose_from_centre
+        return (shift @ eye if shift else eye).position_m
+
+    def _true_tracks(self, event: Expose, bodies: list[Body], heads: list[Pose]) -> Tracks:
+        estimates = blank_estimates(len(bodies))
+        for index, (estimate, body) in enumerate(zip(estimates, bodies, strict=True)):
+            estimate["obj_id"], estimate["views"] = index + 1, 1
+            estimate["position_m"] = body.centre.position_m
+            estimate["velocity_m_per_s"] = body.velocity_m_per_s
+            estimate["heading_rad"] = body.centre.heading_rad
+            estimate["orientation_xyzw"] = body.centre.orientation_xyzw
+        rows = unseen_heads(estimates)
+        rows["views"], rows["source"] = 1, HeadSource.EXTERNAL
+        for row, head in zip(rows, heads, strict=True):
+            row["position_m"], row["orientation_xyzw"] = head.position_m, head.orientation_xyzw
+        before_m, self._heads_m = self._heads_m, rows["position_m"].copy()
+        if len(before_m) == len(rows):
+            rows["velocity_m_per_s"] = (self._heads_m - before_m) / self._habitat.step_s
+        return Tracks(event.frame, event.time_s, SIMULATED_CLOCK, estimates, heads=rows)
+
+    def _misfits(self, length_m: float, expected_m: float | None) -> list[str]:
+        if not expected_m or 1 / _MISFIT <= length_m / expected_m <= _MISFIT:
+            return []
+        return [
+            f"{self._title} is {1e3 * length_m:g} mm long, but the rig's tracker.body_length_m "
+            f"expects {1e3 * expected_m:g} mm, so it may not be tracked. Change that, or the "
+            "animal's size_m."
+        ]
 
     @property
     def _title(self) -> str:
@@ -102,12 +152,5 @@ class Stage:
             raise InputError(f"{self._title} failed {when}: {explain(error)}") from error
 
 
-def _true_tracks(event: Expose, bodies: list[Pose], velocities: Floats) -> Tracks:
-    estimates = blank_estimates(len(bodies))
-    estimates["velocity_m_per_s"] = velocities
-    for index, (estimate, body) in enumerate(zip(estimates, bodies, strict=True)):
-        estimate["obj_id"], estimate["views"] = index + 1, 1
-        estimate["position_m"] = body.position_m
-        estimate["heading_rad"] = body.heading_rad
-        estimate["orientation_xyzw"] = body.orientation_xyzw
-    return Tracks(event.frame, event.time_s, SIMULATED_CLOCK, estimates)
+def _rows(frame: int, poses: Sequence[Pose]) -> list[tuple[float, ...]]:
+    return [(i, frame, *pose.position_m, *pose.orientation_xyzw) for i, pose in enumerate(poses)]

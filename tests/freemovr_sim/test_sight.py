@@ -144,12 +144,14 @@ def test_calibration_error_reaches_the_tracks_and_the_report(simulations, tmp_pa
 
     true_display = {"name": "floor", "calibration": "true_projectors.xml", "gamma": 2.2}
     model = {"true_cameras": "true_cameras.xml", "true_displays": [true_display]}
-    rig = changed_rig(tmp_path / "rig", "mousemaze", simulation=model)
+    model |= {"shadow": 0}  # a marker, so that the only error is the calibration's
+    sections = {"detector": {"bodies": False}, "tracker": {"body_length_m": 0.02}}
+    rig = changed_rig(tmp_path / "rig", "mousemaze", simulation=model, **sections)
     for name, shift_m in (("cameras.xml", (0, 0.004, 0)), ("projectors.xml", (0.03, 0, 0))):
         system = read_cameras(rig.with_name(name))
         write_cameras(moved(system, shift_m), rig.with_name(f"true_{name}"))
     points = [(0, -0.2, 0, 0.33), (1, 0.1, 0, 0.33)]
-    settings = {"points": points, "size_m": (0.02, 0.01, 0.01)}
+    settings = {"points": points, "size_m": (0.02, 0.01, 0.01), "body_plan": "ellipsoid"}
     run = simulations.run(rig, "elevated_maze", "shallow_left", "waypoints", 1, **settings)
     tracks = run["kalman_estimates"].query("frame > 50")
     errors_m = tracks[["x", "y", "z"]].to_numpy() - positions_m(run)[tracks.frame]

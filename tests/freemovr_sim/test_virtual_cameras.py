@@ -3,6 +3,7 @@ import pytest
 
 from freemovr import Camera, Pose, Water
 from freemovr.rig.simulation import SimulationSettings
+from freemovr_sim.bodies import Body, Build
 from freemovr_sim.cameras import VirtualCamera
 
 # Looks down from 1 m: a metre on the floor is 1000 px, +x is right and +y is up.
@@ -11,8 +12,10 @@ DOWN = {"position_m": (0, 0, 1), "target_m": (0, 0, 0), "up": (0, 1, 0), "size_p
 
 def film(bodies, size_m, k1=0.0, water=None, velocity=(0, 0, 0), **settings):
     camera = Camera.looking_at("down", focal_px=1000, k1=k1, **DOWN)
-    virtual = VirtualCamera(camera, water, SimulationSettings(**settings), np.random.default_rng(1))
-    return virtual.expose([], size_m).astype(float), virtual.expose(bodies, size_m, velocity)
+    model = SimulationSettings(specks=0, glints=0, **settings)
+    virtual = VirtualCamera(camera, water, model, np.random.default_rng(1))
+    bodies = [Body(Build("ellipsoid", size_m), pose, velocity) for pose in bodies]
+    return virtual.expose([]).astype(float), virtual.expose(bodies)
 
 
 @pytest.mark.parametrize("size_m", [(0.003, 0.0015, 0.0015), (0.04, 0.02, 0.02)])

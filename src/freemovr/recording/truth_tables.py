@@ -1,9 +1,10 @@
-"""What only a simulation knows about its screen."""
+"""What only a simulation knows about its screen, and about the animals' eyes."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from freemovr.recording.braid_tables import FRAME
 from freemovr.recording.table import Column, Table
 
 if TYPE_CHECKING:
@@ -11,6 +12,16 @@ if TYPE_CHECKING:
 
 SAMPLED_PIXELS = 64
 
+TRUE_HEADS = Table(
+    "true_heads.csv.gz",
+    "Simulations only: where each animal's eyes really were, and where its head pointed.",
+    (
+        Column("animal", int, "", "its number"),
+        FRAME,
+        *(Column(axis, float, "m", "midway between the eyes") for axis in "xyz"),
+        *(Column(f"q{axis}", float, "", "arena_from_head; x is ahead") for axis in "xyzw"),
+    ),
+)
 TRUE_SCREEN = Table(
     "true_screen.csv",
     "Simulations only: where some pixels really land, if that differs from the calibration.",

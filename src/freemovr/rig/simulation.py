@@ -1,5 +1,6 @@
 """The rig file's `simulation` section: how the hardware is modelled where there is none."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -71,6 +72,18 @@ class SimulationSettings(Settings):
     blur_px: Annotated[float, Field(ge=0.3, le=10)] = 0.7
     exposure_s: Annotated[float, Field(ge=0, le=0.1)] = 0.0
     """A moving animal is smeared over this time."""
+    shadow: Annotated[float, Field(ge=0, le=1)] = 0.2
+    """The share of the floor's light that an animal can block."""
+    lamp_direction: Vector = (-0.5, 0.4, 1.0)
+    """Towards the lamp that casts the shadows."""
+    lamp_width_deg: Annotated[float, Field(ge=0, le=120)] = 20.0
+    """As the animal sees it. A wider lamp casts softer shadows."""
+    specks: Annotated[int, Field(ge=0, le=10_000)] = 20
+    """Fixed ones, in each camera's view of the arena."""
+    glints: Annotated[int, Field(ge=0, le=1000)] = 2
+    """Flickering ones, likewise."""
+    droppings_per_minute: Annotated[float, Field(ge=0, le=600)] = 3.0
+    """From each animal."""
     obstacles: Annotated[tuple[Obstacle, ...], Field(max_length=100)] = ()
     dropped_frames: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The chance that a camera loses an image."""
@@ -83,6 +96,16 @@ class SimulationSettings(Settings):
     """With `true_screen` and `true_displays`: the hardware as it is, if its calibration is off."""
     true_screen: ScreenSettings | None = None
     true_displays: tuple[TrueDisplay, ...] = ()
+
+    @model_validator(mode="after")
+    def _lit_from_above(self) -> Self:
+        x, y, z = self.lamp_direction
+        if z <= 0.1 * math.hypot(x, y):
+            raise ValueError(
+                "lamp_direction must point upwards, by 6° or more. Raise its z. For light from "
+                "beneath, set shadow to 0"
+            )
+        return self
 
 
 def as_built(rig: "Rig") -> "Rig":

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from freemovr import Habitat, NonNegative, Pose, Positive
+from freemovr.animal import BodyPlan
 from freemovr_plugins.animals.roaming import (
     Roamer,
     bearing_rad,
@@ -27,6 +28,7 @@ class Fish(Roamer):
     """Swims in bursts and glides. Each burst turns it towards the largest fish in sight."""
 
     size_m: tuple[Positive, Positive, Positive] = (0.01, 0.002, 0.002)
+    body_plan: BodyPlan | None = "fish"
     speed_m_per_s: Positive = 0.035
     """On average, when alone. It swims up to twice as fast to catch up."""
     bursts_per_s: Positive = 3.0

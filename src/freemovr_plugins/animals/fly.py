@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from freemovr import Habitat, NonNegative, Pose, Positive
+from freemovr.animal import BodyPlan
 from freemovr_plugins.animals.roaming import (
     Roamer,
     bearing_rad,
@@ -27,6 +28,7 @@ _BLIND_BEHIND_RAD = 2.2
 class Fly(Roamer):
     """Flies with the scenery's turn, makes saccades, and heads for a post until it looms."""
 
+    body_plan: BodyPlan | None = "fly"
     speed_m_per_s: Positive = 0.25
     """Less in an arena too small to turn round in."""
     optomotor_gain: NonNegative = 6.0

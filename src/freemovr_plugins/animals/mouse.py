@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from freemovr import Habitat, Pose, Positive
+from freemovr.animal import BodyPlan
 from freemovr.arrays import Floats
 from freemovr_plugins.animals.roaming import (
     Roamer,
@@ -37,6 +38,7 @@ class Mouse(Roamer):
     """Runs to and fro, and turns back where the floor drops away. It judges that by parallax."""
 
     size_m: tuple[Positive, Positive, Positive] = (0.07, 0.03, 0.03)
+    body_plan: BodyPlan | None = "mouse"
     speed_m_per_s: Positive = 0.2
     """Less in a small arena."""
     drop_ratio: Positive = 1.4

@@ -31,8 +31,9 @@ class Se3Swarm(Animal):
 
     @model_validator(mode="after")
     def _sized_as_its_agents(self) -> Self:
+        scenario = self._chosen()
+        object.__setattr__(self, "body_plan", self.body_plan or scenario.preset)
         if "size_m" not in self.model_fields_set:
-            scenario = self._chosen()
             length_m = scenario.limits.length_m
             width_m = length_m / _SLENDERNESS[scenario.preset]
             object.__setattr__(self, "size_m", (length_m, width_m, width_m))

@@ -8,7 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from freemovr import Animal, ExistingPath, Habitat, InputError, NonNegative, Pose, Positive
+from freemovr.animal import BodyPlan
 from freemovr.recording.assets import log_assets
+from freemovr.settings import Vector
 from freemovr_plugins.animals.neuromechfly import body as bodies
 from freemovr_plugins.animals.neuromechfly.body import STEP_S, Body
 from freemovr_plugins.animals.neuromechfly.clips import Convention, flygym_clip, read_clip
@@ -34,7 +36,11 @@ _RecordRate = Annotated[float, Field(ge=1, le=10_000)]
 
 
 class _Walker(Animal):
+    eyes_from_pose_m: ClassVar[Vector | None] = (0.00023, 0.0, 0.0)
+    """FlyGym puts the thorax's origin at the neck."""
+
     size_m: tuple[Positive, Positive, Positive] = (0.003, 0.001, 0.001)
+    body_plan: BodyPlan | None = "fly"
     start_m: tuple[float, float] | None = None
     """The arena's centre by default."""
     heading_deg: float = 0.0
