@@ -25,7 +25,7 @@ class TrackingError:
             frames, positions_m = rows.frame.to_numpy(float), rows[_XYZ].to_numpy()
             errors_m = np.full(len(rows), np.nan)
             for animal in truth.numbers:
-                gaps_m = np.linalg.norm(truth.at(animal, frames, 0)[:, :3] - positions_m, axis=1)
+                gaps_m = np.linalg.norm(truth.at(animal, frames, 0) - positions_m, axis=1)
                 found += len(np.unique(frames[gaps_m < FOUND_WITHIN_M]))
                 errors_m = np.fmin(errors_m, gaps_m)
             self.live.add(errors_m)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class Delivery:
     def __init__(self, study: "Study") -> None:
-        true = ("true_error_m", "true_error_deg", "true_total_m", "true_total_deg")
+        true = ("true_error_m", "true_error_deg", "true_total_m", "true_total_deg", "true_gaze_deg")
         names = ("error_m", "error_deg", "total_error_m", *map(angle_name, study.distances_m))
         self.errors = {name: Distribution() for name in (*names, *true)}
         self.timelines = {name: Envelope() for name in ("error_m", "total_error_m")}

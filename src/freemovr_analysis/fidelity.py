@@ -11,6 +11,7 @@ from freemovr.arrays import Floats
 from freemovr.recording.loop_tables import FRAMES
 from freemovr.recording.table import Column
 from freemovr.surfaces import Surface
+from freemovr_analysis.heads import gazes
 from freemovr_analysis.true_error import TrueError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ def fidelity_columns(distances_m: Sequence[float]) -> tuple[Column, ...]:
         Column("error_m", float, "m", "the same, to the eye `added_lag_s` earlier: unwanted error"),
         Column("true_error_m", float, "m", "simulations: `error_m` against the true eye"),
         Column("true_error_deg", float, "°", "simulations: the whole error, calibration included"),
+        Column("true_gaze_deg", float, "°", "simulations: from the head's gaze to the true one"),
         *(
             Column(
                 angle_name(distance_m),
@@ -87,7 +89,7 @@ def frame_errors(study: "Study") -> Iterator[pd.DataFrame]:
             follows = (frames.status == "world").to_numpy() & (frames.track_frame >= 0).to_numpy()
             shown_s = np.where(follows, frames.display_s, np.nan)
             columns = _errors(study, parallax, frames, shown_s)
-            columns |= _true_errors(study, truth, frames, shown_s)
+            columns |= _true_errors(study, truth, frames, shown_s, columns["from_head"])
             yield pd.concat([frames, pd.DataFrame(columns, frames.index)], axis=1)
 
 
@@ -119,16 +121,27 @@ def _errors(
 
 
 def _true_errors(
-    study: "Study", truth: TrueError | None, frames: pd.DataFrame, shown_s: Floats
+    study: "Study",
+    truth: TrueError | None,
+    frames: pd.DataFrame,
+    shown_s: Floats,
+    from_head: np.ndarray,
 ) -> dict[str, np.ndarray]:
     drawn_m, lag_s = frames[["x", "y", "z"]].to_numpy(), frames.added_lag_s.to_numpy()
 
-    def against_eye_at(times_s: Floats) -> tuple[Floats, Floats]:
-        eyes_m, unknown = study.true_eye(frames, times_s), np.full(len(frames), np.nan)
+    def against(eyes_m: Floats) -> tuple[Floats, Floats]:
+        unknown = np.full(len(frames), np.nan)
         angles_deg = truth.degrees(frames.display, drawn_m, eyes_m) if truth else unknown
         return np.linalg.norm(eyes_m - drawn_m, axis=1), angles_deg
 
-    unwanted = against_eye_at(shown_s - lag_s)
-    total = against_eye_at(shown_s) if lag_s.any() else unwanted
+    eyes_m, true_gazes = np.hsplit(study.true_head(frames, shown_s - lag_s), 2)
+    unwanted = against(eyes_m)
+    total = against(study.true_eye(frames, shown_s)) if lag_s.any() else unwanted
+    drawn = gazes(frames)
+    sines, cosines = (
+        np.linalg.norm(np.cross(drawn, true_gazes), axis=1),
+        (drawn * true_gazes).sum(1),
+    )
+    gaze_deg = np.where(from_head, np.degrees(np.arctan2(sines, cosines)), np.nan)
     names = ("true_error_m", "true_error_deg", "true_total_m", "true_total_deg")
-    return dict(zip(names, (*unwanted, *total), strict=True))
+    return dict(zip(names, (*unwanted, *total), strict=True)) | {"true_gaze_deg": gaze_deg}

@@ -22,6 +22,8 @@ LIMITS = {
     "stalled_percent": (1.0, 5.0),
     "blank_ms": (20.0, 100.0),
     "unrecorded_ms": (20.0, 1000.0),
+    "true_error_p95_deg": (2.0, 5.0),
+    "far_off_ms": (50.0, 250.0),
 }
 """Above the first a trial is only fair, and above the second poor."""
 GRADE_COLUMNS = (
@@ -41,6 +43,10 @@ GRADE_COLUMNS = (
     Column(
         "no_head_percent", float, "%", "of frames, drawn from the tracked point for want of a head"
     ),
+    Column("true_error_p95_deg", float, "°", "simulations: 95th percentile of `true_error_deg`"),
+    Column(
+        "far_off_ms", float, "ms", "simulations: time with that over 5°, or the gaze over 90° off"
+    ),
     Column("disturbed", str, "", "the reasons of the `disturbances` that it overlaps"),
     Column("grade", str, "", "`good`, `fair`, `poor` or `unknown`"),
     Column("marks", str, "", "why it is not good"),
@@ -53,7 +59,11 @@ _MARKS = {
     "stalled_percent": "stalled for {:.1f}% of the time",
     "blank_ms": "its world was missing for {:.0f} ms",
     "unrecorded_ms": "no record of {:.0f} ms of frames",
+    "true_error_p95_deg": "true error of {:.1f}°",
+    "far_off_ms": "the eye was far off for {:.0f} ms",
 }
+_FAR_OFF_DEG = LIMITS["true_error_p95_deg"][1]
+_BACKWARDS_DEG = 90.0
 _SWITCH_S = 0.1
 """Allowed for a trial's first state to reach the displays."""
 _MAX_LAG_SCATTER_S = 0.02
@@ -68,13 +78,15 @@ class Grader:
         self._rows = pd.Index(trials.trial)
         self._spreads = {
             name: Distribution(len(trials), 50)
-            for name in ("error_m", "error_deg", "total_error_m")
+            for name in ("error_m", "error_deg", "total_error_m", "true_error_deg")
         }
         summed = ("frames", "late", "added_lag_s", "latency_s", "trailing", "speed_squared")
         self._sums = {name: np.zeros(len(trials)) for name in (*summed, "from_head")}
         self._fixed = np.zeros(len(trials), bool)
         """Whether it drew from the resting eye, which has no error."""
         self._blank_s = {name: np.zeros(len(trials)) for name in periods_s}
+        self._far_off_s = {name: np.zeros(len(trials)) for name in periods_s}
+        self._has_truth = np.zeros(len(trials), bool)
 
     def add(self, frames: pd.DataFrame) -> None:
         """Takes a chunk from `frame_errors`."""
@@ -89,6 +101,11 @@ class Grader:
         for name, sums in self._sums.items():
             values = extra[name] if name in extra else frames[name].to_numpy(float)
             sums += np.bincount(rows[used], np.nan_to_num(values[used]), len(sums))
+        self._has_truth[rows[used & frames.true_error_m.notna().to_numpy()]] = True
+        far = (frames.true_error_deg > _FAR_OFF_DEG) | (frames.true_gaze_deg > _BACKWARDS_DEG)
+        for name, period_s in self._periods_s.items():
+            own = rows[used & (far & (frames.display == name)).to_numpy()]
+            self._far_off_s[name] += np.bincount(own, minlength=len(self._trials)) * period_s
 
     def _add_blanks(self, frames: pd.DataFrame, shown_rows: np.ndarray) -> None:
         times_s = frames.display_s.to_numpy()
@@ -109,6 +126,7 @@ class Grader:
         blank_s, stalled_s = np.max(list(self._blank_s.values()), axis=0), stalls.trial_stalled_s
         durations_s = (self._trials.end_s - self._trials.start_s).to_numpy()
         records, unrecorded_s = [], stalls.trial_unrecorded_s
+        far_off_s = np.where(self._has_truth, np.max(list(self._far_off_s.values()), 0), np.nan)
         for row, duration_s in enumerate(durations_s):
             frames = self._sums["frames"][row] or math.nan
             added_ms = 1e3 * self._sums["added_lag_s"][row] / frames
@@ -130,6 +148,8 @@ class Grader:
                 "blank_ms": 1e3 * blank_s[row],
                 "unrecorded_ms": 1e3 * unrecorded_s[row],
                 "no_head_percent": 100 * no_head,
+                "true_error_p95_deg": self._spreads["true_error_deg"].quantile(0.95, row),
+                "far_off_ms": 1e3 * far_off_s[row],
                 "disturbed": disturbed[row],
             }
             checked = self._spreads["error_m"].count(row) >= frames / 2

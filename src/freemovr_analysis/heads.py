@@ -67,8 +67,13 @@ class Heads:
             return np.zeros((len(frames), 3))
         means_m = {obj_id: self._reach_sums_m[obj_id] / n for obj_id, n in self._counts.items()}
         reach_m = np.where(from_head, 0, frames.focal_id.map(means_m).fillna(0))
-        turns, unit = frames[_QUATERNION].to_numpy(), EyeSettings(offset_m=_A_METRE_AHEAD)
-        return reach_m[:, None] * eye_positions_m((0, 0, 0), turns, unit)
+        return reach_m[:, None] * gazes(frames)
+
+
+def gazes(rows: pd.DataFrame) -> Floats:
+    """The unit direction in which each row's orientation faces."""
+    turns, unit = rows[_QUATERNION].to_numpy(), EyeSettings(offset_m=_A_METRE_AHEAD)
+    return eye_positions_m((0, 0, 0), turns, unit)
 
 
 def _live_tracks(study: "Study") -> SeriesStore:

@@ -25,13 +25,14 @@ from freemovr.recording.loop_tables import FRAMES, TRACKER_TIMING, TRUTH
 from freemovr.recording.table import Column, Table
 from freemovr.recording.tracking_tables import SMOOTHED
 from freemovr.recording.trial_tables import MEASURES, TRIALS
+from freemovr.recording.truth_tables import TRUE_HEADS
 from freemovr.surfaces import Surface
 from freemovr_analysis.accuracy import TrackingError, camera_residuals
 from freemovr_analysis.behaviour import Behaviour
 from freemovr_analysis.delivery import Delivery
 from freemovr_analysis.fidelity import DISTANCES_M, fidelity_columns, frame_errors
 from freemovr_analysis.grades import GRADE_COLUMNS
-from freemovr_analysis.heads import Heads
+from freemovr_analysis.heads import Heads, gazes
 from freemovr_analysis.screen import screen_of
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.trials import Showings, read_trials
@@ -145,14 +146,24 @@ class Study:
 
     @cached_property
     def truth(self) -> SeriesStore:
-        """By animal: frame, true position, and that of its eye. Empty unless simulated."""
+        """By animal: frame and true position. Empty unless simulated."""
+        chunks = self.recording.chunks(TRUTH)
+        rows = ((truth.animal, truth[["frame", *_XYZ]].to_numpy(float)) for truth in chunks)
+        return self._open.enter_context(SeriesStore(4, rows))
 
-        def rows_of(truth: pd.DataFrame) -> Floats:
-            eyes_m = self._eyes_m(truth[_XYZ].to_numpy(), truth)
-            return np.column_stack([truth[["frame", *_XYZ]], eyes_m])
+    @cached_property
+    def true_heads(self) -> SeriesStore:
+        """By animal: frame, the true eye and its direction of gaze. Empty unless simulated."""
+        filmed = not next(self.recording.chunks(TRUE_HEADS)).empty
 
-        chunks = ((rows.animal, rows_of(rows)) for rows in self.recording.chunks(TRUTH))
-        return self._open.enter_context(SeriesStore(7, chunks))
+        def rows_of(heads: pd.DataFrame) -> Floats:
+            eyes_m = heads[_XYZ].to_numpy()
+            if not filmed:  # an older simulation, whose animals had no heads
+                eyes_m = self._eyes_m(eyes_m, heads)
+            return np.column_stack([heads.frame, eyes_m, gazes(heads)])
+
+        chunks = self.recording.chunks(TRUE_HEADS if filmed else TRUTH)
+        return self._open.enter_context(SeriesStore(7, ((r.animal, rows_of(r)) for r in chunks)))
 
     def smoothed_eye(self, frames: pd.DataFrame, times_s: Floats) -> tuple[Floats, Floats]:
         """Position and velocity of each frame's focal animal at those times; NaN if unknown.
@@ -170,15 +181,19 @@ class Study:
 
     def true_eye(self, frames: pd.DataFrame, times_s: Floats) -> Floats:
         """The eye, at those times, of the simulated animal that each frame was following."""
+        return self.true_head(frames, times_s)[:, :3]
+
+    def true_head(self, frames: pd.DataFrame, times_s: Floats) -> Floats:
+        """That eye, and then its direction of gaze."""
         seen = np.where(frames.track_frame >= 0, frames.track_frame, np.nan)
         wanted = seen + (times_s - frames.exposure_s.to_numpy()) * self.frame_rate_hz
-        eyes_m, least_m = np.full((len(frames), 3), np.nan), np.full(len(frames), np.inf)
-        for animal in self.truth.numbers:
-            own_m = self.truth.at(animal, wanted, 1)[:, 3:]
-            gaps_m = np.linalg.norm(own_m - frames[_XYZ].to_numpy(), axis=1)
+        heads, least_m = np.full((len(frames), 6), np.nan), np.full(len(frames), np.inf)
+        for animal in self.true_heads.numbers:
+            own = self.true_heads.at(animal, wanted, 1)
+            gaps_m = np.linalg.norm(own[:, :3] - frames[_XYZ].to_numpy(), axis=1)
             nearer = gaps_m < least_m
-            eyes_m[nearer], least_m[nearer] = own_m[nearer], gaps_m[nearer]
-        return eyes_m
+            heads[nearer], least_m[nearer] = own[nearer], gaps_m[nearer]
+        return heads
 
     def _eyes_m(self, positions_m: Floats, orientations: pd.DataFrame) -> Floats:
         if not self.rig or not any(self.rig.eye.offset_m) or not len(positions_m):

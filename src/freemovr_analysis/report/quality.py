@@ -77,6 +77,8 @@ def _errors(study: Study, section: Section) -> None:
                 [f"Eye drawn to true eye{label}", *spread(errors[f"true_{name}_m"], 1e3), "mm"],
                 [f"True total error{label}", *spread(errors[f"true_{name}_deg"]), "°"],
             ]
+        if errors["true_gaze_deg"].count():
+            rows.append(["Head's gaze to true gaze", *spread(errors["true_gaze_deg"]), "°"])
         true_deg = errors["true_error_deg"].quantile(0.95)
         true_mm = 1e3 * errors["true_error_m"].quantile(0.95)
         section.summary |= {"true_eye_error_p95_mm": true_mm, "true_eye_error_p95_deg": true_deg}
@@ -228,6 +230,8 @@ def grades(study: Study) -> Section:
             ("stalled_percent", "Time stalled (%)"),
             ("blank_ms", "Time without the trial's world (ms)"),
             ("unrecorded_ms", "Time whose frames are missing from the recording (ms)"),
+            ("true_error_p95_deg", "Simulations: true total error, 95th percentile (°)"),
+            ("far_off_ms", "Simulations: time with that over 5°, or facing backwards (ms)"),
         )
     ]
     section.blocks += [
