@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from freemovr.recording.assets import ASSETS, copy_path
+from freemovr.recording.detector_warnings import is_detector_warning
 from freemovr.recording.loop_tables import EVENTS
 from freemovr.version import VERSION
 from freemovr_analysis.report.blocks import Grid, Section, Toned, counted
@@ -14,6 +15,7 @@ MAX_MESSAGES = 100
 """Of each level, so that chatter cannot crowd out an error."""
 MAX_MESSAGE_LENGTH = 3000
 MAX_LISTED_ASSETS = 200
+MAX_DETECTOR_ALERTS = 10
 
 
 def events(study: Study) -> Section:
@@ -25,7 +27,10 @@ def events(study: Study) -> Section:
             level = level if level in totals else "info"
             totals[level] += 1
             key = source, _shortened(message)
-            if key in seen[level] or len(seen[level]) < MAX_MESSAGES:
+            urgent = len(section.alerts) < MAX_DETECTOR_ALERTS and key not in seen[level]
+            if urgent := urgent and is_detector_warning(source, level, key[1]):
+                section.alerts.append(key[1])
+            if urgent or key in seen[level] or len(seen[level]) < MAX_MESSAGES:
                 seen[level].setdefault(key, [time_s - study.start_s, 0])[1] += 1
     section.summary = {"errors": totals["error"], "warnings": totals["warning"]}
     if problems := [
