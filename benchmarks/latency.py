@@ -25,12 +25,12 @@ RATE_HZ = 100
 SETTLE_S = 12
 
 
-def measure(rig: LiveRig, seconds: float, *, watched: bool) -> dict[str, tuple[float, float]]:
+def measure(rig: LiveRig, seconds: float, page: str) -> dict[str, tuple[float, float]]:
     """By stage, the median and the 99th percentile in milliseconds."""
-    rig.out = rig.folder / f"watched-{watched}.braid"
+    rig.out = rig.folder / f"{page}.braid"
     rig.run()
     began_s = wait_until(lambda: len(t := rig.table("tracker_timing")) and t.exposure_s[0])
-    with watching(rig) if watched else nullcontext():
+    with nullcontext() if page == "closed" else watching(rig, enlarged=page == "enlarged"):
         time.sleep(max(began_s + seconds - time.time(), 0) + 0.3)
     # The movies have ended, so asking disturbs nothing. The display keeps its last 500 arrivals.
     display = rig.ask("health")["/display_left"]
@@ -71,15 +71,16 @@ def main() -> None:
     film = {"frames": round(given.seconds * RATE_HZ), "rate_hz": RATE_HZ, "size_px": (640, 512)}
     nodes = {"tracker": {"priority": 60, "cpus": [0]}, "display_left": {"priority": 50}}
     sections = {"supervision": {"nodes": nodes}} if given.real_time else {}
-    cases = [False] if given.closed_only else [False, True]
+    cases = ["closed"] if given.closed_only else ["closed", "open", "enlarged"]
     with (
         tempfile.TemporaryDirectory() as folder,
         movie_rig(Path(folder), cameras=5, animals=2, refresh_hz=120, **film, **sections) as rig,
     ):
         os.sync()  # or the movies would still be on their way to the disk
-        results = [measure(rig, given.seconds, watched=watched) for watched in cases]
+        results = [measure(rig, given.seconds, page) for page in cases]
     print("Milliseconds: median / 99th percentile.")
-    print("| Stage | Dashboard closed | Dashboard open |\n|---|---|---|")
+    print("| Stage |", *(f"Dashboard {page} |" for page in cases))
+    print("|---" * (len(cases) + 1) + "|")
     for stage in results[0]:
         cells = (" / ".join(f"{v:.2f}" for v in each[stage] if np.isfinite(v)) for each in results)
         print(f"| {stage} |", *(f"{cell} |" for cell in cells))

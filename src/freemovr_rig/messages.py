@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any
 
@@ -13,7 +13,7 @@ from freemovr_msgs import msg
 from freemovr.arrays import Records
 from freemovr.errors import InputError
 from freemovr.formats.ros_detections import detections_from
-from freemovr.observations import ESTIMATE, HEAD, Detections, HeadSource, Tracks
+from freemovr.observations import ESTIMATE, HEAD, OUTLINE_CORNERS, Detections, HeadSource, Tracks
 from freemovr.pose import Pose
 from freemovr.textfiles import parse_json
 from freemovr.world_state import FrameRecord, WorldSpec, WorldState
@@ -41,6 +41,21 @@ def read_detections(message: msg.DetectionsWithShapes) -> Detections:
     places_px = found.points["x"].sum(), found.points["y"].sum()
     _require_finite(found.exposure_s, found.received_s, *places_px)
     return found
+
+
+def picture_message(found: Detections, jpeg: bytes) -> msg.CameraPicture:
+    return msg.CameraPicture(shapes_message(found, math.nan), _flat(found.outlines), jpeg)
+
+
+def read_picture(message: msg.CameraPicture) -> Detections:
+    """What was found in it."""
+    found = read_detections(message.found)
+    if not len(message.outlines):
+        return found
+    if len(message.outlines) != len(found.points) * OUTLINE_CORNERS * 2:
+        raise InputError(f"`outlines` needs {OUTLINE_CORNERS * 2} values for each blob, or none")
+    outlines = np.array(message.outlines, np.float32).reshape(-1, OUTLINE_CORNERS, 2)
+    return replace(found, outlines=outlines)
 
 
 def tracks_message(tracks: Tracks) -> msg.Tracks:

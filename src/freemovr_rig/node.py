@@ -134,7 +134,8 @@ class Node:
 
     def need(self, subscribers: Sequence[rospy.Subscriber], publishers: int) -> None:
         """The node is ready only once they have that many publishers between them."""
-        self._needed.append((subscribers, publishers))
+        if publishers:
+            self._needed.append((subscribers, publishers))
 
     def complain(self, subject: str, message: str) -> None:
         """Logs a warning, but on one subject only every few seconds."""

@@ -25,3 +25,10 @@ DASHBOARD_PORT = 8077
 
 RUN_PARAMETER = "run"
 """While a run lasts, what other computers need to join it."""
+
+
+def camera_pictures(camera: str) -> str:
+    """Each camera has its own, so that only those that are wanted are made."""
+    from freemovr.formats.detections import ros_safe
+
+    return f"camera_pictures/{ros_safe(camera)}"

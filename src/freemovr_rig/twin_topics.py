@@ -59,9 +59,14 @@ class TwinPublisher:
 
 
 def subscribe_to_twins(
-    node: Node, twins: Twins, take: Callable[[Any, Header], object], *, queue_size: int
-) -> None:
-    """`take` gets every message once, as a full one. The node is ready once either has a sender."""
+    node: Node,
+    twins: Twins,
+    take: Callable[[Any, Header], object],
+    *,
+    queue_size: int,
+    publishers: int = 1,
+) -> list[rospy.Subscriber]:
+    """`take` gets every message once, as a full one. The node is ready with its `publishers`."""
 
     def take_full(message: Any) -> None:
         take(message, message._connection_header)
@@ -72,14 +77,16 @@ def subscribe_to_twins(
 
     def is_copy(header: Header) -> bool:
         """`rosbag play` drops our mark, but is known by sending the full topic too."""
-        senders = (link.header.get("callerid") for link in full.impl.connections if link.header)
+        links = getattr(full.impl, "connections", ())  # it has none once it is unregistered
+        senders = (link.header.get("callerid") for link in links if link.header)
         return _COPY_OF in header or header.get("callerid") in senders
 
     subscribe = partial(node.subscribe, read=lambda message: message, queue_size=queue_size)
     full = subscribe(twins.full_topic, twins.full_kind, take=take_full)
     plain = subscribe(twins.plain_topic, twins.plain_kind, take=take_plain)
     node.links.hang_up(plain.name, is_copy)
-    node.need([plain, full], 1)
+    node.need([plain, full], publishers)
+    return [plain, full]
 
 
 def is_recorded(header: Header, node: Node) -> bool:

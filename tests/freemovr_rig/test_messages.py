@@ -1,6 +1,7 @@
 """Shapes, keypoints and heads, through ROS's own serialisation."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,6 +36,16 @@ def one_animal():
     heads = unseen_heads(estimates)
     heads[0] = (0, (1, 2, 3), (4, 5, 6), (0, 0, 3, 4), 2, 1, 1)
     return Tracks(5, 1.0, "wall", estimates, heads=heads)
+
+
+def test_outlines_travel_with_a_picture(messages):
+    outlines = np.arange(128, dtype="f4").reshape(2, 32, 2)
+    outlines[1] = np.nan
+    message = sent(messages.picture_message(replace(two_blobs(), outlines=outlines), b"jpeg"))
+    np.testing.assert_array_equal(messages.read_picture(message).outlines, outlines)
+    message.outlines = message.outlines[:64]
+    with pytest.raises(InputError, match="64 values for each blob"):
+        messages.read_picture(message)
 
 
 def test_shapes_and_keypoints_travel_with_their_blobs(messages):

@@ -1,13 +1,16 @@
 """A rig on three hosts, each a network namespace, joined by a bridge on the first."""
 
+import json
 import os
 import subprocess
 import time
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
 
-from support.live_cameras import RATE_HZ, fly_m
+from support.dashboard import dashboard_url
+from support.live_cameras import RATE_HZ, fly_m, image
 from support.live_rig import REFRESH_HZ, LiveRig, wait_until
 from support.ros import own_network, stop
 
@@ -58,7 +61,7 @@ def lab(tmp_path_factory):
         rig.join = [*join, "--plugins", rig.plugins, "--computer"]
         rig.start(*rig.join, "east", via=rig.hosts["east"], FREEMOVR_CLOCK_SKEW_S=str(SKEW_S))
         rig.start(*rig.join, "west", via=rig.hosts["west"])
-        rig.run("--dashboard", "off", "--namespace", "room1")
+        rig.run("--namespace", "room1")
         rig.film("c", address=ADDRESSES["main"], ROS_NAMESPACE="room1")
         east = {"address": ADDRESSES["east"], "via": rig.hosts["east"]}
         rig.film("a", "b", skew_s=SKEW_S, ROS_NAMESPACE="room1", **east)
@@ -79,6 +82,22 @@ def test_the_wrong_clock_is_measured_shown_and_corrected(lab):
     assert np.median(np.abs(periods - np.rint(periods))) / RATE_HZ < 0.0005
     error_m = np.linalg.norm(tracks[["x", "y", "z"]] - fly_m(tracks.timestamp.to_numpy()), axis=1)
     assert np.median(error_m) < 0.001
+
+
+def test_another_computers_camera_is_enlarged_with_the_tracks_of_its_moment(lab):
+    def tracked_picture():
+        with urlopen(dashboard_url(lab) + "camera?name=a") as answer:
+            picture = json.load(answer)["changed"].get("picture")
+        return picture and picture["animals"] and picture
+
+    picture = wait_until(tracked_picture)
+    exposure_s = round(picture["exposure_s"] * RATE_HZ) / RATE_HZ
+    assert abs(picture["exposure_s"] - exposure_s) < SKEW_S / 3
+    darkness = 200.0 - image("a", exposure_s)
+    fly_px = [(darkness * each).sum() / darkness.sum() for each in np.indices(darkness.shape)][::-1]
+    (blob,), (animal,) = picture["blobs"], picture["animals"]
+    assert blob["at"] == pytest.approx(fly_px, abs=0.3) and blob["outline"] == []
+    assert animal["at"] == pytest.approx(fly_px, abs=0.5) and blob["animal"] == animal["id"]
 
 
 @pytest.mark.parametrize(
@@ -104,6 +123,7 @@ def test_a_computer_that_is_cut_off_rejoins_alone(lab, host, cut_s):
     assert shown == ({"left"} if host == "west" else set())
     if cut_s > 3:
         assert f"Check computer {host} and its cable" in lab.events(cut_at_s)
+        assert f" on {host}: Showing the safe background" in lab.screen.read_text()
         assert (lab.table("disturbances").start_s < cut_at_s).any()
 
 

@@ -18,8 +18,11 @@ def dashboard_url(rig):
 
 
 @contextmanager
-def watching(rig):
+def watching(rig, *, enlarged=False):
     """Yields the page once all of it is live. Its script runs on while the caller sleeps."""
     with chromium() as browser, visit(browser, dashboard_url(rig)) as page:
         page.locator("#view[src]").wait_for(timeout=120_000)
+        if enlarged:
+            page.locator("#cameras figure").first.click()
+            page.locator("#whole").wait_for(timeout=120_000)
         yield page

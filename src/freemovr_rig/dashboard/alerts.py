@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from freemovr.recording.detector_warnings import is_detector_warning
 from freemovr_rig.dashboard.vitals import RECENT_S, NodeVitals, Vitals
 
 LOW_DISK_S = 3 * 3600.0
@@ -29,6 +30,7 @@ class Alert:
 def alerts(
     vitals: Vitals,
     events: Sequence[Mapping[str, Any]],
+    camera_warnings: Mapping[str, Sequence[str]],
     now_s: float,
     *,
     simulated: bool,
@@ -36,6 +38,7 @@ def alerts(
     """Errors come first. `now_s` is on the events' clock."""
     found = [alert for node in vitals.nodes for alert in _of_node(node, vitals)]
     found += [*_of_tracker(vitals, simulated), *_of_displays(vitals), *_of_disk(vitals)]
+    found += _of_detectors(camera_warnings)
     covered = {node.name for node in vitals.nodes if node.trouble or node.state == "silent"}
     found += _of_events([each for each in events if each["source"] not in covered], now_s)
     return sorted(dict.fromkeys(found), key=lambda alert: alert.level != "error")
@@ -79,6 +82,13 @@ def _of_tracker(vitals: Vitals, simulated: bool) -> Iterator[Alert]:
             "Look for the one marked under Cameras, and check its cable, trigger and driver. If "
             "none is, raise cameras.sync.max_wait_s.",
         )
+
+
+def _of_detectors(warnings: Mapping[str, Sequence[str]]) -> Iterator[Alert]:
+    """It stays, since a detector says each thing once, and never that it is over."""
+    if messages := [message for own in warnings.values() for message in own]:
+        more = f"{len(messages) - 1} more of the detectors' warnings can be read under Cameras."
+        yield Alert("warning", messages[0], more if len(messages) > 1 else "")
 
 
 def _of_displays(vitals: Vitals) -> Iterator[Alert]:
@@ -131,6 +141,8 @@ def _of_events(events: Sequence[Mapping[str, Any]], now_s: float) -> list[Alert]
         level, source, message = event["level"], event["source"], event["message"]
         if level == "info":
             recovered.add(source)
+        elif is_detector_warning(source, level, message):
+            continue
         elif now_s - event["time_s"] < _EVENT_LASTS_S[level] and not (
             message.startswith(_ROUTINE) or (level == "warning" and source in recovered)
         ):

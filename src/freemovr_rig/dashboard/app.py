@@ -1,6 +1,6 @@
-"""What the dashboard serves: its page, `/state` and `/control`."""
+"""What the dashboard serves: its page, `/state`, `/camera` and `/control`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
+from freemovr.errors import InputError, suggestion
 from freemovr.rig import Rig
 from freemovr.settings import Name
 from freemovr.web import page_app
@@ -22,7 +23,9 @@ class Command(BaseModel, extra="forbid"):
     text: Annotated[str, Field(max_length=2**20)] = ""
 
 
-def make_app(shelf: Shelf, obey: Callable[[Command], None]) -> FastAPI:
+def make_app(
+    shelf: Shelf, closeups: Mapping[str, Shelf], obey: Callable[[Command], None]
+) -> FastAPI:
     """`obey` raises InputError to refuse, and ConnectionError if it could not ask."""
     app = page_app(Path(__file__).parents[1] / "data" / "dashboard")
 
@@ -30,8 +33,15 @@ def make_app(shelf: Shelf, obey: Callable[[Command], None]) -> FastAPI:
     async def state(since: str = "", live: bool = False) -> Response:
         if live:
             shelf.note_watched()
-        news = to_json(shelf.since(since), inf_nan_mode="null")
-        return Response(news, media_type="application/json")
+        return _news(shelf, since)
+
+    @app.get("/camera")
+    async def camera(name: str, since: str = "") -> Response:
+        if name not in closeups:
+            raise InputError(f"There is no camera {name!r:.80}. {suggestion(name, closeups)}")
+        closeups[name].note_watched()
+        shelf.note_watched()  # for the tracks
+        return _news(closeups[name], since)
 
     @app.post("/control")
     def control(command: Command) -> Response:
@@ -44,6 +54,11 @@ def make_app(shelf: Shelf, obey: Callable[[Command], None]) -> FastAPI:
     return app
 
 
+def _news(shelf: Shelf, cursor: str) -> Response:
+    news = to_json(shelf.since(cursor), inf_nan_mode="null")
+    return Response(news, media_type="application/json")
+
+
 def describe_rig(rig: Rig) -> dict[str, Any]:
     """What the page needs to know once."""
     return {
@@ -52,6 +67,8 @@ def describe_rig(rig: Rig) -> dict[str, Any]:
         "upper_m": rig.arena.upper_m,
         "wireframe_m": wireframe(rig.arena).round(4).ravel().tolist(),
         "cameras": rig.camera_system.names,
+        "keypoints": rig.detector.finder.keypoints if rig.detector.finder else (),
+        "eye": {"uses_head": rig.eye.uses_head, "offset": any(rig.eye.offset_m)},
         "displays": [display.name for display in rig.displays],
         "trail_s": TRAIL_S,
         "history_step_s": HISTORY_STEP_S,

@@ -3,19 +3,25 @@
 import gc
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import rospy
 from freemovr_msgs import msg
 
 from freemovr.errors import InputError, SetupError
+from freemovr.eye import is_seen
+from freemovr.pose import Pose
 from freemovr_rig import messages, topics
+from freemovr_rig.dashboard.closeups import Closeups
+from freemovr_rig.dashboard.overlay import MAX_BLOBS
 from freemovr_rig.dashboard.painter import Painter, Shown, jpeg_uri
 from freemovr_rig.dashboard.shelf import TRAIL_HZ, Shelf
 from freemovr_rig.node import RECEIVE_BUFFER_BYTES, Node
+from freemovr_rig.twin_topics import TRACKS, Header, subscribe_to_twins
 
 PAINT_EVERY_S = 0.2
 MAX_ANIMALS = 100
@@ -24,15 +30,14 @@ _REST_PER_PAINT = 3
 _RETRY_S = 10.0
 _KEEP_PAINTER_S = 120.0
 _KEPT_STATES = 100
-_MAX_BLOBS = 200
 _TICK_S = 0.1
 
 
 class LiveFeeds:
     """On threads of its own, since a master that is away blocks whoever subscribes."""
 
-    def __init__(self, node: Node, shelf: Shelf) -> None:
-        self._node, self._shelf = node, shelf
+    def __init__(self, node: Node, shelf: Shelf, closeups: Mapping[str, Shelf]) -> None:
+        self._node, self._shelf, self._closeups = node, shelf, Closeups(node, closeups)
         self._cameras = set(node.rig.camera_system.names)
         self._displays = {display.name for display in node.rig.displays}
         self._frames: dict[str, msg.FrameShown] = {}
@@ -45,7 +50,6 @@ class LiveFeeds:
     def _follow_pages(self) -> None:
         wanted: list[tuple[str, type, Callable[[Any], None]]] = [
             (topics.WORLD_STATE, msg.WorldState, self._take_state),
-            (topics.TRACKS, msg.Tracks, self._take_tracks),
             (topics.FRAMES, msg.FrameShown, self._take_frame),
             (topics.CAMERA_PREVIEWS, msg.CameraPreview, self._take_preview),
         ]
@@ -54,10 +58,16 @@ class LiveFeeds:
             with ExitStack() as stack:
                 for topic, kind, take in wanted:
                     stack.callback(subscribe(topic, kind, take).unregister)
+                for subscriber in subscribe_to_twins(
+                    self._node, TRACKS, self._take_tracks, queue_size=200, publishers=0
+                ):
+                    stack.callback(subscriber.unregister)
                 while self._shelf.watched:
+                    self._closeups.follow_pages()
                     if self._node.stopping.wait(_TICK_S):
                         stack.pop_all()
                         return
+            self._closeups.follow_pages()
             gc.collect()  # rospy leaves each topic's descriptor in a cycle
             self._frames.clear()
             self._states.clear()
@@ -70,14 +80,17 @@ class LiveFeeds:
                 return False
         return not self._node.stopping.is_set()
 
-    def _take_tracks(self, tracks: msg.Tracks) -> None:
-        if not abs(tracks.exposure_s - self._sampled_s) < 0.95 / TRAIL_HZ:
+    def _take_tracks(self, message: msg.TracksWithHeads, _: Header) -> None:
+        self._closeups.take_tracks(message)
+        if not abs(message.tracks.exposure_s - self._sampled_s) < 0.95 / TRAIL_HZ:
+            tracks = messages.read_tracks(message)
             self._sampled_s = tracks.exposure_s
             animals = [
                 (each.obj_id, *(round(v, 4) for v in (*each.position_m, *each.velocity_m_per_s)))
-                for each in tracks.estimates[:MAX_ANIMALS]
+                for each in message.tracks.estimates[:MAX_ANIMALS]
             ]
-            self._shelf.add_tracks((tracks.exposure_s, animals))
+            heads = [_head(head) for head in tracks.heads[:MAX_ANIMALS]]
+            self._shelf.add_tracks((tracks.exposure_s, animals, heads))
 
     def _take_frame(self, frame: msg.FrameShown) -> None:
         if frame.display in self._displays:
@@ -96,7 +109,7 @@ class LiveFeeds:
                 "image": jpeg_uri(preview.jpeg),
                 "size_px": (preview.width_px, preview.height_px),
                 "blobs": len(preview.points) // 2,
-                "points": [round(value, 1) for value in preview.points[: 2 * _MAX_BLOBS]],
+                "points": [round(value, 1) for value in preview.points[: 2 * MAX_BLOBS]],
                 "heard_s": time.monotonic(),
             }
             self._shelf.put(f"camera:{preview.camera}", picture)
@@ -129,3 +142,12 @@ class LiveFeeds:
                 state = self._states[frame.state] if frame.status == "world" else None
                 shown.append((frame, state and messages.read_world_state(state)))
         return shown
+
+
+def _head(head: np.void) -> dict[str, Any]:
+    """With `at` and `ahead` only if it was seen."""
+    facts = {"id": int(head["obj_id"]), "doubtful": bool(head["doubtful"])}
+    if not is_seen(head):
+        return facts
+    ahead = Pose(head["position_m"], head["orientation_xyzw"]).rotation[:, 0]
+    return facts | {"at": head["position_m"].round(5).tolist(), "ahead": ahead.round(3).tolist()}

@@ -19,6 +19,7 @@ from freemovr.web import PageServer
 from freemovr_rig import topics
 from freemovr_rig.dashboard.alerts import alerts
 from freemovr_rig.dashboard.app import Command, describe_rig, make_app
+from freemovr_rig.dashboard.camera_warnings import with_warnings
 from freemovr_rig.dashboard.live import LiveFeeds
 from freemovr_rig.dashboard.shelf import Shelf
 from freemovr_rig.dashboard.vitals import Vitals
@@ -42,14 +43,19 @@ class _Event(TypedDict):
 def run(node: Node) -> None:
     os.nice(_NICENESS)
     rig, shelf = node.rig, Shelf()
-    server, given = _server(node, make_app(shelf, partial(_obey, node))), node.parameters
+    closeups = {name: Shelf() for name in rig.camera_system.names}
+    server, given = _server(node, make_app(shelf, closeups, partial(_obey, node))), node.parameters
     shelf.put("rig", describe_rig(rig))
     shelf.put("run", {"id": given.run, "out": str(given.out or ""), "simulated": node.simulated})
     heard: dict[str, Any] = {"events": []}
+    memory = node.memory
+    memory.setdefault("warnings", {})
 
     def hear(key: str, value: Any) -> None:
         heard[key] = value
         shelf.put(key, value)
+        if key == "events":
+            memory["warnings"] = with_warnings(memory["warnings"], value, rig.camera_system.names)
 
     for key, topic, shape in (
         ("events", topics.EVENTS, list[_Event]),
@@ -58,7 +64,7 @@ def run(node: Node) -> None:
         read = partial(_read_json, TypeAdapter(shape))
         node.subscribe(topic, String, read, partial(hear, key), queue_size=1)
     peers, vitals = Peers(given.peers), Vitals(rig, given.peers)
-    LiveFeeds(node, shelf)
+    LiveFeeds(node, shelf, closeups)
 
     with server:
         with suppress(OSError):  # a closed terminal
@@ -67,7 +73,9 @@ def run(node: Node) -> None:
         while node.running:
             now_s, own_s = node.now_s(), time.monotonic()
             vitals.update(peers.latest(), own_s)
-            shelf.put("alerts", alerts(vitals, heard["events"], now_s, simulated=node.simulated))
+            events, warnings = heard["events"], memory["warnings"]
+            shelf.put("alerts", alerts(vitals, events, warnings, now_s, simulated=node.simulated))
+            shelf.put("camera_warnings", list(warnings.items()))
             shelf.put("history", list(vitals.history))
             shelf.put("vitals", {"now_s": now_s, "own_s": own_s, **vitals.summary()})
             node.stopping.wait(HEARTBEAT_S)

@@ -22,8 +22,9 @@ from freemovr.recording.table import Table
 from freemovr.rig import load_rig
 from freemovr_experiment import describe_experiment
 from freemovr_rig import disk, topics
+from freemovr_rig.graph import device_nodes
 from freemovr_rig.node import Node
-from freemovr_rig.remote_log import CLOSING_PATIENCE_S, ScreenLog
+from freemovr_rig.remote_log import CLOSING_PATIENCE_S, ScreenLog, show_event
 from freemovr_rig.resuming import SETUP_KEY, setup_digest
 from freemovr_rig.watch import Watch
 
@@ -42,7 +43,7 @@ def run(node: Node) -> None:
             from freemovr_rig.bag import recording_bag
 
             stack.enter_context(recording_bag(node, out))
-        inbox = stack.enter_context(closing(_Inbox(node.parameters.run, recording, log)))
+        inbox = stack.enter_context(closing(_Inbox(node, recording, log)))
         rospy.Service(topics.APPEND_SERVICE, Append, inbox.append)
         rospy.Service(topics.CLOCK_SERVICE, Now, lambda _: NowResponse(node.now_s()))
         watch, gauge = stack.enter_context(closing(Watch(node, log))), _DiskGauge(node, recording)
@@ -133,8 +134,10 @@ class _DiskGauge:
 class _Inbox:
     """Writes each request once, and on closing waits for every sender's last."""
 
-    def __init__(self, run_id: str, recording: RecordingWriter, log: _AnnouncingLog) -> None:
-        self._run_id, self._recording, self._log = run_id, recording, log
+    def __init__(self, node: Node, recording: RecordingWriter, log: _AnnouncingLog) -> None:
+        self._run_id, self._recording, self._log = node.parameters.run, recording, log
+        devices = device_nodes(node.rig, {}, headless=True)
+        self._computers = {each.name: each.computer for each in devices if each.computer}
         self._written: dict[str, tuple[str, int]] = {}
         self._unfinished: set[str] = set()
         self._changed = threading.Condition()
@@ -162,6 +165,10 @@ class _Inbox:
                 self._written[request.node] = request.process, request.sequence
                 for table, rows in batches:
                     self._log.add(table, rows)
+                    # Another computer's own terminal may have nobody in front of it.
+                    if table is EVENTS and (computer := self._computers.get(request.node)):
+                        for _, source, level, message in rows:
+                            show_event(f"{source} on {computer}", level, message)
                 for name, count in lost:
                     self._recording.count_lost(name, count)
             (self._unfinished.discard if request.last else self._unfinished.add)(request.node)

@@ -21,9 +21,10 @@ from freemovr.formats.bundles import Bundle
 from freemovr.observations import Detections, Tracks
 from freemovr.recording.loop_tables import TRACKER_TIMING
 from freemovr_rig import messages
-from freemovr_rig.live_cameras import Previews, camera_group
+from freemovr_rig.live_cameras import camera_group
 from freemovr_rig.node import Node
 from freemovr_rig.numbering import Numbering
+from freemovr_rig.previews import previewing
 from freemovr_rig.relay import relay
 from freemovr_rig.track_publishers import TrackPublishers
 from freemovr_rig.twin_topics import DETECTIONS, Header, TwinPublisher, subscribe_to_twins
@@ -79,16 +80,15 @@ class LiveTracker:
         with own as self._cameras:
             if not self._cameras or len(self._cameras.names) < len(self._names):
                 subscribe_to_twins(node, DETECTIONS, self._take_message, queue_size=10_000)
-            previews = Previews(self._cameras) if self._cameras else None
             node.start()
-            while node.running:
-                node.stopping.wait(self._close_overdue_frames())
-                self._record()
-                if not self._failures.empty():
-                    raise self._failures.get()
-                if self._cameras and previews:
-                    self._cameras.check()
-                    previews.send()
+            with previewing(self._cameras) if self._cameras else nullcontext():
+                while node.running:
+                    node.stopping.wait(self._close_overdue_frames())
+                    self._record()
+                    if not self._failures.empty():
+                        raise self._failures.get()
+                    if self._cameras:
+                        self._cameras.check()
         with self._lock:
             self._track(self._bundler.flush())
         self._record()

@@ -28,7 +28,7 @@ from support.ros import own_network
 pytestmark = pytest.mark.ros
 expect.set_options(timeout=60_000)
 
-FAST_TOPICS = {"/tracks", "/frames", "/world_state", "/camera_previews"}
+FAST_TOPICS = {"/tracks", "/tracks_with_heads", "/frames", "/world_state", "/camera_previews"}
 MARKUP = "<img src=x onerror=alert(1)> & <b>Fly</b> 3 ♀"
 
 

@@ -15,6 +15,7 @@ from freemovr import Pose, load_rig
 from freemovr.errors import SetupError
 from freemovr.world_state import FrameRecord, WorldSpec, WorldState
 from freemovr_rig.dashboard.alerts import alerts
+from freemovr_rig.dashboard.camera_warnings import with_warnings
 from freemovr_rig.dashboard.painter import Painter
 from freemovr_rig.dashboard.shelf import Shelf
 from freemovr_rig.dashboard.vitals import Vitals
@@ -44,7 +45,8 @@ def after_ten_seconds(events=(), **changes):
             texts = {key: str(value) for key, value in values.items()}
             peers[name] = Peer(0, message, computer, texts, second, heard_s)
         vitals.update(peers, second)
-        found = alerts(vitals, events, 1000.0, simulated=False)
+        warnings = with_warnings({}, events, ["a", "a'b"])
+        found = alerts(vitals, events, warnings, 1000.0, simulated=False)
     return vitals, [f"{alert.level}: {alert.what} {alert.fix}".strip() for alert in found]
 
 
@@ -109,6 +111,22 @@ def test_recent_complaints_are_alerts_until_their_source_has_good_news():
     events = [dict(zip(("time_s", "source", "level", "message"), r, strict=True)) for r in rows]
     found = after_ten_seconds(events)[1]
     assert found == ["error: Trial 3 failed.", "warning: Camera 'b' was moved."]
+
+
+def test_a_detectors_warnings_outlast_time_good_news_and_the_log():
+    crowd, nudge = "Camera 'a', frame 63: A crowd.", 'Camera "a\'b", frame 70: A nudge.'
+    rows = [
+        (1, "cameras", "warning", crowd),
+        (2, "cameras", "warning", "Camera 'a' is lost."),
+        (3, "operator", "info", "Camera 'a', frame 5: a note."),
+        (995, "cameras", "info", "Camera 'a' is open again."),
+        (999, "cameras", "warning", nudge),
+    ]
+    events = [dict(zip(("time_s", "source", "level", "message"), r, strict=True)) for r in rows]
+    (found,) = after_ten_seconds(events)[1]
+    assert found.startswith(f"warning: {crowd} 1 more")
+    known = with_warnings({}, events, ["a", "a'b"])
+    assert with_warnings(known, events[-1:], ["a", "a'b"]) == {"a": [crowd], "a'b": [nudge]}
 
 
 def test_a_page_gets_each_change_once_and_all_from_a_new_process():

@@ -1,6 +1,8 @@
 // Camera images with their detections, the projectors' frames, and the animal's view.
 
+import { Closeup } from "./closeup.js";
 import { SHOWING, announce, byId, element, fill, known, plural, say } from "./dom.js";
+import { BLOB } from "./marks.js";
 
 const STALE_S = 3;
 const RING_PX = 9;
@@ -8,6 +10,7 @@ const TILE_REM = 16.4;
 
 class Tile {
   constructor(name) {
+    this.name = name;
     this.canvas = element("canvas");
     Object.assign(this.canvas, { width: 4, height: 3 });
     this.remark = element("span");
@@ -23,7 +26,7 @@ class Tile {
     const height = Math.round((width * picture.height) / picture.width);
     const pen = Object.assign(this.canvas, { width, height }).getContext("2d");
     pen.drawImage(picture, 0, 0, width, height);
-    Object.assign(pen, { strokeStyle: "#ff2d78", lineWidth: 2.5 });
+    Object.assign(pen, { strokeStyle: BLOB, lineWidth: 2.5 });
     for (let index = 0; index + 1 < points.length; index += 2) {
       const [x, y] = [(points[index] + 0.5) / size_px[0], (points[index + 1] + 0.5) / size_px[1]];
       pen.beginPath();
@@ -42,7 +45,12 @@ export class Pictures {
     this.projectors = tiles("display", rig.displays);
     for (const id of ["cameras", "projectors"]) fill(id, [...this[id].values()].map((tile) => tile.figure));
     byId("cameras").style.maxWidth = `${Math.max(rig.cameras.length, 2) * TILE_REM}rem`;
-    for (const { figure } of this.cameras.values()) figure.onclick = () => figure.classList.toggle("large");
+    this.closeup = new Closeup(rig);
+    for (const { figure, name } of this.cameras.values()) {
+      Object.assign(figure, { role: "button", tabIndex: 0 });
+      figure.onclick = () => this.closeup.open(this.closeup.name === name ? null : name);
+      figure.onkeydown = ({ key }) => key === "Enter" && figure.click();
+    }
   }
 
   show(changed, state) {
@@ -50,6 +58,11 @@ export class Pictures {
     for (const [key, tile] of this.projectors) {
       const status = state[key]?.status ?? "world";
       tile.remark.textContent = status === "world" ? "" : SHOWING.get(status);
+    }
+    this.closeup.focalId = state.status?.focal_id;
+    if (changed.camera_warnings) {
+      const messages = changed.camera_warnings.flatMap(([, own]) => own);
+      fill("camera-warnings", messages.map((message) => element("p", "alert warning", message)));
     }
     if (changed.view) showView(changed.view);
     if ("trouble" in changed) announce("trouble", changed.trouble && `These pictures are old, or missing. ${changed.trouble}`);
@@ -60,8 +73,12 @@ export class Pictures {
     this.#liveSinceS = document.hidden ? null : (this.#liveSinceS ?? nowS);
     for (const [key, tile] of this.cameras) {
       const stale = nowS - Math.max(state[key]?.heard_s ?? 0, this.#liveSinceS ?? nowS) > STALE_S;
-      tile.figure.classList.toggle("error", stale);
-      tile.remark.textContent = stale ? "no new images" : state[key] ? plural(state[key].blobs, "blob") : "";
+      const warnings = new Map(state.camera_warnings).get(tile.name)?.length;
+      const enlarged = tile.name === this.closeup.name;
+      const blobs = stale ? "no new images" : state[key] && plural(state[key].blobs, "blob");
+      Object.assign(tile.figure, { className: stale ? "error" : warnings ? "warning" : "", ariaPressed: enlarged });
+      tile.remark.textContent = [blobs, warnings && plural(warnings, "warning")].filter(Boolean).join(", ");
+      if (enlarged) byId("closeup-stale").hidden = !stale;
     }
   }
 }

@@ -1,0 +1,105 @@
+"""Copies of a node's camera images for the dashboard, made only while something listens."""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import cv2
+import numpy as np
+import rospy
+from freemovr_msgs import msg
+
+from flydra_tracker.cameras import CameraGroup
+from freemovr.arrays import Image
+from freemovr.observations import Detections
+from freemovr_rig import messages, topics
+
+PREVIEW_WIDTH_PX = 320
+PREVIEW_EVERY_S = 0.5
+PICTURE_EVERY_S = 0.2
+PICTURE_QUALITY = 95
+"""High enough to keep a faint fly of one pixel."""
+_REST_PER_WORK = 19
+"""However many cameras are enlarged, their copies take a twentieth of a core at most."""
+
+Stamp = Callable[[Detections], Detections]
+
+
+class _Feed:
+    """One camera's images, on one topic."""
+
+    def __init__(
+        self,
+        camera: str,
+        publisher: rospy.Publisher,
+        every_s: float,
+        encode: Callable[[Image, Detections], object],
+    ) -> None:
+        self._camera, self._publisher, self._encode = camera, publisher, encode
+        self._every_s, self._sent = every_s, (0, -math.inf)
+        self.due_s = 0.0
+
+    def send(self, cameras: CameraGroup) -> None:
+        self.due_s = time.monotonic() + self._every_s
+        listeners, latest = self._publisher.get_num_connections(), cameras.latest(self._camera)
+        # A new listener gets the last image of a camera that has stopped.
+        news = listeners, latest[1].exposure_s if latest else -math.inf
+        if listeners and latest and news != self._sent:
+            self._publisher.publish(self._encode(*latest))
+        self._sent = news
+
+
+@contextmanager
+def previewing(cameras: CameraGroup, stamp: Stamp = lambda found: found) -> Iterator[None]:
+    """Enter it after `Node.start`. `stamp` puts detections on the rig's clock."""
+    small = rospy.Publisher(topics.CAMERA_PREVIEWS, msg.CameraPreview, queue_size=5)
+    feeds = []
+    for name in cameras.names:
+        full = rospy.Publisher(topics.camera_pictures(name), msg.CameraPicture, queue_size=1)
+        feeds.append(_Feed(name, small, PREVIEW_EVERY_S, _preview))
+        feeds.append(_Feed(name, full, PICTURE_EVERY_S, partial(_picture, stamp)))
+    closing = threading.Event()
+    thread = threading.Thread(
+        target=_keep_sending, args=(cameras, feeds, closing), name="previews", daemon=True
+    )
+    thread.start()
+    try:
+        yield
+    finally:
+        closing.set()
+        thread.join(1)
+
+
+def _keep_sending(cameras: CameraGroup, feeds: list[_Feed], closing: threading.Event) -> None:
+    # With the node's real-time priority, it would keep a camera's thread from its core. At the
+    # lowest priority it would be kept waiting itself, at times with Python's lock in hand.
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    rest_s = 0.0
+    while feeds:
+        feed = min(feeds, key=lambda each: each.due_s)
+        if closing.wait(max(feed.due_s - time.monotonic(), rest_s)):
+            return
+        began_s = time.thread_time()
+        with suppress(rospy.ROSException):  # the node is shutting down
+            feed.send(cameras)
+        rest_s = _REST_PER_WORK * (time.thread_time() - began_s)
+
+
+def _preview(image: Image, found: Detections) -> msg.CameraPreview:
+    height, width = image.shape
+    scale = min(PREVIEW_WIDTH_PX / width, 1.0)
+    size_px = round(width * scale), max(round(height * scale), 1)
+    small = cv2.resize(image, size_px, interpolation=cv2.INTER_AREA)
+    jpeg = cv2.imencode(".jpg", small)[1].tobytes()
+    points = np.column_stack([found.points["x"], found.points["y"]]).ravel().tolist()
+    return msg.CameraPreview(found.camera, width, height, jpeg, points)
+
+
+def _picture(stamp: Stamp, image: Image, found: Detections) -> msg.CameraPicture:
+    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, PICTURE_QUALITY])[1]
+    return messages.picture_message(stamp(found), jpeg.tobytes())
