@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from freemovr.arrays import Floats
 from freemovr.pose import Pose
@@ -71,6 +72,11 @@ class Animal(Settings):
         """Whether a subclass or the user has chosen `size_m`."""
         usual_m = Animal.model_fields["size_m"].default
         return "size_m" in self.model_fields_set or self.size_m != usual_m
+
+    @model_serializer(mode="wrap")
+    def _without_unchosen_size(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that it is still unchosen when a plan is read back."""
+        return {k: v for k, v in dump(self).items() if k != "size_m" or self.has_own_size}
 
     @abstractmethod
     def live(self, habitat: Habitat) -> Iterator[Pose | Sequence[Pose]]:

@@ -144,7 +144,7 @@ ANATOMIES: dict[BodyPlan, Anatomy] = {
         girth=0.36,
         speck_girth=0.5,
         stance=0.9,
-        eyes=0.09,
+        eyes=0.1,
         trunk=(
             _axial(0.85, (0.095, 0.095, 0.42, 0.36)),
             _axial(1.0, (0.38, 0.2, 0.5, 0.5)),

@@ -71,7 +71,9 @@ class Film:
         }
 
     def eye_m(self, time_s):
-        return np.array([np.interp(time_s, self.points[:, 0], axis) for axis in self.points.T[1:]])
+        heads = self.recording["true_heads"]
+        times_s = heads.frame / self.rig.cameras.frame_rate_hz
+        return np.array([np.interp(time_s, times_s, heads[axis]) for axis in "xyz"])
 
     def shot(self, condition, elapsed_s):
         time_s, points, colours = self.trials[condition].start_s + elapsed_s, [], []

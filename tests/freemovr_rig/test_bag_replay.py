@@ -62,7 +62,10 @@ def test_real_detections_give_the_offline_tracks_and_a_display_draws_from_them(
     bag = write_bag(tmp_path / "real.bag", [state, *entries])
     cameras = {"calibration": str(table.with_name("calibration.xml"))}
     cameras["frame_rate_hz"] = source.frame_rate_hz
-    rig = changed_rig(tmp_path / "rig", cameras=cameras, eye={"lost_after_s": 10})
+    as_offline = {"body_length_m": None}
+    rig = changed_rig(
+        tmp_path / "rig", cameras=cameras, tracker=as_offline, eye={"lost_after_s": 10}
+    )
 
     nodes = start_tracker_and_display(graph, rig, cameras="false")
     with graph.listening(["tracks", "frames"], after=nodes) as heard:

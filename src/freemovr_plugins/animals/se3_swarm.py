@@ -39,6 +39,10 @@ class Se3Swarm(Animal):
             object.__setattr__(self, "size_m", (length_m, width_m, width_m))
         return self
 
+    @property
+    def has_own_size(self) -> bool:
+        return True
+
     def live(self, habitat: Habitat) -> Iterator[list[Pose]]:
         flock = Flock(self._chosen().within(habitat.arena), habitat.rng, habitat.step_s)
         while True:
