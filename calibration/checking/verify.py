@@ -13,8 +13,8 @@ from freemovr.projection import ProjectorMap
 from freemovr.projection.patches import nearest_pixel, slopes
 from freemovr.recording.calibration_check import (
     CalibrationCheck,
-    calibration_hashes,
     check_path,
+    checked_hashes,
     write_check,
 )
 from freemovr.rig import Rig
@@ -85,7 +85,7 @@ def verify(
 
 
 def _calibration_files(rig: Rig) -> list[str]:
-    return [name for name in calibration_hashes(rig) if Path(name).is_file()]
+    return [name for name in checked_hashes(rig) if Path(name).is_file()]
 
 
 def publish_check(outcome: Outcome, rig_file: Path, rig: Rig, folder: Path) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def publish_check(outcome: Outcome, rig_file: Path, rig: Rig, folder: Path) -> d
         error_deg=outcome.figures["error_deg"],
         verdict="pass" if outcome.passed else "fail",
         findings=tuple(outcome.problems),
-        sha256=calibration_hashes(rig),
+        sha256=checked_hashes(rig),
     )
     write_check(rig_file, check)
     return result

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from freemovr.errors import InputError
 from freemovr.plan import Plan
@@ -13,17 +14,33 @@ from freemovr.recording.braid_tables import ESTIMATES
 from freemovr.recording.calibration_check import calibration_hashes
 from freemovr.recording.loop_tables import FRAMES, TRACKER_TIMING
 from freemovr.recording.manifest import read_manifest
-from freemovr.rig import Rig
+from freemovr.recording.reader import RIG_FOLDER
+from freemovr.rig import RIG_FILE_NAME, Rig
+from freemovr.textfiles import read_yaml
 
 SETUP_KEY = "setup_sha256"
 
 
-def setup_digest(rig: Rig, plugin_files: Iterable[Path]) -> str:
-    """Of the settings and of the files' contents, wherever those are kept."""
+def setup_digest(rig: Rig, plugin_files: Iterable[Path], earlier: Any = None) -> str:
+    """Of the settings and of the files' contents, wherever those are kept.
+
+    `earlier` is a recording's copy of the rig. Keys that came after it count only if they are used.
+    """
     settings = rig.model_dump(exclude={"network", "supervision"})
+    settings = _without_newer(settings, earlier, rig.model_dump(exclude_defaults=True))
     contents = sorted([*calibration_hashes(rig).values(), *map(file_sha256, plugin_files)])
     text = json.dumps([settings, contents], sort_keys=True, default=lambda path: path.name)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _without_newer(settings: Any, earlier: Any, used: Any) -> Any:
+    if not (isinstance(settings, dict) and isinstance(earlier, dict)):
+        return settings
+    return {
+        key: _without_newer(value, earlier.get(key), used.get(key, {}))
+        for key, value in settings.items()
+        if key in earlier or key in used
+    }
 
 
 def require_same_run(folder: Path, plan: Plan, rig: Rig) -> None:
@@ -32,7 +49,8 @@ def require_same_run(folder: Path, plan: Plan, rig: Rig) -> None:
         raise InputError(f"{folder} was not made by `freemovr run`, so it cannot be resumed.")
     given = plan.model_dump(mode="json", exclude={"rig", "plugins", "seconds"})
     changed = [key for key, value in given.items() if manifest["plan"].get(key) != value]
-    if manifest[SETUP_KEY] != setup_digest(rig, plan.plugins):
+    earlier = read_yaml(folder / RIG_FOLDER / RIG_FILE_NAME)
+    if manifest[SETUP_KEY] != setup_digest(rig, plan.plugins, earlier):
         changed.append("rig, calibration or plugin files")
     if changed:
         raise InputError(

@@ -23,7 +23,7 @@ class CalibrationCheck(Settings):
     findings: tuple[str, ...] = ()
     """Sentences, such as which camera has moved."""
     sha256: dict[str, str]
-    """What was checked, from `calibration_hashes`."""
+    """What was checked, from `checked_hashes`."""
 
 
 def check_path(rig_file: Path) -> Path:
@@ -42,6 +42,12 @@ def calibration_hashes(rig: Rig) -> dict[str, str]:
             named = [file for file in files_under(Path(folder)) if file != copy]
             hashes |= {f"{config}: {file.name}": file_sha256(file) for file in named}
     return hashes
+
+
+def checked_hashes(rig: Rig) -> dict[str, str]:
+    """Those that a check vouches for. Backgrounds and a Finder's files change no geometry."""
+    detector = rig.detector.changed(cameras={}, finder=None)
+    return calibration_hashes(rig.model_copy(update={"detector": detector}))
 
 
 def write_check(rig_file: Path, check: CalibrationCheck) -> None:
@@ -63,7 +69,7 @@ def last_check(rig_file: Path, rig: Rig) -> dict[str, Any]:
     except InputError as error:
         return _unverified(f"The last check cannot be read. {error}")
     # By content alone, so that moving or renaming the rig's folder keeps its check.
-    if sorted(check.sha256.values()) != sorted(calibration_hashes(rig).values()):
+    if sorted(check.sha256.values()) != sorted(checked_hashes(rig).values()):
         return _unverified(f"The check of {check.date:%Y-%m-%d} was of other calibration files.")
     return check.model_dump(mode="json")
 
