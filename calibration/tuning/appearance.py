@@ -76,11 +76,11 @@ def _animals(
             lengths_px = np.nan_to_num(np.hypot(*ends))
         for index in np.flatnonzero(lengths_px):
             contrasts[index] = _body_contrast(points[index], lengths_px[index], image, background)
-        strengths = points["area"] * contrasts
-        likely = np.argsort(-strengths)[:count]
-        likely = likely[strengths[likely] >= strengths.max(initial=0) / 5]
-        rows.append(np.c_[lengths_px, points["area"], contrasts][likely])
-    return np.concatenate(rows).T
+        likeliest = np.argsort(-points["area"] * contrasts)[:count]
+        rows.append(np.c_[lengths_px, points["area"], contrasts][likeliest])
+    strongest = np.quantile([each[:, 1:].prod(1).max(initial=0) for each in rows], 0.8)
+    every = np.concatenate(rows)
+    return every[every[:, 1:].prod(1) >= strongest / 6].T
 
 
 def _body_contrast(point: np.void, length_px: float, image: Image, background: Image) -> float:

@@ -37,7 +37,9 @@ def learn_scene(
 ) -> Scene:
     """`length_px` need only be rough. `animals` is how many there are, if that is known."""
     stack = _evenly_lit(images)
-    noise = noise_levels(stack[:, watched])
+    # Compression repeats one image's noise in the next, so those far apart are compared too.
+    pixels = stack[:, watched]
+    noise = max(noise_levels(pixels), noise_levels(pixels[:: len(pixels) // 2 - 1]))
     least = 2 * clear_of_noise(noise)
     darkest, dark, middle, light, lightest = _ranks(
         stack, (0, _CLEAR_SHARE, 0.5, 1 - _CLEAR_SHARE, 1)

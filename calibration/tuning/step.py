@@ -1,5 +1,6 @@
 """Tunes each camera, judges the result, and saves it in the rig."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -94,14 +95,15 @@ def _tune_camera(
     for _ in range(2):
         scene = learn_scene(images, watched, PLANS[expected.species or "fly"], length_px, count)
         measured = measure(images, scene, settings, name, empty=count == 0)
-        if not measured.appearance.area_px or _alike(measured.appearance.length_px, length_px, 1.5):
+        found_px = measured.appearance.length_px or 0
+        if (
+            expected.length_px
+            or not measured.appearance.area_px
+            or 0.7 < length_px / found_px < 1.4
+        ):
             break
-        length_px = measured.appearance.length_px or 0
+        length_px = found_px
     return scene, measured
-
-
-def _alike(one: float | None, other: float, factor: float) -> bool:
-    return other / factor <= (one or 0) <= other * factor
 
 
 def _judge(
@@ -139,7 +141,12 @@ def _judge(
             f"took {scene.unmoved} of the things that never moved for animals, by size and shape. "
             "Look at the picture. If that is wrong, give --animals."
         )
-    if seen.area_px and expected.length_px and not _alike(seen.length_px, expected.length_px, 2):
+    share = (seen.length_px or 0) / (expected.length_px or math.inf)
+    if (
+        seen.area_px
+        and share
+        and not 0.9 * PLANS[expected.species or "fly"].least_length < share < 2
+    ):
         report(
             f"finds bodies {seen.length_px:.0f} px long, but tracker.body_length_m and the "
             f"calibration give {expected.length_px:.0f} px. Look at the picture, and correct one."

@@ -8,6 +8,8 @@ from freemovr.rig.tracking import Preset
 class BodyPlan(NamedTuple):
     core: float
     """The share of the animal's contrast at which its edge lies. Shadows and wings have less."""
+    clear_head: bool
+    """Whether the eyes may be dark spots in a head that is otherwise pale, as in a fish larva."""
     head_widths: float
     """The stretch behind the tip that points where the head does, in half widths of the body."""
     eye_widths: float
@@ -22,6 +24,8 @@ class BodyPlan(NamedTuple):
     """That it is the end with a sharp edge, and not the one where something faint trails."""
     whip: float
     """That it is not the end with something narrow on it."""
+    least_length: float
+    """The share of the body's length that is surely in its core. A larva's tail is too clear."""
     least_area: float
     """In square body lengths, for a small individual seen end on."""
     least_half_width: float
@@ -34,6 +38,7 @@ PLANS: dict[Preset, BodyPlan] = {
     # Rigid, with wings that reach past the abdomen. The legs are narrow, at both ends.
     "fly": BodyPlan(
         core=0.5,
+        clear_head=False,
         head_widths=4.0,
         eye_widths=0.85,
         stiffness=30.0,
@@ -41,6 +46,7 @@ PLANS: dict[Preset, BodyPlan] = {
         shade=1.5,
         fringe=3.0,
         whip=0.0,
+        least_length=0.55,
         least_area=0.05,
         least_half_width=0.06,
         most_slender=7.0,
@@ -48,13 +54,15 @@ PLANS: dict[Preset, BodyPlan] = {
     # Widest and darkest at the gills, from where it fades into the tail fin.
     "fish": BodyPlan(
         core=0.4,
+        clear_head=True,
         head_widths=3.0,
         eye_widths=1.1,
-        stiffness=0.5,
+        stiffness=5.0,
         taper=2.5,
         shade=1.5,
         fringe=1.0,
         whip=0.0,
+        least_length=0.25,
         least_area=0.01,
         least_half_width=0.02,
         most_slender=25.0,
@@ -62,13 +70,15 @@ PLANS: dict[Preset, BodyPlan] = {
     # A pointed snout, a broad rump and a tail. The tail is not trusted alone, as a cable is alike.
     "mouse": BodyPlan(
         core=0.5,
-        head_widths=1.4,
+        clear_head=False,
+        head_widths=1.1,
         eye_widths=0.8,
-        stiffness=2.0,
+        stiffness=4.0,
         taper=-2.0,
         shade=0.0,
         fringe=0.0,
         whip=2.0,
+        least_length=0.55,
         least_area=0.04,
         least_half_width=0.06,
         most_slender=7.0,

@@ -56,7 +56,7 @@ class Detector:
         self._signs = SIGNS[expected.polarity or settings.polarity]
         self._length_px = (expected.length_px or 0) * settings.bodies
         bodies = _native.Expected(
-            plan=_native.BodyPlan(**self._plan._asdict()),
+            plan=_native.BodyPlan(*self._plan),
             length_px=self._length_px,
             least_length_px=self._length_px * (expected.far_share or 1),
             area_px=expected.area_px or 0,

@@ -99,7 +99,10 @@ class Still:
         _, sides, _ = cv2.minAreaRect(np.argwhere(body).astype(np.float32))
         width, length = (np.sort(sides) + 1) / self._length
         area = body.sum() / self._length**2
-        if area < 2 * plan.least_area or length < max(0.55, 1.25 * width):
+        shortest = max(
+            plan.least_length, 1.25 * width, 0.7 * LEAST_LENGTH_PX * self._scale / self._length
+        )
+        if area < 1.5 * plan.least_area or length < shortest:
             return 0
         return 1 if length < 1.6 and area < 0.6 else 2 if length < 2.8 and area < 1.1 else 0
 

@@ -3,8 +3,10 @@
 namespace flydra {
 namespace {
 
-constexpr int kSections = 10, kPasses = 3;
+constexpr int kSections = 10, kLeastSections = 5, kPasses = 3;
+constexpr float kSettledCosine = 0.998;
 constexpr float kMostCertainty = 4;
+constexpr float kLeastSpot = 0.2, kSpotOdds = 4;
 constexpr float kClearCells =
     1.5;  // an edge nearer than this to a neighbour may be the neighbour's
 
@@ -19,16 +21,33 @@ class EndGauge {
         window_(window) {}
 
   // The midline runs through the middles of cuts across the body, and leaves it at the tip.
-  End Measure(const End& guess, int passes) const {
+  End Measure(const End& guess) const {
     End end = guess;
     float seen = 0;
-    for (int pass = 0; pass < passes; ++pass) {
+    for (int pass = 0; pass < kPasses; ++pass) {
+      const End before = end;
       seen = Straighten(end);
       if (!FindTip(end)) seen = 0;
-      if (seen == 0) break;
+      const bool settled = end.direction.Dot(before.direction) > kSettledCosine &&
+                           (end.tip - before.tip).Norm2() < 1;
+      if (seen == 0 || settled) break;
     }
     end.weight = seen;
     return seen > 0 ? end : guess;
+  }
+
+  // How far behind the tip two dark spots flank a paler midline. Negative if they do not.
+  float EyeSpots(const End& end) const {
+    const Vec side = end.direction.Across() * (0.7f * half_width_);
+    float total = 0, sum = 0, most = 0;
+    for (int i = 1; i <= 12; ++i) {
+      const float back = 0.15f * i * half_width_;
+      const Vec on = end.tip - end.direction * back;
+      const float flanks = std::min(silhouette_.Cover(on + side), silhouette_.Cover(on - side));
+      const float excess = std::max(flanks - silhouette_.Cover(on), 0.0f);
+      total += excess, sum += excess * back, most = std::max(most, excess);
+    }
+    return most > kLeastSpot ? sum / total : -1;
   }
 
   // The mean cover straight beyond the tip, where wings and fins trail.
@@ -82,10 +101,11 @@ class EndGauge {
   float Straighten(End& end) const {
     const Vec across = end.direction.Across();
     std::array<float, kSections> backs, sides, weights;
+    const int sections = std::clamp<int>(window_ / 1.5f, kLeastSections, kSections);
     int count = 0;
     float side = 0;
-    for (int i = 0; i < kSections; ++i) {
-      const float back = window_ * (i + 1.5f) / (kSections + 0.5f);
+    for (int i = 0; i < sections; ++i) {
+      const float back = window_ * (i + 1.5f) / (sections + 0.5f);
       const Vec on = end.tip - end.direction * back + across * side;
       const float left = silhouette_.ToEdge(on, across, 2 * half_width_);
       const float right = silhouette_.ToEdge(on, across * -1, 2 * half_width_);
@@ -96,7 +116,7 @@ class EndGauge {
       if ((left + right) / 2 > 1.5f * silhouette_.Depth(on + across * shift) + 2) continue;
       backs[count] = back, sides[count] = side += shift, weights[count++] = 1;
     }
-    if (count < kSections / 2) return 0;
+    if (2 * count < sections) return 0;
     float slope = 0, offset = 0;
     const float scatter = 0.3f + 0.04f * half_width_;
     for (int round = 0; round < 3; ++round) {
@@ -114,7 +134,7 @@ class EndGauge {
     }
     end.tip += across * offset;
     end.direction = (end.direction - across * slope).Unit();
-    return static_cast<float>(count) / kSections;
+    return static_cast<float>(count) / sections;
   }
 
   bool FindTip(End& end) const {
@@ -136,7 +156,7 @@ End EndOf(const Spine& spine, float stretch) {
   while (node + 1 < kNodes && (spine.at[node] - spine.at[0]).Norm() + spine.radius[0] < stretch)
     ++node;
   const Vec direction = (spine.at[0] - spine.at[node]).Unit();
-  return {spine.at[0] + direction * spine.radius[0], direction, 0};
+  return {spine.at[0] + direction * spine.radius[0], direction};
 }
 
 }  // namespace
@@ -231,23 +251,27 @@ void Anatomist::FindEnds(const Silhouette& silhouette, const std::vector<const S
   const float window = std::min(plan_.head_widths * body.half_width, 0.8f * body.spine.Length());
   const EndGauge gauge(silhouette, neighbours, body.half_width, window);
   struct Signs {
-    float width = 0, shade = 0, fringe = 0, whip = 0;
+    float width = 0, shade = 0, fringe = 0, whip = 0, spots = 0;
   } signs[2];
   for (Signs& sign : signs) {
-    body.head = gauge.Measure(EndOf(body.spine, window), kPasses);
+    body.head = gauge.Measure(EndOf(body.spine, window));
     for (int node = 1; node <= 3; ++node) {
       sign.width += body.spine.radius[node] / (3 * body.half_width);
       sign.shade += silhouette.Cover(body.spine.at[node - 1]) / 3;
     }
-    sign.fringe = gauge.Fringe(body.head);
-    sign.whip = gauge.Whip(body.head);
+    const float spots = plan_.clear_head && neighbours.empty() ? gauge.EyeSpots(body.head) : -1;
+    sign.spots = spots >= 0;
+    body.head.eyes = spots >= 0 ? spots : plan_.eye_widths * body.half_width;
+    if (plan_.fringe != 0) sign.fringe = gauge.Fringe(body.head);
+    if (plan_.whip != 0) sign.whip = gauge.Whip(body.head);
     body.Reverse();
   }
   const auto vote = [](float difference, float telling) {
     return std::clamp(difference / telling, -1.0f, 1.0f);
   };
   const auto& [front, back] = signs;
-  const float certainty = plan_.taper * vote(front.width - back.width, 0.25f) +
+  const float certainty = kSpotOdds * (front.spots - back.spots) +
+                          plan_.taper * vote(front.width - back.width, 0.25f) +
                           plan_.shade * vote(front.shade - back.shade, 0.25f) +
                           plan_.fringe * vote(back.fringe - front.fringe, 0.2f) +
                           plan_.whip * vote(back.whip - front.whip, 0.25f);

@@ -76,16 +76,20 @@ void Background::Prepare(const uint8_t* image) {
   // The second image gives the sensor's noise: a quantile of the change, which animals barely move.
   std::array<size_t, 256> counts{};
   size_t total = 0;
-  for (size_t i = 0; i < level_.size(); i += 7) {
+  // A stored background may be of another scene, so there each change is taken from its
+  // neighbour's.
+  const auto change_at = [&](size_t i) { return image[i] - level_[i]; };
+  for (size_t i = head_start_ ? 2 : 0; i < level_.size(); i += 7) {
     if (masked_[i]) continue;
-    ++counts[std::abs(image[i] - level_[i])];
+    ++counts[std::min(std::abs(change_at(i) - (head_start_ ? change_at(i - 2) : 0)), 255)];
     ++total;
   }
   const double wanted = 0.683 * total;
   double below = 0;
   int change = 0;
   while (below + counts[change] < wanted) below += counts[change++];
-  const double sigma = total ? std::max(change - 0.5 + (wanted - below) / counts[change], 0.0) : 0;
+  double sigma = total ? std::max(change - 0.5 + (wanted - below) / counts[change], 0.0) : 0;
+  if (head_start_) sigma = std::min(sigma / std::sqrt(2), settings_.threshold / 3.0);
   std::fill(variance_.begin(), variance_.end(), sigma * sigma);
   Refresh(image);
 }

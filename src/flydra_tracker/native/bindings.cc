@@ -92,9 +92,8 @@ void BindDetector(py::module_& module) {
     return names;
   });
   py::class_<BodyPlan>(module, "BodyPlan")
-      .def(py::init<float, float, float, float, float, float, float, float, float, float, float>(),
-           "core"_a, "head_widths"_a, "eye_widths"_a, "stiffness"_a, "taper"_a, "shade"_a,
-           "fringe"_a, "whip"_a, "least_area"_a, "least_half_width"_a, "most_slender"_a);
+      .def(py::init<float, bool, float, float, float, float, float, float, float, float, float,
+                    float, float>());
   py::class_<Expected>(module, "Expected")
       .def(py::init<BodyPlan, float, float, float, float, int>(), "plan"_a, "length_px"_a,
            "least_length_px"_a, "area_px"_a, "contrast"_a, "animals"_a);

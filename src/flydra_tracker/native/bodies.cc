@@ -7,6 +7,7 @@ namespace {
 
 // Below these the outline is that of the pixel grid and the lens's blur.
 constexpr float kLeastShapedArea = 30, kLeastShapedHalfWidth = 1.4, kLeastShapedLength = 10;
+constexpr float kLeniency = 0.7;          // on those lengths, where a body is expected
 constexpr float kLeastAreaShare = 0.25;   // of the usual area
 constexpr float kMostAreaLengths2 = 1.2;  // for each animal
 constexpr int kLargestHuddle = 8;
@@ -21,11 +22,12 @@ void Nudge(float& median, float value) {
   median = median > 0 ? std::clamp(value, median / kUsualStep, median * kUsualStep) : value;
 }
 
-bool Spans(const Patch& patch, const Body& body) {
+bool Spans(const Patch& patch, const Body& body, float margin = 0) {
   const Box& box = patch.box;
   return patch.sign == body.sign &&
-         std::any_of(body.spine.at.begin(), body.spine.at.end(), [&box](Vec at) {
-           return at.x >= box.x0 && at.x < box.x1 && at.y >= box.y0 && at.y < box.y1;
+         std::any_of(body.spine.at.begin(), body.spine.at.end(), [&](Vec at) {
+           return at.x + margin >= box.x0 && at.x - margin < box.x1 && at.y + margin >= box.y0 &&
+                  at.y - margin < box.y1;
          });
 }
 
@@ -121,16 +123,30 @@ const std::vector<BodyFinder::Role>& BodyFinder::Find(const Changes& changes,
   return roles_;
 }
 
+void BodyFinder::Relight(float gain) {
+  usual_contrast_ *= gain, usual_level_ *= gain;
+  if (gain == 0) expected_.contrast = usual_sign_ = 0;
+}
+
+bool BodyFinder::Followed(const Patch& patch) const {
+  return std::any_of(earlier_.begin(), earlier_.end(),
+                     [&](const Body& body) { return Spans(patch, body); });
+}
+
 // A bar or a mark on the floor can cut an animal in two, so all that one body spans is one group.
 void BodyFinder::Group(const std::vector<const Patch*>& patches) {
   groups_.resize(patches.size());
   for (size_t i = 0; i < patches.size(); ++i) {
-    groups_[i] = patches[i]->area < kLeastShapedArea ? -1 : i;
+    const float area = patches[i]->area;
+    const bool shaped = area >= kLeastShapedArea ||
+                        (area >= kLeniency * kLeniency * kLeastShapedArea &&
+                         (expected_.length_px >= kLeastShapedLength || Followed(*patches[i])));
+    groups_[i] = shaped ? i : -1;
   }
   for (const Body& body : earlier_) {
     int group = -1;
     for (size_t i = 0; i < patches.size(); ++i) {
-      if (groups_[i] < 0 || !Spans(*patches[i], body)) continue;
+      if (groups_[i] < 0 || !Spans(*patches[i], body, 1.5f * body.half_width)) continue;
       if (group < 0) group = groups_[i];
       const int later = std::max(group, groups_[i]);
       group = std::min(group, groups_[i]);
@@ -142,7 +158,7 @@ void BodyFinder::Group(const std::vector<const Patch*>& patches) {
 BodyFinder::Role BodyFinder::Examine(const Changes& changes,
                                      const std::vector<const Patch*>& patches) {
   const int sign = patches[0]->sign;
-  silhouette_.Draw(changes, patches, expected_.plan.core);
+  silhouette_.Draw(changes, patches, expected_.plan);
   if (IsFaint(patches) && sure_of_size()) return Role::kFaint;
   Role role = Role::kClutter;
   for (Party& party : Gather(sign)) {
@@ -158,9 +174,7 @@ bool BodyFinder::IsFaint(const std::vector<const Patch*>& patches) {
   const float contrast = std::abs(silhouette_.level() - silhouette_.floor());
   strongest_ = std::max(strongest_, contrast);
   const bool rival = !bodies_.empty() || !earlier_.empty();
-  const bool newcomer = rival && missing_ <= 0 &&
-                        std::none_of(earlier_.begin(), earlier_.end(),
-                                     [&](const Body& body) { return Spans(*patches[0], body); });
+  const bool newcomer = rival && missing_ <= 0 && !Followed(*patches[0]);
   const float share = newcomer ? kFaintNewcomerShare : kFaintShare;
   if (patches[0]->sign != usual_sign_) return contrast < share * usual_contrast_;
   // With nothing else in view, it may be that the animals' grey was learnt from a hand.
@@ -169,12 +183,11 @@ bool BodyFinder::IsFaint(const std::vector<const Patch*>& patches) {
          (newcomer && contrast < kFaintShare * usual_contrast_);
 }
 
-// In cells. What has been seen so far may raise it, but not so far that a hand could hide animals.
 float BodyFinder::LeastArea() const {
   const float given = expected_.LeastArea();
   Expected seen = expected_;
   seen.area_px = usual_area_;
-  return Cells(Cells(std::clamp(seen.LeastArea(), given, 3 * given)));
+  return std::clamp(seen.LeastArea(), given, 3 * given);
 }
 
 std::vector<BodyFinder::Party> BodyFinder::Gather(int sign) {
@@ -201,7 +214,8 @@ std::vector<BodyFinder::Party> BodyFinder::Gather(int sign) {
   std::vector<Party> parties;
   for (int lump = 0; lump < count; ++lump) {
     const auto rest = std::find_if(parties.begin(), parties.end(), [&](const Party& party) {
-      return party.members.size() + claims[lump].size() <= 1 && Completes(party, lump);
+      return party.members.size() <= 1 && claims[lump].size() <= 1 &&
+             Completes(party, lump, !party.members.empty() && !claims[lump].empty());
     });
     Party& party = rest == parties.end() ? parties.emplace_back() : *rest;
     party.lumps.push_back(lump);
@@ -210,28 +224,29 @@ std::vector<BodyFinder::Party> BodyFinder::Gather(int sign) {
   return parties;
 }
 
-// Whether a smaller lump is the rest of a party's one animal.
-bool BodyFinder::Completes(const Party& party, int lump) {
+// Whether a smaller lump is the rest of a party's one animal. One that is `claimed` was taken
+// for another animal before, so the two must add up to no more than one.
+bool BodyFinder::Completes(const Party& party, int lump, bool claimed) {
   const float share =
       static_cast<float>(silhouette_.lumps()[lump].area) / silhouette_.lumps()[party.lumps[0]].area;
-  if (share < 0.1f || (share > 0.5f && (missing_ > 0 || !usual_))) return false;
+  if (share < 0.1f || ((claimed || share > 0.5f) && (missing_ > 0 || !usual_))) return false;
   std::vector<int> lumps = party.lumps;
   lumps.push_back(lump);
   const Body whole = anatomist_.Describe(silhouette_, lumps);
   const float length = std::max(expected_.length_px, usual_ ? usual_->spine.Length() : 0);
   return (length == 0 || whole.spine.Length() < 1.25f * Cells(length)) &&
-         (usual_area_ == 0 || whole.area < 1.25f * Cells(Cells(usual_area_)));
+         (usual_area_ == 0 || whole.area < (claimed ? 1.03f : 1.25f) * Cells(Cells(usual_area_)));
 }
 
 BodyFinder::Role BodyFinder::Resolve(Party& party, int sign) {
   // Peeling never takes as much as this, so a smaller lump need not be measured.
-  if (20 * silhouette_.lumps()[party.lumps[0]].area < LeastArea()) {
+  if (20 * silhouette_.lumps()[party.lumps[0]].area < Cells(Cells(LeastArea()))) {
     return Role::kSmall;
   }
   Body whole = anatomist_.Describe(silhouette_, party.lumps);
   const float length = Cells(expected_.length_px);
   const int most = expected_.animals ? expected_.animals : kLargestHuddle;
-  if (whole.area < LeastArea() ||
+  if (whole.area < Cells(Cells(LeastArea())) ||
       whole.half_width + 0.5f <
           expected_.plan.least_half_width * Cells(expected_.least_length_px) ||
       (length > 0 && party.members.size() < 2 &&
@@ -242,8 +257,9 @@ BodyFinder::Role BodyFinder::Resolve(Party& party, int sign) {
       whole.area > kMostAreaLengths2 * (most + 1) * length * length) {
     return Role::kClutter;
   }
-  if (whole.half_width < Cells(kLeastShapedHalfWidth) ||
-      whole.spine.Length() < Cells(kLeastShapedLength)) {
+  const float leniency = party.members.empty() ? 1 : kLeniency;
+  if (whole.half_width < leniency * Cells(kLeastShapedHalfWidth) ||
+      whole.spine.Length() < leniency * Cells(kLeastShapedLength)) {
     return Role::kPoint;
   }
   // Beside an animal, and with no size to go by, a much smaller lump is a foot or a wing.
@@ -384,6 +400,7 @@ void BodyFinder::LearnUsual() {
     if (body.sign != usual_sign_) usual_level_ = body.level;
     usual_level_ += 0.05f * (body.level - usual_level_);
     usual_sign_ = body.sign;
+    if (expected_.contrast > 0) Nudge(usual_contrast_, body.contrast);
     if (body.step.Norm() > 0.1f * body.half_width) {
       sign_votes_ = std::clamp(sign_votes_ + body.sign, -5 * kVotesToTell, 5 * kVotesToTell);
     }

@@ -38,9 +38,14 @@ class BodyFinder {
   /// Whether small blobs can be ruled out. A body length alone does not settle that, as the cameras
   /// may follow a marker on the animal. So a body of that size must have shown, or been tuned to.
   bool sure_of_size() const { return expected_.area_px > 0 || images_sure_ > 0; }
+  /// In pixels. What has been seen may raise it, but not so far that a hand could hide animals.
+  float LeastArea() const;
   /// Whether the animals are darker (-1) or lighter (1) than the floor; 0 until some have moved.
   int sign() const { return std::abs(sign_votes_) < kVotesToTell ? 0 : sign_votes_ > 0 ? 1 : -1; }
+  /// The next image does not follow on from the last.
   void Forget() { bodies_.clear(); }
+  /// The light has changed by this factor, or by an unknown one if it is 0.
+  void Relight(float gain);
 
  private:
   static constexpr int kVotesToTell = 20;
@@ -51,12 +56,12 @@ class BodyFinder {
     std::vector<Body> members;
   };
 
+  bool Followed(const Patch& patch) const;
   void Group(const std::vector<const Patch*>& patches);
   Role Examine(const Changes& changes, const std::vector<const Patch*>& patches);
   bool IsFaint(const std::vector<const Patch*>& patches);
-  float LeastArea() const;
   std::vector<Party> Gather(int sign);
-  bool Completes(const Party& party, int lump);
+  bool Completes(const Party& party, int lump, bool claimed);
   Role Resolve(Party& party, int sign);
   bool MayHoldAnother(const Party& party, const Body& whole) const;
   void SeekAnother(Party& party, const Body& whole);

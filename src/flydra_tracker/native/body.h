@@ -24,14 +24,15 @@ struct Vec {
   static Vec Towards(float angle_rad) { return {std::cos(angle_rad), std::sin(angle_rad)}; }
 };
 
-/// What a kind of animal looks like. The values, and the reasons for them, are in body_plans.py.
+/// What a kind of animal looks like. The values, in this order, are in body_plans.py.
 struct BodyPlan {
   float core;                        // the share of the animal's contrast at which its edge lies
+  bool clear_head;                   // the eyes may be dark spots in a pale head
   float head_widths;                 // the stretch that gives the head's direction, in half widths
   float eye_widths;                  // from the tip to the eyes, in half widths
   float stiffness;                   // against bending
   float taper, shade, fringe, whip;  // the say of each sign of which end is the head
-  float least_area, least_half_width;  // in body lengths, from any side
+  float least_length, least_area, least_half_width;  // in body lengths, from any side
   float most_slender;
 };
 
@@ -75,6 +76,7 @@ struct Spine {
 
 struct End {
   Vec tip, direction;  // outwards
+  float eyes = 0;      // how far behind the tip they are, if this end is the head
   float weight = 0;    // how well it is seen, from 0 to 1
 };
 
@@ -107,7 +109,7 @@ struct Body {
     for (float& radius : spine.radius) radius *= scale;
     for (Vec* point : {&head.tip, &tail.tip, &centre}) *point = *point * scale + shift;
     for (float* square : {&xx, &xy, &yy, &area}) *square *= scale * scale;
-    half_width *= scale;
+    for (float* length : {&half_width, &head.eyes, &tail.eyes}) *length *= scale;
     step = step * scale;
   }
 };

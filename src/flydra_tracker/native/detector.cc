@@ -43,6 +43,7 @@ const Findings& Detector::Detect(const uint8_t* image) {
   condition_.clutter = condition_.clutter_px = condition_.faint = 0;
   if (!background_.started() || !FindChanges(image)) {
     condition_.restarts += background_.started();
+    if (finder_ && background_.started()) finder_->Relight(0);
     Start(image, false);
     return findings_;
   }
@@ -59,6 +60,7 @@ bool Detector::FindChanges(const uint8_t* image) {
   const auto follow = [&](bool nudges) {
     const std::optional<float> gain = FindGain(background_, image);
     if (gain) background_.Scale(*gain, image);
+    if (gain && finder_) finder_->Relight(*gain);
     const std::optional<Vec> shift = nudges ? nudge_finder_.Find(background_, image) : std::nullopt;
     if (shift) {
       background_.Shift(shift->x, shift->y, image);
@@ -70,8 +72,10 @@ bool Detector::FindChanges(const uint8_t* image) {
   if (++images_unchecked_ > kImagesBetweenChecks) images_unchecked_ = 0, follow(true);
   background_.Prepare(image);
   const size_t usual_px = changed_px_ + changed_px_ / 2 + watched_px_ / 1000;
+  const size_t usual_runs = runs_.size() + runs_.size() / 2 + kSpareBlobs / 2;
   const bool explained = FindRuns(background_.Compare(image));
-  if ((explained && changed_px_ <= usual_px) || !follow(true)) return explained;
+  if ((explained && changed_px_ <= usual_px && runs_.size() <= usual_runs) || !follow(true))
+    return explained;
   return FindRuns(background_.Compare(image));
 }
 
@@ -92,7 +96,7 @@ bool Detector::FindRuns(const Comparison& pixels) {
 
 // A little more than this may be the piece of an animal.
 int Detector::LeastPatchPx() const {
-  return finder_ && finder_->sure_of_size() ? settings_.bodies->LeastArea() / 2 : 0;
+  return finder_ && finder_->sure_of_size() ? finder_->LeastArea() / 2 : 0;
 }
 
 // The blobs that are of a size to be animals, the strongest first.
@@ -149,7 +153,7 @@ void Detector::Report(const Comparison& pixels) {
     for (const Body& body : finder_->bodies()) {
       if (body.hidden_images || points.size() == most) continue;
       points.push_back(PointOf(body, pixels));
-      shapes.push_back(ShapeOf(body, settings_.bodies->plan));
+      shapes.push_back(ShapeOf(body));
       outlines.push_back(OutlineOf(body));
     }
   }

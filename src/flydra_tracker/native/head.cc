@@ -9,12 +9,13 @@ namespace {
 constexpr double kHeadMemoryS = 0.3;  // a head outlives its last sighting by this much
 // Images closer together than this show much the same posture, and count as one piece of evidence.
 constexpr double kFreshPostureS = 0.04;
-constexpr double kKnownOdds = 0.5, kMostOdds = 12, kTravelOdds = 3;
+constexpr double kKnownOdds = 1.5, kMostOdds = 12;
+constexpr double kTravelOdds = 3;  // for each body length, since animals seldom back up far
 // The tip's wandering about the body's middle, in shares of their distance.
 constexpr double kTipJitter = 0.08, kTipSwingPerS = 8;
 constexpr double kTipNoiseShare = 0.015, kTipNoisePx = 0.3;  // of the length, and of any edge
-constexpr double kGazeNoiseRad = 0.06, kGazeJitterRad = 0.1, kGazeSwingRadPerS = 10;
-constexpr double kPitchJitterRad = 0.02, kPitchSwingRadPerS = 2, kUsualPitchRad = 1;
+constexpr double kGazeNoiseRad = 0.04, kGazeJitterRad = 0.1, kGazeSwingRadPerS = 10;
+constexpr double kPitchJitterRad = 0.02, kPitchSwingRadPerS = 3, kUsualPitchRad = 1;
 constexpr double kSizeMemoryS = 0.3, kSwingMemoryS = 0.03;
 
 double Squared(double value) { return value * value; }
@@ -64,7 +65,11 @@ void HeadFilter::Update(std::vector<Sighting>& sightings, const MotionFilter& bo
   if (afresh) Begin(sightings, body, on_plane);
   const double odds = ChooseEnds(sightings, body);
   head_first_ += odds * (afresh ? 1 : std::min(step_s / kFreshPostureS, 1.0));
-  if (course) head_first_ += kTravelOdds * course->weight * forward().dot(course->direction);
+  if (course && !afresh) {
+    const double lengths = body.velocity_m_per_s().norm() * step_s / (2 * reach_m_);
+    head_first_ +=
+        kTravelOdds * std::max(course->weight, lengths) * forward().dot(course->direction);
+  }
   if (head_first_ < 0) {
     head_first_ = -head_first_, tip_m_ = -tip_m_, gaze_ = -gaze_;
     afresh = true;

@@ -11,6 +11,12 @@ constexpr int kSegments = kNodes - 1, kPivot = kNodes / 2, kUnknowns = 2 + kSegm
 // How firmly a spine keeps to where it was expected, against one cell of rim pulling by one cell.
 constexpr float kStayPut = 0.02f, kKeepAngle = 0.03f;
 
+constexpr int kHeadNodes = 3;
+
+float HalfWidth(const Spine& spine) {
+  return *std::max_element(spine.radius.begin(), spine.radius.end());
+}
+
 // The normal equations for a spine's position and the angles of its segments.
 class Posture {
  public:
@@ -47,10 +53,12 @@ class Posture {
     normal_[0][0] += kStayPut, pull_[0] -= kStayPut * strayed.x;
     normal_[1][1] += kStayPut, pull_[1] -= kStayPut * strayed.y;
     const float span = spine.Length() / kSegments, keep = kKeepAngle * span * span;
-    const float straight = stiffness * span * span;
     for (int i = 0, u = 2; i < kSegments; ++i, ++u) {
       normal_[u][u] += keep, pull_[u] -= keep * (angles_[i] - expected_[i]);
       if (i == 0) continue;
+      // A body bends where it is thin, but not in its head.
+      const float girth = i < kHeadNodes ? 1 : spine.radius[i] / HalfWidth(spine);
+      const float straight = stiffness * span * span * girth * girth * girth;
       const float bend = angles_[i] - angles_[i - 1];
       normal_[u][u] += straight, normal_[u - 1][u - 1] += straight;
       normal_[u][u - 1] -= straight, normal_[u - 1][u] -= straight;
@@ -85,10 +93,6 @@ class Posture {
   std::array<std::array<float, kUnknowns>, kUnknowns> normal_;
   std::array<float, kUnknowns> pull_;
 };
-
-float HalfWidth(const Spine& spine) {
-  return *std::max_element(spine.radius.begin(), spine.radius.end());
-}
 
 }  // namespace
 

@@ -6,6 +6,7 @@ namespace {
 // In lengths over widths. A round blob has no ends.
 constexpr float kRound = 1.25, kLong = 1.7;
 constexpr float kGuessedWeight = 0.1;  // of an end that is hidden, and placed by the rest
+constexpr float kDetailedPx = 25;  // in a shorter body, blur and shadows mimic the signs of a head
 constexpr float kMostEyeShare = 0.35;
 
 }  // namespace
@@ -24,17 +25,17 @@ Point Summary(const Moments& moments, double grey, double mean, double variance)
           mean * mean + variance};
 }
 
-Shape ShapeOf(const Body& body, const BodyPlan& plan) {
+Shape ShapeOf(const Body& body) {
   const float length = std::max((body.head.tip - body.tail.tip).Norm(), 1.0f);
   const float long_enough =
       std::clamp((length / (2 * body.half_width) - kRound) / (kLong - kRound), 0.0f, 1.0f);
+  const float detail = std::min(length / kDetailedPx, 1.0f);
   const auto end = [long_enough](const End& end) {
     return Shape::End{end.tip.x, end.tip.y, end.direction.Angle(),
                       long_enough * std::max(end.weight, kGuessedWeight)};
   };
-  return {end(body.head), end(body.tail),
-          std::min(plan.eye_widths * body.half_width / length, kMostEyeShare),
-          long_enough * body.certainty};
+  return {end(body.head), end(body.tail), std::min(body.head.eyes / length, kMostEyeShare),
+          long_enough * detail * body.certainty};
 }
 
 // Down one side of the spine, round the tail, up the other side and round the head.

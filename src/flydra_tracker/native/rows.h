@@ -12,7 +12,7 @@ struct Moments {
 
 /// `grey` is that of one pixel in the blob, and `mean` and `variance` are its background's.
 Point Summary(const Moments& moments, double grey, double mean, double variance);
-Shape ShapeOf(const Body& body, const BodyPlan& plan);
+Shape ShapeOf(const Body& body);
 Outline OutlineOf(const Body& body);
 Shape NoShape();
 Outline NoOutline();

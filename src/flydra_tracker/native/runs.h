@@ -48,6 +48,7 @@ class Runs {
   void Add(int y, int x0, int x1, int sign) {
     runs_.push_back({y, x0, x1, sign, static_cast<int>(runs_.size()), -1});
   }
+  size_t size() const { return runs_.size(); }
   void Join(std::vector<Patch>& patches);
 
   template <class Visit>

@@ -10,13 +10,14 @@ constexpr int kBorder = 2;           // empty cells all round
 constexpr float kCellsAcross = 45;   // finer cells than this cost time and add nothing
 constexpr float kStrongShare = 0.1;  // of a patch's pixels, which give the animal's grey
 constexpr float kLeastContrastShare = 0.5;
+constexpr float kGapShare = 0.12;  // half the widest gap, over the root of the area
 constexpr float kPeelShare = 0.3;  // of the half width; legs, tails and cables are thinner
 
 }  // namespace
 
 void Silhouette::Draw(const Changes& changes, const std::vector<const Patch*>& patches,
-                      float core) {
-  core_ = core;
+                      const BodyPlan& plan) {
+  core_ = plan.core;
   Box box = patches[0]->box;
   int largest = 0;
   for (const Patch* patch : patches) {
@@ -32,6 +33,7 @@ void Silhouette::Draw(const Changes& changes, const std::vector<const Patch*>& p
   image_size_ = {static_cast<float>(changes.width), static_cast<float>(changes.height)};
   FindLevels(changes, patches);
   Paint(changes, patches, box);
+  if (plan.clear_head) FillPaleGaps(std::sqrt(largest) / cell_px_ * kGapShare + 0.5f);
   FindDepths();
   FindLumps();
 }
@@ -108,6 +110,34 @@ void Silhouette::Paint(const Changes& changes, const std::vector<const Patch*>& 
       for (int i = 0; i < cell_px_; ++i) sum += static_cast<uint16_t>(depth_[x * cell_px_ + i]);
       cover_[y * width_ + x] = sum * share;
     }
+  }
+}
+
+// A closing, which lifts what lies between two dark parts just into the core. Bare floor between
+// two animals has too little cover to be lifted.
+void Silhouette::FillPaleGaps(int radius) {
+  const int size = cover_.size();
+  fine_ = cover_;
+  const auto spread = [&](int step, auto pick) {
+    for (int pass = 0; pass < radius; ++pass) {
+      spare_ = fine_;
+      uint8_t* to = fine_.data();
+      const uint8_t* from = spare_.data();
+#pragma GCC ivdep
+      for (int i = step; i < size - step; ++i)
+        to[i] = pick(from[i], pick(from[i - step], from[i + step]));
+    }
+  };
+  for (const int step : {1, width_})
+    spread(step, [](uint8_t a, uint8_t b) { return std::max(a, b); });
+  for (const int step : {1, width_})
+    spread(step, [](uint8_t a, uint8_t b) { return std::min(a, b); });
+  const int most = 255 * (core_ + 0.1f);
+  uint8_t* cover = cover_.data();
+  const uint8_t* closed = fine_.data();
+#pragma GCC ivdep
+  for (int i = 0; i < size; ++i) {
+    cover[i] = std::max<int>(cover[i], std::min(std::min<int>(closed[i], most), 2 * cover[i]));
   }
 }
 

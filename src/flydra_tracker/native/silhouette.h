@@ -20,8 +20,8 @@ struct Changes {
 /// Its cells are pixels, or squares of them for a large animal. Points are in cells.
 class Silhouette {
  public:
-  /// The patches are of one sign. `core` is the cover at which a body's edge lies.
-  void Draw(const Changes& changes, const std::vector<const Patch*>& patches, float core);
+  /// The patches are of one sign.
+  void Draw(const Changes& changes, const std::vector<const Patch*>& patches, const BodyPlan& plan);
 
   /// From 0 for the floor to 1 for the animal's strongest part.
   float Cover(Vec point) const { return Sample(cover_, point) * (1.0f / 255); }
@@ -68,13 +68,14 @@ class Silhouette {
   }
   void FindLevels(const Changes& changes, const std::vector<const Patch*>& patches);
   void Paint(const Changes& changes, const std::vector<const Patch*>& patches, const Box& box);
+  void FillPaleGaps(int radius);
   void FindDepths();
   void FindLumps();
 
   int width_ = 0, height_ = 0, cell_px_ = 1, level_ = 0, floor_ = 0, deepest_ = 0;
   Vec origin_, image_size_;  // in pixels
   float core_ = 0.5, peel_ = 0;
-  std::vector<uint8_t> cover_, fine_;
+  std::vector<uint8_t> cover_, fine_, spare_;
   std::vector<int16_t> depth_;
   std::vector<std::pair<int, int>> spans_;  // of each row's core
   Runs runs_;
