@@ -21,8 +21,8 @@ from freemovr_rig import messages, topics
 PREVIEW_WIDTH_PX = 320
 PREVIEW_EVERY_S = 0.5
 PICTURE_EVERY_S = 0.2
-PICTURE_QUALITY = 95
-"""High enough to keep a faint fly of one pixel."""
+PICTURE_QUALITY = 98
+"""At 95, a faint fly of one pixel loses half its contrast."""
 _REST_PER_WORK = 19
 """However many cameras are enlarged, their copies take a twentieth of a core at most."""
 
