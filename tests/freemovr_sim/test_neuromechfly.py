@@ -48,7 +48,8 @@ def check_replay(run):
     assert len(path_m) == 201, "it ends with the clip"
     assert 0.012 < path_m[-1, 0] - path_m[0, 0] < path_m[-1, 0] < 0.015
     assert orientations(run["truth"]).apply((0, 0, 1))[:, 2].min() > np.cos(np.radians(20))
-    true_m = [np.interp(frames.display_s, np.arange(201) / 100, axis) for axis in path_m.T]
+    eyes = run["true_heads"]
+    true_m = [np.interp(frames.display_s, np.arange(201) / 100, eyes[axis]) for axis in "xy"]
     errors_m = np.hypot(frames.x - true_m[0], frames.y - true_m[1])
     assert len(frames) > 220 and errors_m.quantile(0.95) < 0.0005
     return [path_m[-1, 0], errors_m.quantile(0.95)]
