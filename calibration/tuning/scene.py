@@ -12,7 +12,7 @@ from flydra_tracker.preview import clear_of_noise, noise_levels
 from flydra_tracker.standing import LEAST_LENGTH_PX, Standing, Still
 from freemovr.arrays import Image
 
-_JUDGED_IMAGES = 12
+_JUDGED_IMAGES = 16
 _CLEAR_SHARE = 0.15
 """A pixel's floor shows if it is uncovered in this share of the images."""
 
@@ -47,7 +47,8 @@ def learn_scene(
     if animals == 0:
         return Scene(middle, noise, (-1, 1))
     still = Still(middle, max(length_px, LEAST_LENGTH_PX / 2), watched)
-    signs = _moving_signs(stack, middle, still.floor(), least, watched)
+    width = max(round(3 * plan.least_half_width * length_px), 1)
+    signs = _moving_signs(stack, middle, still.floor(), least, watched, width)
     standing = still.animals(plan, signs) if length_px >= LEAST_LENGTH_PX else []
     signs = (standing[0].sign,) if standing else signs
     if len(signs) > 1:
@@ -104,19 +105,23 @@ def _judged(stack: Image) -> Image:
 
 
 def _moving_signs(
-    stack: Image, middle: Image, floor: Image, least: float, watched: NDArray[np.bool_]
+    stack: Image, middle: Image, floor: Image, least: float, watched: NDArray[np.bool_], width: int
 ) -> tuple[int, ...]:
-    """An animal differs from its pixels' past and from its surroundings. A place that one has left
-    does only the first, and a mark on the floor only the second."""
-    strengths = {}
-    for sign in (-1, 1):
-        strengths[sign] = 0.0
-        for image in _judged(stack):
-            both = np.minimum(_towards(middle, image, sign), _towards(floor, image, sign))
-            strengths[sign] += np.square(both[(both > least / 2) & watched], dtype=float).sum()
-    best = max(strengths, key=strengths.__getitem__)
-    clear = strengths[best] > max(3 * strengths[-best], least**2 * len(_judged(stack)) / 8)
-    return (best,) if clear else (-1, 1)
+    """An animal differs from its pixels' past and from its surroundings, over its whole width.
+
+    A place that one has left does only the first, and a mark on the floor only the second.
+    """
+    peaks = []
+    for image in _judged(stack):
+        past, around = (
+            cv2.blur((image.astype(np.int16) - other) * watched, (width, width))
+            for other in (middle, floor)
+        )
+        peaks.append((-np.maximum(past, around).min(), np.minimum(past, around).max()))
+    dark, light = np.quantile(peaks, 0.85, axis=0)
+    if max(dark, light) < max(1.5 * min(dark, light), least / 2):
+        return (-1, 1)
+    return (-1,) if dark > light else (1,)
 
 
 def _floor_mean(stack: Image, clear: Image, least: float) -> Image:

@@ -46,6 +46,13 @@ def tune(
                 f"Camera {name!r} gave {len(images)} images, and tuning needs {LEAST_IMAGES}. "
                 "Film for some seconds."
             )
+        steady = _since_any_nudge(images, settings, name)
+        if LEAST_IMAGES <= len(steady) < 0.9 * len(images):
+            outcome.warnings.append(
+                f"Camera {name!r} or the arena moved meanwhile, so only the last {len(steady)} of "
+                f"{len(images)} images were used. If it was the camera, calibrate again."
+            )
+            images = steady
         scene, measured = _tune_camera(rig, settings, name, images, count)
         table[name] = _judge(outcome, name, scene, measured, settings.cameras[name], count)
         outcome.pictures[name] = tuning_picture(name, images, scene.background, measured.found)
@@ -81,6 +88,17 @@ def _untuned(rig: Rig, count: int | None) -> DetectorSettings:
     cameras = {name: seen.changed(**forgotten) for name, seen in rig.detector.cameras.items()}
     detector, tracker = rig.detector.changed(cameras=cameras), rig.tracker
     return expecting(detector, tracker.changed(animals=count or None), rig.camera_system, rig.arena)
+
+
+def _since_any_nudge(images: list[Image], settings: DetectorSettings, name: str) -> list[Image]:
+    detector = Detector(settings.changed(bodies=False), *images[0].shape[::-1], camera=name)
+    steady = []
+    for image in images:
+        nudges = detector.nudges
+        detector.start(images[-1])
+        detector.find(image)
+        steady += [image] * (detector.nudges == nudges)
+    return steady
 
 
 def _tune_camera(
@@ -135,6 +153,11 @@ def _judge(
         report(
             f"finds exactly {count} in only {np.mean(counts == count):.0%} of the images. If it "
             "should see them all, look at the picture, and film them moving apart."
+        )
+    elif seen.area_px and np.mean(abs(counts - usual) <= usual // 10) < 0.5:
+        report(
+            f"finds from {counts.min()} to {counts.max()} animals, so not all may be real. Look "
+            "at the picture, and give --animals."
         )
     if scene.unmoved and measured.contrast:
         report(

@@ -175,6 +175,11 @@ class Detector:
         return self._native.background()
 
     @property
+    def nudges(self) -> int:
+        """How often the whole scene moved, and the background with it."""
+        return self._native.condition.nudges
+
+    @property
     def restarts(self) -> int:
         """How often the light changed so much that the background was taken afresh."""
         return self._native.condition.restarts

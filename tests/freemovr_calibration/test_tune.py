@@ -64,6 +64,24 @@ def test_an_object_like_an_animal_is_background_once_the_count_is_made_up(tmp_pa
     assert load_rig(tmp_path).tracker.animals == 1
 
 
+def test_stirred_bedding_is_not_taken_for_animals(tmp_path):
+    film, rng, images = Film(floor=150), np.random.default_rng(0), []
+    for animal in circling("mouse", 30):
+        x, y = rng.integers(0, (260, 180))
+        film.floor[y : y + 60, x : x + 60] = cv2.resize(rng.uniform(90, 210, (20, 20)), (60, 60))
+        images.append(film.image(animal))
+    result, seen = tuned(tmp_path, images)
+    assert seen.polarity == "dark" and seen.length_px == pytest.approx(50, rel=0.12)
+    assert result["cameras"]["top"]["animals"] == 1
+
+
+def test_images_from_before_a_nudge_are_left_out(tmp_path):
+    film, animals = Film(), circling("mouse", 40)
+    images = [film.image(each, shift_px=(3 * (n < 24), 0)) for n, each in enumerate(animals)]
+    result, seen = tuned(tmp_path, images)
+    assert "only the last 16 of 40" in result["warnings"][0] and worst_miss(seen, film) < 4
+
+
 def test_flies_of_a_few_pixels_get_a_threshold_and_no_sizes(tmp_path):
     film = Film()
     images = [film.image(marks=[(20 + 9 * n, 50 + 4 * n, 1, 120)]) for n in range(30)]
