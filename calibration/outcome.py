@@ -182,7 +182,8 @@ def _write_report(folder: Path, record: dict[str, Any], outcome: Outcome) -> Non
     _clear_report(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / RESULT_FILE).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
-    title = f"calibrate {outcome.step}: {record['verdict']}"
+    command = outcome.step if outcome.step == "tune" else f"calibrate {outcome.step}"
+    title = f"{command}: {record['verdict']}"
     parts = [
         f"<!doctype html><html lang=en><meta charset=utf-8><title>{escape(title)}</title>",
         "<style>body{font:16px sans-serif;margin:2em auto;max-width:70em}img{max-width:100%}"

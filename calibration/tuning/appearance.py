@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from flydra_tracker.body_plans import LEAST_LENGTH_PX
 from flydra_tracker.detector import SIGNS, Detector, Found
 from flydra_tracker.preview import clear_of_noise
-from flydra_tracker.standing import LEAST_LENGTH_PX
 from freemovr.arrays import Floats, Image
 from freemovr.rig.tracking import Appearance, DetectorSettings
 from freemovr_calibration.tuning.scene import Scene

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flydra_tracker.body_plans import BodyPlan
+from flydra_tracker.body_plans import LEAST_LENGTH_PX, BodyPlan
 from flydra_tracker.preview import clear_of_noise, noise_levels
-from flydra_tracker.standing import LEAST_LENGTH_PX, Standing, Still
+from flydra_tracker.standing import Standing, Still
 from freemovr.arrays import Image
 
 _JUDGED_IMAGES = 16

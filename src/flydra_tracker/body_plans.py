@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from freemovr.rig.tracking import Preset
 
+LEAST_LENGTH_PX = 12
+"""In one picture, a shorter animal cannot be told from a speck of dirt."""
+
 
 class BodyPlan(NamedTuple):
     core: float

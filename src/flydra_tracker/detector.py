@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flydra_tracker import _native
-from flydra_tracker.body_plans import PLANS
+from flydra_tracker.body_plans import LEAST_LENGTH_PX, PLANS
 from flydra_tracker.masks import read_picture, watched_pixels
 from flydra_tracker.sight_watch import IMAGES_BETWEEN_LOOKS, TUNE, SightWatch
 from freemovr.arrays import Floats, Image, Records
@@ -75,6 +75,11 @@ class Detector:
             instruction_set=self.instruction_set,
             bodies=bodies if settings.bodies else None,
         )
+        self._still = None
+        if self._length_px >= LEAST_LENGTH_PX:
+            from flydra_tracker.standing import Still  # late, since only this needs OpenCV
+
+            self._still = Still
         self._watch = SightWatch(expected, settings.max_points)
         self._warnings: list[str] = []
         self._images = self._next_search = self._upsets = self._restarts = 0
@@ -137,13 +142,9 @@ class Detector:
 
     def _start_around_animals(self, image: Image) -> Found | None:
         """Takes the image as the background, except where animals seem to stand."""
-        if not self._length_px:
+        if not self._still:
             return None
-        from flydra_tracker.standing import LEAST_LENGTH_PX, Still
-
-        if self._length_px < LEAST_LENGTH_PX:
-            return None
-        still = Still(image, self._length_px, self.watched)
+        still = self._still(image, self._length_px, self.watched)
         animals = still.animals(self._plan, self._signs)[: self._expected.animals]
         if not animals:
             return None

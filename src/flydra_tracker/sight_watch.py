@@ -65,7 +65,7 @@ class SightWatch:
         elif not count and condition.faint and self._expected.contrast:
             return "faint", (
                 "All that moves is much fainter than the animals were when the rig was tuned, and "
-                f"is taken for shadows. If there is an animal in view, {TUNE.lower()} again."
+                f"is taken for shadows. {TUNE} again if there is an animal in view."
             )
         else:
             return None

@@ -6,11 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flydra_tracker.body_plans import BodyPlan
+from flydra_tracker.body_plans import LEAST_LENGTH_PX, BodyPlan
 from freemovr.arrays import Image
 
-LEAST_LENGTH_PX = 12
-"""A shorter animal cannot be told from a speck of dirt."""
 _LENGTH_CELLS = 20
 """The picture is shrunk until a body is this long."""
 _LEAST_CONTRAST = 30

@@ -73,7 +73,9 @@ def light_sightings(
     detector = LIGHT.changed(masks=chosen.detector.masks) if chosen else LIGHT
     if animals:
         detector = (
-            chosen.detector.changed(finder=None) if chosen else LIGHT.changed(polarity="either")
+            chosen.detector.changed(finder=None, cameras={})
+            if chosen
+            else LIGHT.changed(polarity="either")
         )
     if threshold:
         detector = detector.changed(threshold=threshold)

@@ -140,3 +140,28 @@ def test_without_bodies_every_blob_is_a_point():
     frames = [film.image(), *(film.image(each, marks=[(9, 9, 1, 20)]) for each in WALK[:9])]
     rows = follow(frames, "mouse", detector=DetectorSettings(bodies=False))
     assert rows.obj_id.nunique() == 2 and not rows.source.any()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_scribble_gives_finite_heads(seed):
+    rng, film = np.random.default_rng(seed), Film(floor=128)
+    strokes = rng.uniform(-20, 340, (rng.integers(1, 25), 4))
+    widths, greys = rng.integers(1, 45, len(strokes)), rng.choice([0, 60, 255], len(strokes))
+
+    def scribble():
+        image = film.image()
+        strokes[:, 2:] += 0.2 * (strokes[:, :2] - strokes[:, 2:]).clip(-60, 60)
+        strokes[:] += rng.normal(0, 6, strokes.shape)
+        for (x0, y0, x1, y1), width, grey in zip(strokes.astype(int), widths, greys, strict=True):
+            cv2.line(image, (x0, y0), (x1, y1), int(grey), width)
+        return image
+
+    rows = follow(
+        [film.image(), *(scribble() for _ in range(40))],
+        ["fly", "fish", "mouse"][seed % 3],
+        body_length_m=[None, 0.05][seed % 2],
+        animals=[None, 1, 3, 9][seed % 4],
+    )
+    values = np.c_[np.stack(rows.position_m), np.stack(rows.velocity_m_per_s), np.stack(rows.gaze)]
+    assert np.isfinite(values).all() and not rows.duplicated(["frame", "obj_id"]).any()
+    assert rows.groupby("frame").size().max() <= [999, 1, 3, 9][seed % 4]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from freemovr import Recording, load_rig
+from freemovr.errors import InputError
 from freemovr.recording.calibration_check import checked_hashes
 from freemovr.textfiles import parse_yaml
 from freemovr_calibration.rig_edits import with_values
@@ -162,10 +163,18 @@ def test_the_command_tunes_a_rig_that_then_tracks_from_the_start(freemovr, tmp_p
         assert heads.frame.tolist() == list(range(2, 110)) and (heads.source == 1).all()
         assert abs(heads.x - [animal.eye_m[0] for animal in animals[2:]]).max() < 0.003
 
+    cv2.imwrite(tmp_path / "calibration/001-tune/top.png", np.zeros((9, 9), np.uint8))
+    assert "is 9x9, but the camera's" in freemovr("check", rig, fails=True).stderr
     (tmp_path / "calibration/001-tune/top.png").unlink()
     assert "top.png does not exist" in freemovr("check", rig, fails=True).stderr
     freemovr("tune", tmp_path / "top.avi", "--rig", rig)
     assert load_rig(rig).detector.cameras["top"].background.parent.name == "002-tune"
+
+
+def test_tuning_under_a_name_that_is_no_cameras_is_refused(tmp_path):
+    rig = load_rig(write_rig(tmp_path, "mouse", detector={"cameras": {"tpo": {"threshold": 9}}}))
+    with pytest.raises(InputError, match=r"lists 'tpo', which is no camera.*top"):
+        _ = rig.detection
 
 
 def test_live_cameras_are_watched(freemovr, tmp_path):

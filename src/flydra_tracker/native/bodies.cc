@@ -141,7 +141,10 @@ void BodyFinder::Group(const std::vector<const Patch*>& patches) {
     const bool shaped = area >= kLeastShapedArea ||
                         (area >= kLeniency * kLeniency * kLeastShapedArea &&
                          (expected_.length_px >= kLeastShapedLength || Followed(*patches[i])));
-    groups_[i] = shaped ? i : -1;
+    // A mere line would need a large silhouette, and has no lump in it.
+    const bool line = area < 1.5f * std::max(patches[i]->box.width(), patches[i]->box.height());
+    if (shaped && line) roles_[i] = Role::kSmall;
+    groups_[i] = shaped && !line ? i : -1;
   }
   for (const Body& body : earlier_) {
     int group = -1;

@@ -102,6 +102,9 @@ class Rig(Settings):
     @cached_property
     def detection(self) -> DetectorSettings:
         """The `detector` section, with the species, count and size that each camera can expect."""
+        for name in self.detector.cameras.keys() - set(self.camera_system.names):
+            known = suggestion(name, self.camera_system.names)
+            raise InputError(f"detector.cameras lists {name!r}, which is no camera. {known}")
         return expecting(self.detector, self.tracker, self.camera_system, self.arena)
 
     @property

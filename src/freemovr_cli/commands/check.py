@@ -96,6 +96,11 @@ def _check_rig(name: str, plugin_paths: list[Path]) -> str:
     summary = (
         f"cameras {', '.join(rig.camera_system.names)}; displays {', '.join(projector_maps(rig))}"
     )
+    if rig.detector.cameras and not rig.detector.finder:
+        from flydra_tracker import Detector
+
+        for camera in rig.camera_system:  # each reads its background
+            Detector(rig.detection, camera.width, camera.height, camera=camera.name)
     if rig.detector.finder:
         from flydra_tracker.finder_review import too_slow
         from flydra_tracker.finding import try_finder
