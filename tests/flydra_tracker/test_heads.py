@@ -139,3 +139,10 @@ def test_an_animal_that_a_bar_cuts_in_two_stays_one():
     rows = follow(frames, "mouse")
     assert rows.obj_id.nunique() == 1 and len(rows) > 55
     assert np.median(errors(rows, animals)[0]) < 0.05
+
+
+def test_a_head_under_a_neighbours_wings_is_not_taken_for_a_tail():
+    film, leader = Film(), on_floor("fly", 250, 120)
+    followers = [on_floor("fly", min(150 + 2 * n, 190), 120) for n in range(90)]
+    rows = follow([film.image(), *(film.image(leader, each) for each in followers[1:])], "fly")
+    assert rows.obj_id.nunique() == 2 and np.stack(rows.gaze)[:, 0].min() > 0.9

@@ -15,6 +15,7 @@ constexpr float kFaintShare = 0.4, kFaintNewcomerShare = 0.6;  // of the animals
 constexpr float kUsualStep = 1.02;   // a running median moves by this factor
 constexpr float kLeastClaim = 0.25;  // of a body, that must be expected in a lump
 constexpr float kOneBody = 1.15, kTwoBodies = 1.4, kSurelyTwo = 1.75;  // areas, in those of one
+constexpr float kTrailWidths = 3;
 constexpr float kLeastNeed = 0.04;
 constexpr int kMostHiddenImages = 40, kImagesSure = 2000, kImagesAlone = 5;
 
@@ -164,9 +165,22 @@ BodyFinder::Role BodyFinder::Examine(const Changes& changes,
   silhouette_.Draw(changes, patches, expected_.plan);
   if (IsFaint(patches) && sure_of_size()) return Role::kFaint;
   Role role = Role::kClutter;
+  const size_t first = bodies_.size();
   for (Party& party : Gather(sign)) {
     const Role theirs = Resolve(party, sign);
     if (theirs == Role::kBody || role == Role::kClutter) role = theirs;
+  }
+  // What trails beyond an end may be a neighbour's wing or tail.
+  const BodyPlan& plan = expected_.plan;
+  const float own = std::abs(plan.taper) + plan.shade, say = own / (own + plan.fringe + plan.whip);
+  for (auto body = bodies_.begin() + first; body != bodies_.end(); ++body) {
+    const bool crowded =
+        std::any_of(bodies_.begin() + first, bodies_.end(), [&](const Body& other) {
+          return &other != &*body && std::min(other.spine.NearestTo(body->head.tip).distance,
+                                              other.spine.NearestTo(body->tail.tip).distance) <
+                                         kTrailWidths * other.half_width;
+        });
+    if (crowded) body->certainty *= say * say;
   }
   return role;
 }

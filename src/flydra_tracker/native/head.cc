@@ -63,6 +63,10 @@ void HeadFilter::Update(std::vector<Sighting>& sightings, const MotionFilter& bo
   }
   bool afresh = !started_;
   if (afresh) Begin(sightings, body, on_plane);
+  // After a leap, the end nearest to the old head may be either.
+  if ((body.position_m() - middle_m_).norm() > reach_m_)
+    head_first_ = std::min(head_first_, kKnownOdds);
+  middle_m_ = body.position_m();
   const double odds = ChooseEnds(sightings, body);
   head_first_ += odds * (afresh ? 1 : std::min(step_s / kFreshPostureS, 1.0));
   if (course && !afresh) {

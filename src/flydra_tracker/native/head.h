@@ -56,7 +56,8 @@ class HeadFilter {
   double head_first_ = 0;  // log odds that the end being followed is the head
   double unseen_s_ = 0, eye_behind_m_ = 0, reach_m_ = 0;
   int views_ = 0;
-  Vector3 tip_m_ = Vector3::Zero();  // from the body's middle
+  Vector3 middle_m_ = Vector3::Zero();  // of the body, when an end was last seen
+  Vector3 tip_m_ = Vector3::Zero();     // from the body's middle
   Vector3 gaze_ = Vector3::UnitX();
   Vector3 swing_m_per_s_ = Vector3::Zero();  // of the eyes, about the body's middle
 };
