@@ -140,10 +140,12 @@ class _Tracking:
         if exposure.true_tracks:
             log_tracks(self._log, exposure.true_tracks)
             return exposure.true_tracks
-        stamps = (exposure.frame, exposure.time_s, received_s)
+        frame, time_s, _ = stamps = (exposure.frame, exposure.time_s, received_s)
         began_s = time.perf_counter()
         found = [
-            Detections(name, *stamps, self._clock, *self._detectors[name].find(image))
+            Detections(
+                name, frame, time_s, received_s, self._clock, *self._detectors[name].find(image)
+            )
             for name, image in exposure.images.items()
         ]
         detected_s = time.perf_counter()
