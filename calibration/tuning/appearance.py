@@ -11,8 +11,8 @@ from freemovr.arrays import Floats, Image
 from freemovr.rig.tracking import Appearance, DetectorSettings
 from freemovr_calibration.tuning.scene import Scene
 
-_THRESHOLD_SHARE = 0.2
-"""Of the contrast. Wings and tails pass it, and most of a shadow does not."""
+_THRESHOLD_SHARE, _MOST_THRESHOLD = 0.2, 12
+"""Of the contrast. Only noise raises it further, since an animal may go where it is fainter."""
 _LEAST_THRESHOLD = 8
 """Compressed video and a trembling arena give this much, with no noise to measure."""
 _LEAST_SEEN_SHARE = 0.1
@@ -48,17 +48,19 @@ def measure(
         return Measured(seen, find(seen), None)
     polarity = next(word for word, signs in SIGNS.items() if signs == scene.signs)
     seen = expected.changed(polarity=polarity, threshold=least)
-    for _ in range(2):  # the second time without the shadows
-        found = find(seen)
-        lengths_px, areas_px, contrasts = _animals(found, images, scene.background, seen.animals)
-        if len(contrasts) < _LEAST_SEEN_SHARE * len(images) or np.median(contrasts) < 1.5 * least:
-            return measure(images, scene, settings, camera, empty=True)
-        contrast = float(np.median(contrasts))
-        seen = seen.changed(threshold=max(least, round(_THRESHOLD_SHARE * contrast)))
+    lengths_px, areas_px, contrasts = _animals(find(seen), images, scene.background, seen.animals)
+    if len(contrasts) < _LEAST_SEEN_SHARE * len(images) or np.median(contrasts) < 1.5 * least:
+        return measure(images, scene, settings, camera, empty=True)
+    contrast = float(np.median(contrasts))
+    wanted = min(round(_THRESHOLD_SHARE * contrast), _MOST_THRESHOLD)
+    seen = seen.changed(threshold=max(least, wanted))
+    # Where fewer show than there are, some touch, and the smaller blobs are the single animals.
+    touching = len(images) < len(contrasts) < 0.85 * len(images) * (seen.animals or 0)
+    single = 0.25 if touching else 0.5
     if np.median(lengths_px) >= LEAST_LENGTH_PX:
         seen = seen.changed(
-            length_px=round(float(np.median(lengths_px)), 1),
-            area_px=round(float(np.median(areas_px))),
+            length_px=round(float(np.quantile(lengths_px, single)), 1),
+            area_px=round(float(np.quantile(areas_px, single))),
             contrast=round(contrast),
         )
     return Measured(seen, find(seen), contrast)

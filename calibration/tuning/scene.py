@@ -25,7 +25,7 @@ class Scene:
     signs: tuple[int, ...]
     """Whether animals are darker (-1) or lighter (1) than the floor. Both if nothing tells."""
     unmoved: int = 0
-    """Things that were taken for animals by their shape alone."""
+    """Things that never moved, but have the size and shape of animals, and are within any count."""
 
 
 def learn_scene(
@@ -38,18 +38,20 @@ def learn_scene(
     """`length_px` need only be rough. `animals` is how many there are, if that is known."""
     stack = _evenly_lit(images)
     # Compression repeats one image's noise in the next, so those far apart are compared too.
+    # More than a little between those is a change of the light.
     pixels = stack[:, watched]
-    noise = max(noise_levels(pixels), noise_levels(pixels[:: len(pixels) // 2 - 1]))
+    noise = noise_levels(pixels)
+    noise = float(np.clip(noise_levels(pixels[:: len(pixels) // 2 - 1]), noise, noise + 0.7))
     least = 2 * clear_of_noise(noise)
     darkest, dark, middle, light, lightest = _ranks(
         stack, (0, _CLEAR_SHARE, 0.5, 1 - _CLEAR_SHARE, 1)
     )
-    if animals == 0:
-        return Scene(middle, noise, (-1, 1))
     still = Still(middle, max(length_px, LEAST_LENGTH_PX / 2), watched)
     width = max(round(3 * plan.least_half_width * length_px), 1)
     signs = _moving_signs(stack, middle, still.floor(), least, watched, width)
     standing = still.animals(plan, signs) if length_px >= LEAST_LENGTH_PX else []
+    if animals == 0:
+        return Scene(middle, noise, (-1, 1), unmoved=len(standing))
     signs = (standing[0].sign,) if standing else signs
     if len(signs) > 1:
         return Scene(middle, noise, signs)
@@ -142,7 +144,7 @@ def _stirred(animal: Standing, where: NDArray[np.bool_], covered: Image) -> bool
 def _moving_contrasts(
     stack: Image, middle: Image, sign: int, least: float, watched: NDArray[np.bool_], area_px: float
 ) -> list[float]:
-    """Of each animal that is on the move in a typical image."""
+    """Of each animal that is on the move in one of the busier images."""
     found = []
     for image in _judged(stack):
         contrast = _towards(middle, image, sign) * watched
@@ -150,4 +152,4 @@ def _moving_contrasts(
         _, labels, stats, _ = cv2.connectedComponentsWithStats(solid.view(np.uint8))
         large = np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= area_px)[:64] + 1
         found.append([float(np.quantile(contrast[labels == label], 0.9)) for label in large])
-    return sorted(found, key=len)[len(found) // 2]
+    return sorted(found, key=len)[4 * len(found) // 5]

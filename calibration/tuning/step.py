@@ -54,7 +54,8 @@ def tune(
             )
             images = steady
         scene, measured = _tune_camera(rig, settings, name, images, count)
-        table[name] = _judge(outcome, name, scene, measured, settings.cameras[name], count)
+        expected, alone = settings.cameras[name], len(rig.camera_system) == 1
+        table[name] = _judge(outcome, name, scene, measured, expected, count, alone=alone)
         outcome.pictures[name] = tuning_picture(name, images, scene.background, measured.found)
         file = file_name(name, ".png")
         change.files[file] = partial(save_picture, scene.background)
@@ -131,8 +132,10 @@ def _judge(
     measured: Measured,
     expected: Appearance,
     count: int | None,
+    *,
+    alone: bool,
 ) -> dict[str, Any]:
-    """Reports what is amiss, and returns the camera's figures."""
+    """Reports what is amiss, and returns the camera's figures. One `alone` must see everything."""
     seen, counts = measured.appearance, np.array([len(found.points) for found in measured.found])
     usual = int(np.median(counts))
 
@@ -149,20 +152,32 @@ def _judge(
             "reflections and whatever else moves with detector.masks.",
             fails=True,
         )
-    elif count and np.mean(counts == count) < 0.7:
+    elif count and np.mean(counts > count) > 0.3:
         report(
-            f"finds exactly {count} in only {np.mean(counts == count):.0%} of the images. If it "
-            "should see them all, look at the picture, and film them moving apart."
+            f"often finds more than the {count} that there should be. Look at the picture, and "
+            "mask reflections and whatever else moves with detector.masks."
+        )
+    elif count and np.mean(counts < count) > 0.2:
+        report(
+            f"finds all {count} in only {np.mean(counts >= count):.0%} of the images, and usually "
+            f"{usual}. If it should see them all, check the count, look at the picture, and film "
+            "them moving apart.",
+            fails=alone and counts.max() < 0.8 * count,
         )
     elif seen.area_px and np.mean(abs(counts - usual) <= usual // 10) < 0.5:
         report(
             f"finds from {counts.min()} to {counts.max()} animals, so not all may be real. Look "
             "at the picture, and give --animals."
         )
-    if scene.unmoved and measured.contrast:
+    if scene.unmoved and count == 0:
+        report(
+            "has something like an animal in its background. Look at the picture, and if it is "
+            "one, tune again without it."
+        )
+    elif scene.unmoved and measured.contrast:
         report(
             f"took {scene.unmoved} of the things that never moved for animals, by size and shape. "
-            "Look at the picture. If that is wrong, give --animals."
+            "Look at the picture. If that is wrong, give --animals the right count."
         )
     share = (seen.length_px or 0) / (expected.length_px or math.inf)
     if (

@@ -35,9 +35,9 @@ class Condition:
     restarts: int
     nudges: int
     nudged_px: tuple[float, float]
-    clutter: int
     clutter_px: int
-    faint: int
+    unlike: int
+    pale: int
 
 class Detector:
     def __init__(

@@ -1,6 +1,7 @@
 """Finds the animals in one camera's images, by background subtraction."""
 
 import os
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ SIGNS = {"dark": (-1,), "light": (1,), "either": (-1, 1)}
 _STALE_SHARE = 0.03
 """Of the watched pixels. A stored background is stale if more differ, and are no animal."""
 _IMAGES_BETWEEN_SEARCHES = 100
+_POINT_PX = 7
+"""The blob of a shorter animal has the shape of its blur, however large it is."""
 
 
 class Found(NamedTuple):
@@ -73,14 +76,12 @@ class Detector:
             max_area_px=settings.max_area_px,
             max_points=settings.max_points,
             instruction_set=self.instruction_set,
-            bodies=bodies if settings.bodies else None,
+            bodies=bodies if settings.bodies and not 0 < self._length_px < _POINT_PX else None,
         )
-        self._still = None
         if self._length_px >= LEAST_LENGTH_PX:
-            from flydra_tracker.standing import Still  # late, since only this needs OpenCV
-
-            self._still = Still
+            import_module("flydra_tracker.standing")  # now, lest OpenCV's import delay an image
         self._watch = SightWatch(expected, settings.max_points)
+        self._stale_px = _STALE_SHARE * np.count_nonzero(self.watched)
         self._warnings: list[str] = []
         self._images = self._next_search = self._upsets = self._restarts = 0
         if expected.background:
@@ -119,32 +120,32 @@ class Detector:
 
     def _after_upset(self, image: Image, found: Found) -> Found | None:
         """For the first image, a restart or a nudge. Returns new findings, if there are any."""
-        condition = self._native.condition
+        condition, first = self._native.condition, not self._images
         restarted, self._restarts = condition.restarts > self._restarts, condition.restarts
-        if not self._images and self._expected.background:
-            if not restarted and condition.clutter_px < _STALE_SHARE * self.watched.sum():
-                self._warnings += self._watch.changes(condition)
-                return None
+        stored = self._expected.background
+        if first and stored and (restarted or condition.clutter_px > self._stale_px):
             self._watch.excuse(condition)
             self._warnings.append(
-                f"The stored background {self._expected.background.name} no longer matches what "
-                f"the camera sees, so it was learnt afresh. {TUNE} to store the new one."
+                f"The stored background {stored.name} no longer matches what the camera sees, so "
+                f"it was learnt afresh. {TUNE} to store the new one."
             )
             if not restarted and found.outlines is not None:
                 return self._start_from(self._keeping_floor(image, found.outlines), image)
             self._native.start(image, settled=False)
-        else:
-            self._warnings += self._watch.changes(condition)
-            if self._images < self._next_search or not (restarted or not self._images):
-                return None
-        self._next_search = self._images + _IMAGES_BETWEEN_SEARCHES
-        return self._start_around_animals(image)
+            return self._start_around_animals(image)
+        self._warnings += self._watch.changes(condition)
+        if (first or restarted) and self._images >= self._next_search:
+            return self._start_around_animals(image)
+        return None
 
     def _start_around_animals(self, image: Image) -> Found | None:
         """Takes the image as the background, except where animals seem to stand."""
-        if not self._still:
+        self._next_search = self._images + _IMAGES_BETWEEN_SEARCHES
+        if self._length_px < LEAST_LENGTH_PX:
             return None
-        still = self._still(image, self._length_px, self.watched)
+        from flydra_tracker.standing import Still
+
+        still = Still(image, self._length_px, self.watched)
         animals = still.animals(self._plan, self._signs)[: self._expected.animals]
         if not animals:
             return None

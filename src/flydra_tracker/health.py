@@ -102,8 +102,13 @@ class AnimalWatch:
             ),
             "inert": (
                 "warning",
-                "A track has not moved in the minute since it began, so it may be no animal and "
-                "gets no trial. If it is none, remove the thing or run `freemovr tune`.",
+                "A track has not moved since it began, so it may be no animal, and gets no trial "
+                "until it does. If it is none, remove the thing or run `freemovr tune`.",
+            ),
+            "short": (
+                "warning",
+                f"Fewer animals are tracked than the {animals} of tracker.animals. If none is "
+                "hidden, see what the cameras find, and run `freemovr tune`.",
             ),
             "surplus": (
                 "warning",
@@ -111,6 +116,7 @@ class AnimalWatch:
                 "may be on the wrong one. Correct the count, or mask reflections and cables.",
             ),
         }
+        self._animals = animals or 0
         self._checks = dict.fromkeys(self._messages, 0)
 
     def check(self, tracker: _native.Tracker) -> Iterator[Event]:
@@ -118,11 +124,12 @@ class AnimalWatch:
         holds = {
             "headless": headless > reported / 2,
             "inert": inert,
+            "short": 0 < reported < (self._animals - 0.5) * frames,
             "surplus": surplus > frames / 2,
         }
         for name in list(self._messages):
             self._checks[name] = self._checks[name] + 1 if holds[name] else 0
-            if self._checks[name] == 2:
+            if self._checks[name] == (5 if name == "short" else 2):
                 yield self._messages.pop(name)
 
 

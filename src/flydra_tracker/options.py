@@ -59,7 +59,7 @@ def detector_with_options(
     """An option also replaces what was tuned for each camera."""
     untuned = {key: None for key, value in options.items() if value is not None}
     cameras = {name: seen.model_copy(update=untuned) for name, seen in settings.cameras.items()}
-    return with_options(settings, {**options, "cameras": cameras})
+    return with_options(settings.changed(cameras=cameras), options)
 
 
 def open_for_tracking(

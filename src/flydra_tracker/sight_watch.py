@@ -62,10 +62,15 @@ class SightWatch:
             crowd = f"There are more blobs than the {count} that detector.max_points allows"
         elif count >= _MANY and _specks(points["area"]) >= count / 2:
             crowd = f"There are {count} blobs, and most are specks beside the largest"
-        elif not count and condition.faint and self._expected.contrast:
-            return "faint", (
-                "All that moves is much fainter than the animals were when the rig was tuned, and "
-                f"is taken for shadows. {TUNE} again if there is an animal in view."
+        elif not count and condition.unlike and self._expected.contrast:
+            return "unlike", (
+                "What is in view is much fainter than the animals that the rig was tuned to, or "
+                f"of the other polarity, and is ignored. {TUNE} again if it is an animal."
+            )
+        elif condition.pale and not animals:
+            return "pale", (
+                "Something of an animal's size is fainter than the others, and is taken for a "
+                f"shadow or a reflection. {TUNE} with the count of animals if it is one of them."
             )
         else:
             return None

@@ -13,6 +13,8 @@ _LENGTH_CELLS = 20
 """The picture is shrunk until a body is this long."""
 _LEAST_CONTRAST = 30
 _MOST_PEAKS = 60
+_MOST_UNEVEN = 0.15
+"""Of the floor within three lengths of an animal, the share that may rival its contrast."""
 
 
 class Standing(NamedTuple):
@@ -69,6 +71,7 @@ class Still:
         solid = cv2.morphologyEx(
             contrast, cv2.MORPH_OPEN, _disc(2.5 * plan.least_half_width * self._length)
         )
+        unevenness = cv2.absdiff(raised, floor)
         peaks, found = solid.copy(), []
         for _ in range(_MOST_PEAKS):
             _, peak, _, at = cv2.minMaxLoc(peaks)
@@ -79,15 +82,19 @@ class Still:
             window = np.s_[top : at[1] + reach, left : at[0] + reach]
             seed = (at[1] - top, at[0] - left)
             body = _around(solid[window] > 0.8 * plan.core * peak, seed)
-            wide = _grown(body, 0.5 * self._length)
-            whole = _around((contrast[window] > 0.1 * peak) & wide, seed)
             fresh = (peaks[window] == solid[window])[body].all()
             peaks[window][body] = 0
-            count = fresh and self._count(body, plan)
+            # On a mottled floor, some blotch always has an animal's size.
+            if not fresh or np.mean(unevenness[window] > 0.3 * peak) > _MOST_UNEVEN:
+                continue
+            if not (count := self._count(body, plan)):
+                continue
             # A corner of a wall stands out from the median too, but has more wall beside it.
             beside = raised[window][_grown(body, 0.35 * self._length) & ~_grown(body, 2)]
             top_level = int(raised[at[1], at[0]])
-            if count and beside.size and top_level - np.quantile(beside, 0.9) > 0.5 * peak:
+            if beside.size and top_level - np.quantile(beside, 0.9) > 0.5 * peak:
+                wide = _grown(body, 0.5 * self._length)
+                whole = _around((contrast[window] > 0.1 * peak) & wide, seed)
                 cells = np.zeros(solid.shape, bool)
                 cells[window] = _grown(whole, 1.5)
                 found.append(Standing(sign, peak, body.sum() / self._scale**2, count, cells))

@@ -37,7 +37,8 @@ def test_only_the_animal_gets_a_track(distraction):
     frames = [film.image(), *(DISTRACTIONS[distraction](film, n) for n in range(1, 80))]
     rows = follow(frames, "mouse")
     eye, gaze_deg = errors(rows, WALK)
-    assert rows.obj_id.nunique() == 1 and len(rows) > 75 and rows.attrs["said"] == []
+    assert rows.obj_id.nunique() == 1 and len(rows) > 75
+    assert len(rows.attrs["said"]) == (distraction == "a reflection")
     assert np.median(eye) < 0.06 and gaze_deg.max() < 90
 
 
@@ -145,13 +146,13 @@ def test_without_bodies_every_blob_is_a_point():
 @pytest.mark.parametrize("seed", range(12))
 def test_any_scribble_gives_finite_heads(seed):
     rng, film = np.random.default_rng(seed), Film(floor=128)
-    strokes = rng.uniform(-20, 340, (rng.integers(1, 25), 4))
-    widths, greys = rng.integers(1, 45, len(strokes)), rng.choice([0, 60, 255], len(strokes))
+    strokes = rng.uniform(-20, 340, (rng.integers(6, 20), 4))
+    strokes[:, 2:] = strokes[:, :2] + rng.normal(0, 35, (len(strokes), 2))
+    widths, greys = rng.integers(1, 35, len(strokes)), rng.choice([0, 60, 255], len(strokes))
 
     def scribble():
         image = film.image()
-        strokes[:, 2:] += 0.2 * (strokes[:, :2] - strokes[:, 2:]).clip(-60, 60)
-        strokes[:] += rng.normal(0, 6, strokes.shape)
+        strokes[:] += rng.normal(0, 3, strokes.shape)
         for (x0, y0, x1, y1), width, grey in zip(strokes.astype(int), widths, greys, strict=True):
             cv2.line(image, (x0, y0), (x1, y1), int(grey), width)
         return image
@@ -165,3 +166,57 @@ def test_any_scribble_gives_finite_heads(seed):
     values = np.c_[np.stack(rows.position_m), np.stack(rows.velocity_m_per_s), np.stack(rows.gaze)]
     assert np.isfinite(values).all() and not rows.duplicated(["frame", "obj_id"]).any()
     assert rows.groupby("frame").size().max() <= [999, 1, 3, 9][seed % 4]
+
+
+def blur(image, x, y, sigma_px, contrast=100):
+    rows, columns = np.ogrid[:240, :320]
+    dip = contrast * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / (2 * sigma_px**2))
+    return (image - dip).round().clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("length_m", [0.003, None])
+@pytest.mark.parametrize("sigma_px", [1.0, 1.6, 2.2, 3.0])
+def test_a_blurred_dot_gets_no_head_and_faces_the_way_it_flies(sigma_px, length_m):
+    film = Film()
+    frames = [film.image(), *(blur(film.image(), 20 + 4 * n, 99, sigma_px) for n in range(60))]
+    rows = follow(frames, "fly", body_length_m=length_m)
+    assert not rows.source.any() and rows.heading_deg[10:].abs().max() < 10
+
+
+@pytest.mark.parametrize("animals", [1, None])
+@pytest.mark.parametrize(("preset", "length_m"), [("mouse", 0.05), ("fly", 0.003)])
+def test_a_passing_hand_takes_nothing_from_a_marker_or_a_small_fly(preset, length_m, animals):
+    film = Film()
+    hands = [[on_floor("mouse", 3 * n - 40, 200)][: 40 <= n < 55] for n in range(100)]
+    frames = [
+        film.image(*hand, marks=[(20 + 2 * n, 60, 1, 20)][:n]) for n, hand in enumerate(hands)
+    ]
+    rows = follow(frames, preset, body_length_m=length_m, animals=animals)
+    assert len(rows[rows.obj_id == 1]) > 95
+
+
+def test_an_object_like_an_animal_gets_no_trial_and_is_named():
+    film = Film()
+    rows = follow([film.image(STILL)] * 650, "mouse")
+    (message,) = rows.attrs["said"]
+    assert rows.doubtful.all() and "has not moved" in message and "`freemovr tune`" in message
+
+
+def test_blotches_on_the_floor_are_not_taken_for_standing_animals():
+    film, rng = Film(), np.random.default_rng(0)
+    blotches = cv2.GaussianBlur(rng.normal(size=film.floor.shape), (0, 0), 7)
+    film.floor = 160 + 30 * blotches / blotches.std()
+    rows = follow([film.image(*[WALK[n]][: n > 40]) for n in range(80)], "mouse")
+    assert rows.obj_id.nunique() == 1 and rows.frame.min() > 40
+
+
+def test_the_count_keeps_a_much_paler_animal_and_names_a_missing_one():
+    film = Film()
+    pairs = [
+        (each, on_floor("mouse", 100 + 2 * n, 190, opacity=0.35)) for n, each in enumerate(WALK)
+    ]
+    frames = [film.image(), *(film.image(*pair) for pair in pairs)]
+    assert follow(frames, "mouse", animals=2).groupby("obj_id").size().tolist() == [78, 78]
+    assert "taken for a shadow" in follow(frames, "mouse").attrs["said"][0]
+    said = follow(frames + frames[-1:] * 250, "mouse", animals=3).attrs["said"]
+    assert said[0].startswith("Fewer animals are tracked than the 3")

@@ -146,3 +146,24 @@ def test_a_head_under_a_neighbours_wings_is_not_taken_for_a_tail():
     followers = [on_floor("fly", min(150 + 2 * n, 190), 120) for n in range(90)]
     rows = follow([film.image(), *(film.image(leader, each) for each in followers[1:])], "fly")
     assert rows.obj_id.nunique() == 2 and np.stack(rows.gaze)[:, 0].min() > 0.9
+
+
+def test_specks_as_dark_as_the_animal_make_no_holes_in_it():
+    film, animals = Film(), [on_floor("mouse", 120 + 2 * n, 120, length_m=0.08) for n in range(60)]
+    for x, y in [(150, 120), (175, 116), (200, 123)]:
+        film.floor[y - 2 : y + 3, x - 2 : x + 3] = film.grey
+    rows = follow([film.image(), *map(film.image, animals[1:])], "mouse", body_length_m=0.08)
+    eye, gaze_deg = errors(rows, animals)
+    assert len(rows) > 55 and eye.max() < 0.06 and np.quantile(gaze_deg, 0.9) < 6
+
+
+@pytest.mark.parametrize("length_m", [0.05, None])
+def test_animals_that_touch_at_first_are_two_once_they_part(length_m):
+    film = Film()
+    pairs = [
+        [on_floor("fish", 150 + n, 120 + side * (3 + n / 5)) for side in (1, -1)] for n in range(70)
+    ]
+    rows = follow(
+        [film.image(), *(film.image(*pair) for pair in pairs)], "fish", body_length_m=length_m
+    )
+    assert rows[rows.frame > 45].groupby("obj_id").size().tolist() == [25, 25]

@@ -44,7 +44,7 @@ def test_it_learns_the_floor_the_polarity_and_the_sizes(polarity, floor, grey, l
     result, seen = tuned(tmp_path, images, length_m=length_m)
     assert (result["verdict"], result["warnings"], seen.polarity) == ("pass", [], polarity)
     assert worst_miss(seen, film) < 4
-    assert seen.contrast == pytest.approx(140, abs=12) and 15 < seen.threshold < 45
+    assert seen.contrast == pytest.approx(140, abs=12) and 9 <= seen.threshold <= 15
     assert seen.length_px == pytest.approx(50, rel=0.12)
     assert seen.area_px == pytest.approx((film.cover(animals[:1]) > 0.7).sum(), rel=0.15)
 
@@ -83,6 +83,31 @@ def test_images_from_before_a_nudge_are_left_out(tmp_path):
     assert "only the last 16 of 40" in result["warnings"][0] and worst_miss(seen, film) < 4
 
 
+def test_a_tuned_rig_follows_its_animal_into_a_dark_box(tmp_path):
+    film, light = Film(), np.where(np.arange(320) < 200, 1, 0.2)
+    tuned(
+        tmp_path,
+        [film.image(on_floor("mouse", 90 + 3 * n, 40 + 5 * n), gain=light) for n in range(30)],
+    )
+    animals = [on_floor("mouse", 160 + 3 * n, 120) for n in range(50)]
+    frames = [film.image(animal, gain=light) for animal in animals]
+    rows = follow(frames, "mouse", detector=load_rig(tmp_path).detector)
+    assert rows.obj_id.nunique() == 1 and errors(rows.tail(8), animals)[0].max() < 0.1
+    assert rows.frame.max() == 49
+
+
+def test_an_animal_of_the_other_polarity_is_a_warning(tmp_path):
+    tuned(tmp_path, [Film(floor=128).image(animal) for animal in circling("mouse", 30)])
+    frames = map(Film(floor=128, grey=230).image, circling("mouse", 70))
+    said = follow(frames, "mouse", detector=load_rig(tmp_path).detector).attrs["said"]
+    assert any("of the other polarity" in message for message in said)
+
+
+def test_a_sleeper_in_an_arena_said_to_be_empty_is_a_warning(tmp_path):
+    result, _ = tuned(tmp_path, [Film().image(on_floor("mouse", 185, 120))] * 8, animals=0)
+    assert "something like an animal" in result["warnings"][0]
+
+
 def test_flies_of_a_few_pixels_get_a_threshold_and_no_sizes(tmp_path):
     film = Film()
     images = [film.image(marks=[(20 + 9 * n, 50 + 4 * n, 1, 120)]) for n in range(30)]
@@ -109,7 +134,12 @@ def test_an_empty_arena_needs_no_count(tmp_path):
 
 @pytest.mark.parametrize(
     ("count", "animals", "words"),
-    [(0, 1, "No camera saw an animal"), (1, 0, "move in the empty"), (3, 1, "finds 3 animals")],
+    [
+        (0, 1, "No camera saw an animal"),
+        (1, 0, "move in the empty"),
+        (3, 1, "finds 3 animals"),
+        (2, 5, "usually 2"),
+    ],
 )
 def test_a_count_that_the_images_contradict_fails_and_leaves_the_rig(
     count, animals, words, tmp_path

@@ -102,9 +102,9 @@ void BindDetector(py::module_& module) {
       .def_readonly("nudges", &Condition::nudges)
       .def_property_readonly(
           "nudged_px", [](const Condition& c) { return std::pair(c.nudged_px.x, c.nudged_px.y); })
-      .def_readonly("clutter", &Condition::clutter)
       .def_readonly("clutter_px", &Condition::clutter_px)
-      .def_readonly("faint", &Condition::faint);
+      .def_readonly("unlike", &Condition::unlike)
+      .def_readonly("pale", &Condition::pale);
   py::class_<LockedDetector>(module, "Detector")
       .def(py::init([](const Image& watched, int threshold, double sigmas, double adaptation_frames,
                        int polarity, int min_area_px, int max_area_px, int max_points,

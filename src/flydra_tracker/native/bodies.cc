@@ -11,11 +11,14 @@ constexpr float kLeniency = 0.7;          // on those lengths, where a body is e
 constexpr float kLeastAreaShare = 0.25;   // of the usual area
 constexpr float kMostAreaLengths2 = 1.2;  // for each animal
 constexpr int kLargestHuddle = 8;
-constexpr float kFaintShare = 0.4, kFaintNewcomerShare = 0.6;  // of the animals' contrast
-constexpr float kUsualStep = 1.02;   // a running median moves by this factor
-constexpr float kLeastClaim = 0.25;  // of a body, that must be expected in a lump
+constexpr float kFaintShare = 0.4, kFaintUnexpectedShare = 0.6,
+                kFaintCountedShare = 0.25;  // of the animals' contrast
+constexpr float kUsualStep = 1.02;          // a running median moves by this factor
+constexpr float kLeastClaim = 0.25;         // of a body, that must be expected in a lump
 constexpr float kOneBody = 1.15, kTwoBodies = 1.4, kSurelyTwo = 1.75;  // areas, in those of one
 constexpr float kTrailWidths = 3;
+constexpr float kMarkerReachPx = 30, kMarkerStridePx = 8;
+constexpr int kMarkerVotes = 40;
 constexpr float kLeastNeed = 0.04;
 constexpr int kMostHiddenImages = 40, kImagesSure = 2000, kImagesAlone = 5;
 
@@ -121,12 +124,13 @@ const std::vector<BodyFinder::Role>& BodyFinder::Find(const Changes& changes,
   }
   if (expected_.animals) KeepToCount();
   LearnUsual();
+  WeighMarker(patches);
   return roles_;
 }
 
-void BodyFinder::Relight(float gain) {
-  usual_contrast_ *= gain, usual_level_ *= gain;
-  if (gain == 0) expected_.contrast = usual_sign_ = 0;
+void BodyFinder::ForgetLight() {
+  expected_.contrast = usual_contrast_ = 0;
+  usual_sign_ = 0;
 }
 
 bool BodyFinder::Followed(const Patch& patch) const {
@@ -163,7 +167,12 @@ BodyFinder::Role BodyFinder::Examine(const Changes& changes,
                                      const std::vector<const Patch*>& patches) {
   const int sign = patches[0]->sign;
   silhouette_.Draw(changes, patches, expected_.plan);
-  if (IsFaint(patches) && sure_of_size()) return Role::kFaint;
+  if (IsFaint(patches) && sure_of_size()) {
+    const float contrast = std::abs(silhouette_.level() - silhouette_.floor());
+    const bool pale =
+        contrast > kFaintCountedShare * usual_contrast_ && 2 * patches[0]->area > usual_area_;
+    return pale ? Role::kPale : Role::kFaint;
+  }
   Role role = Role::kClutter;
   const size_t first = bodies_.size();
   for (Party& party : Gather(sign)) {
@@ -186,18 +195,23 @@ BodyFinder::Role BodyFinder::Examine(const Changes& changes,
 }
 
 // A shadow, a reflection or a fold in a cloth goes only part of the way from the floor's grey to
-// the animals'. More is asked of a newcomer beside a distinct animal, unless one is missing.
+// the animals'.
 bool BodyFinder::IsFaint(const std::vector<const Patch*>& patches) {
-  const float contrast = std::abs(silhouette_.level() - silhouette_.floor());
+  const int level = silhouette_.level(), floor = silhouette_.floor();
+  const float contrast = std::abs(level - floor);
   strongest_ = std::max(strongest_, contrast);
   const bool rival = !bodies_.empty() || !earlier_.empty();
-  const bool newcomer = rival && missing_ <= 0 && !Followed(*patches[0]);
-  const float share = newcomer ? kFaintNewcomerShare : kFaintShare;
+  const bool unexpected = rival && missing_ <= 0 && !Followed(*patches[0]);
+  const float share = unexpected              ? kFaintUnexpectedShare
+                      : expected_.animals > 1 ? kFaintCountedShare  // their coats may differ
+                                              : kFaintShare;
+  // In a dim corner an animal has little contrast, but still darkens the floor more than a shadow.
+  if (!unexpected && 2 * level < floor) return false;
   if (patches[0]->sign != usual_sign_) return contrast < share * usual_contrast_;
   // With nothing else in view, it may be that the animals' grey was learnt from a hand.
   if (!rival && contrast > share * usual_contrast_) return false;
-  return contrast < share * std::abs(usual_level_ - silhouette_.floor()) ||
-         (newcomer && contrast < kFaintShare * usual_contrast_);
+  return contrast < share * std::abs(usual_level_ - floor) ||
+         (unexpected && contrast < kFaintShare * usual_contrast_);
 }
 
 float BodyFinder::LeastArea() const {
@@ -247,11 +261,17 @@ bool BodyFinder::Completes(const Party& party, int lump, bool claimed) {
   const float share =
       static_cast<float>(silhouette_.lumps()[lump].area) / silhouette_.lumps()[party.lumps[0]].area;
   if (share < 0.1f || ((claimed || share > 0.5f) && (missing_ > 0 || !usual_))) return false;
+  const float length = expected_.length_px > 0 ? expected_.length_px
+                       : usual_                ? usual_->spine.Length()
+                                               : 0;
+  // Pieces lie end to end. One that is nearly an animal's length is a neighbour alongside.
+  if (share > 0.5f &&
+      anatomist_.Describe(silhouette_, {lump}).spine.Length() > 0.7f * Cells(length))
+    return false;
   std::vector<int> lumps = party.lumps;
   lumps.push_back(lump);
   const Body whole = anatomist_.Describe(silhouette_, lumps);
-  const float length = std::max(expected_.length_px, usual_ ? usual_->spine.Length() : 0);
-  return (length == 0 || whole.spine.Length() < 1.25f * Cells(length)) &&
+  return (length == 0 || whole.spine.Length() < 1.35f * Cells(length)) &&
          (usual_area_ == 0 || whole.area < (claimed ? 1.03f : 1.25f) * Cells(Cells(usual_area_)));
 }
 
@@ -276,7 +296,7 @@ BodyFinder::Role BodyFinder::Resolve(Party& party, int sign) {
   }
   const float leniency = party.members.empty() ? 1 : kLeniency;
   if (whole.half_width < leniency * Cells(kLeastShapedHalfWidth) ||
-      whole.spine.Length() < leniency * Cells(kLeastShapedLength)) {
+      whole.LongAxis() < leniency * Cells(kLeastShapedLength)) {
     return Role::kPoint;
   }
   // Beside an animal, and with no size to go by, a much smaller lump is a foot or a wing.
@@ -286,6 +306,7 @@ BodyFinder::Role BodyFinder::Resolve(Party& party, int sign) {
     return Role::kClutter;
   }
   whole.sign = sign;
+  whole.pieced = party.lumps.size() > 1;
   if (MayHoldAnother(party, whole)) SeekAnother(party, whole);
   if (party.members.size() > 1) Separate(party, whole);
   if (party.members.size() <= 1) {
@@ -407,9 +428,25 @@ void BodyFinder::KeepToCount() {
   }
 }
 
+// Each image with a body speaks for bodies. A small blob that travels while there is none speaks
+// for a marker, and for long enough that a passing hand does not outvote it.
+void BodyFinder::WeighMarker(const std::vector<const Patch*>& patches) {
+  int vote = bodies_.empty() ? -(images_sure_ > 0) : 2;
+  if (bodies_.empty() && !patches.empty() && !sure_of_size() && roles_[0] != Role::kClutter) {
+    const Vec at{static_cast<float>(patches[0]->box.x0), static_cast<float>(patches[0]->box.y0)};
+    const bool same = (at - marker_).Norm() < kMarkerReachPx;
+    const bool strode = (at - marker_rested_).Norm() > kMarkerStridePx;
+    if (same && strode) vote = -kMarkerVotes;
+    if (!same || strode) marker_rested_ = at;
+    marker_ = at;
+  }
+  images_sure_ = std::clamp(images_sure_ + vote, -kImagesSure, kImagesSure);
+}
+
 void BodyFinder::LearnUsual() {
   if (expected_.contrast == 0 && strongest_ > 0) Nudge(usual_contrast_, strongest_);
-  images_sure_ = bodies_.empty() ? std::max(images_sure_ - 1, 0) : kImagesSure;
+  // The strongest of the first bodies may be two that touch.
+  if (usual_area_ == 0 && !bodies_.empty()) usual_area_ = bodies_[bodies_.size() / 2].area;
   int counted = 0;
   for (const Body& body : bodies_) {
     if (expected_.animals && ++counted > expected_.animals) break;
@@ -422,7 +459,7 @@ void BodyFinder::LearnUsual() {
       sign_votes_ = std::clamp(sign_votes_ + body.sign, -5 * kVotesToTell, 5 * kVotesToTell);
     }
     if (expected_.area_px == 0) Nudge(usual_area_, body.area);
-    if (std::abs(body.area / usual_area_ - 1) < 0.15f) usual_ = body;
+    if (std::abs(body.area / usual_area_ - 1) < 0.15f && !body.pieced) usual_ = body;
   }
 }
 

@@ -27,6 +27,7 @@ class BodyFinder {
     kSmall,    // smaller or thinner than the animals should be
     kClutter,  // too large, or a part of an animal
     kFaint,    // a shadow or a reflection
+    kPale,     // taken for one, though it might be an animal of a paler coat
   };
 
   explicit BodyFinder(const Expected& expected);
@@ -44,8 +45,9 @@ class BodyFinder {
   int sign() const { return std::abs(sign_votes_) < kVotesToTell ? 0 : sign_votes_ > 0 ? 1 : -1; }
   /// The next image does not follow on from the last.
   void Forget() { bodies_.clear(); }
-  /// The light has changed by this factor, or by an unknown one if it is 0.
-  void Relight(float gain);
+  void ScaleLight(float gain) { usual_contrast_ *= gain, usual_level_ *= gain; }
+  /// The animals' contrast is to be learnt afresh, even if it was tuned.
+  void ForgetLight();
 
  private:
   static constexpr int kVotesToTell = 20;
@@ -69,6 +71,7 @@ class BodyFinder {
   void Keep(Body body);
   void KeepToCount();
   void LearnUsual();
+  void WeighMarker(const std::vector<const Patch*>& patches);
   float Cells(float px) const { return px / silhouette_.cell_px(); }
 
   Expected expected_;
@@ -76,7 +79,8 @@ class BodyFinder {
   Anatomist anatomist_;
   Huddle huddle_;
   std::vector<Body> bodies_, earlier_;
-  int images_sure_ = 0;
+  int images_sure_ = 0;  // negative while the cameras seem to follow a marker
+  Vec marker_, marker_rested_;
   int missing_ = 0;            // animals known to be there that the last image did not show
   std::optional<Body> usual_;  // a body of middling size, seen alone
   float usual_area_, usual_contrast_, strongest_ = 0;

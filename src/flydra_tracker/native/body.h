@@ -94,9 +94,11 @@ struct Body {
   Vec step;               // since the last image
   int images = 0;         // in which it has been followed
   int hidden_images = 0;  // in a row, in which others explained all of it
-  bool touching = false;
+  bool touching = false, pieced = false;
   bool guessed = false;  // laid into a large lump, and not yet seen alone
 
+  /// Of the ellipse with its moments.
+  float LongAxis() const { return 4 * std::sqrt((xx + yy) / 2 + std::hypot((xx - yy) / 2, xy)); }
   void Reverse() {
     std::reverse(spine.at.begin(), spine.at.end());
     std::reverse(spine.radius.begin(), spine.radius.end());

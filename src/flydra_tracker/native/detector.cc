@@ -40,10 +40,10 @@ void Detector::Start(const uint8_t* picture, bool settled) {
 
 const Findings& Detector::Detect(const uint8_t* image) {
   findings_.points.clear(), findings_.shapes.clear(), findings_.outlines.clear();
-  condition_.clutter = condition_.clutter_px = condition_.faint = 0;
+  condition_.clutter_px = condition_.unlike = condition_.pale = 0;
   if (!background_.started() || !FindChanges(image)) {
     condition_.restarts += background_.started();
-    if (finder_ && background_.started()) finder_->Relight(0);
+    if (finder_ && background_.started()) finder_->ForgetLight();
     Start(image, false);
     return findings_;
   }
@@ -60,7 +60,7 @@ bool Detector::FindChanges(const uint8_t* image) {
   const auto follow = [&](bool nudges) {
     const std::optional<float> gain = FindGain(background_, image);
     if (gain) background_.Scale(*gain, image);
-    if (gain && finder_) finder_->Relight(*gain);
+    if (gain && finder_) finder_->ScaleLight(*gain);
     const std::optional<Vec> shift = nudges ? nudge_finder_.Find(background_, image) : std::nullopt;
     if (shift) {
       background_.Shift(shift->x, shift->y, image);
@@ -105,7 +105,7 @@ void Detector::JoinRuns(const Comparison& pixels) {
   const int least_px = std::max<int>(settings_.min_area_px, LeastPatchPx());
   const auto unlike = [&](const Patch& blob) {
     if (blob.area >= least_px && blob.area <= settings_.max_area_px) return false;
-    ++condition_.clutter, condition_.clutter_px += blob.area;
+    condition_.clutter_px += blob.area;
     return true;
   };
   blobs_.erase(std::remove_if(blobs_.begin(), blobs_.end(), unlike), blobs_.end());
@@ -138,7 +138,8 @@ void Detector::Sift(const Comparison& pixels) {
     } else if (blob.sign != -settings_.polarity) {
       candidates_.push_back(&blob);
     } else {
-      ++condition_.clutter, condition_.clutter_px += blob.area;
+      condition_.unlike += blob.area > 2 * LeastPatchPx();
+      condition_.clutter_px += blob.area;
     }
   }
 }
@@ -165,7 +166,8 @@ void Detector::Report(const Comparison& pixels) {
     if (role == Role::kPoint && blob.area < 2 * LeastPatchPx()) role = Role::kSmall;
     if (role == Role::kSmall && !finder_->sure_of_size()) role = Role::kPoint;
     if (role != Role::kPoint && role != Role::kBody) {
-      ++(role == Role::kFaint ? condition_.faint : condition_.clutter);
+      condition_.unlike += role == Role::kFaint || role == Role::kPale;
+      condition_.pale += role == Role::kPale;
       condition_.clutter_px += blob.area;
       continue;
     }

@@ -32,7 +32,9 @@ struct Condition {
   int nudges = 0;
   Vec nudged_px;  // in all
   // Of the last image:
-  int clutter = 0, clutter_px = 0, faint = 0;
+  int clutter_px = 0;  // that changed, and are no animal
+  int unlike = 0;      // blobs of an animal's size that are too faint, or of the wrong polarity
+  int pale = 0;        // those of them that might yet be animals
 };
 
 class Detector {

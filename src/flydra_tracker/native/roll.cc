@@ -7,9 +7,15 @@ namespace {
 
 constexpr double kVacancyS = 5;     // after that it may be another animal, put into the arena
 constexpr double kNewcomerS = 0.3;  // what has stood unnumbered for longer is not the lost animal
-constexpr double kInertS = 60;
-constexpr double kLeastHeadedPx = 12;  // a body this long should show a head
-constexpr double kOutweighs = 1.6;     // in size, which is the root of the area
+constexpr double kInertS = 10;
+constexpr double kLeastBodyPx = 12;  // a shorter animal that rests looks like any speck
+constexpr double kOutweighs = 1.6;   // in size, which is the root of the area
+
+// A track that has moved is never displaced, not even by a hand.
+bool Displaces(const Track& newcomer, const Track& holder) {
+  if (!holder.reported || holder.moved || !holder.own_views) return false;
+  return newcomer.size_px > (newcomer.moved ? 1 / kOutweighs : kOutweighs) * holder.size_px;
+}
 
 // It then ends in the next frame.
 void Dismiss(Track& track) {
@@ -36,11 +42,7 @@ void Roll::Enter(Track& track, std::vector<Track>& tracks) {
     if (!room && Inherit(track, tracks)) return;
     if (!room) {
       const auto impostor = std::find_if(tracks.begin(), tracks.end(), [&](const Track& other) {
-        const bool smaller = track.size_px > kOutweighs * other.size_px;
-        return other.reported && other.own_views > 0 &&
-               (other.moved
-                    ? track.moved && smaller && track.head.known() && !other.head.known()
-                    : smaller || (track.moved && other.size_px < kOutweighs * track.size_px));
+        return Displaces(track, other);
       });
       if (impostor == tracks.end()) return;
       if (impostor->inherited) track.obj_id = impostor->obj_id;
@@ -91,9 +93,7 @@ void Roll::Age(double step_s) {
 }
 
 bool Roll::Doubts(const Track& track) const {
-  if (track.moved) return false;
-  if (track.head.known()) return Inert(track) || (some_moved_ && settings_.animals < 2);
-  return some_moved_ || settings_.body_length_m * track.px_per_m > kLeastHeadedPx;
+  return !track.moved && (some_moved_ || settings_.body_length_m * track.px_per_m > kLeastBodyPx);
 }
 
 bool Roll::Inert(const Track& track) { return !track.moved && track.age_s > kInertS; }

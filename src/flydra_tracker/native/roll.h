@@ -21,9 +21,9 @@ class Roll {
 
   /// Call it for each reported track.
   void Note(const Track& track) { some_moved_ |= track.moved; }
-  /// Whether it may be a speck or a glint. Movement proves an animal, and a head vouches for one.
+  /// Whether it may be a speck, a glint or an object. Only movement proves an animal.
   bool Doubts(const Track& track) const;
-  /// Whether it has stood where it began for longer than its shape can vouch for it.
+  /// Whether it has stood where it began for so long that the user should hear of it.
   static bool Inert(const Track& track);
 
  private:

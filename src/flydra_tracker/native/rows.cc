@@ -4,7 +4,8 @@ namespace flydra {
 namespace {
 
 // In lengths over widths. A round blob has no ends.
-constexpr float kRound = 1.25, kLong = 1.7;
+constexpr float kRound = 1.2, kLong = 1.6;
+constexpr float kBlurPx = 1.5, kLeastEndedPx = 7;
 constexpr float kGuessedWeight = 0.1;  // of an end that is hidden, and placed by the rest
 constexpr float kDetailedPx = 25;  // in a shorter body, blur and shadows mimic the signs of a head
 constexpr float kMostEyeShare = 0.35;
@@ -27,8 +28,9 @@ Point Summary(const Moments& moments, double grey, double mean, double variance)
 
 Shape ShapeOf(const Body& body) {
   const float length = std::max((body.head.tip - body.tail.tip).Norm(), 1.0f);
+  const float slender = length / (2 * body.half_width + kBlurPx);
   const float long_enough =
-      std::clamp((length / (2 * body.half_width) - kRound) / (kLong - kRound), 0.0f, 1.0f);
+      length < kLeastEndedPx ? 0 : std::clamp((slender - kRound) / (kLong - kRound), 0.0f, 1.0f);
   const float detail = std::min(length / kDetailedPx, 1.0f);
   const auto end = [long_enough](const End& end) {
     return Shape::End{end.tip.x, end.tip.y, end.direction.Angle(),

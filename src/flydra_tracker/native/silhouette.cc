@@ -32,8 +32,10 @@ void Silhouette::Draw(const Changes& changes, const std::vector<const Patch*>& p
   origin_ = {box.x0 + corner, box.y0 + corner};
   image_size_ = {static_cast<float>(changes.width), static_cast<float>(changes.height)};
   FindLevels(changes, patches);
-  Paint(changes, patches, box);
-  if (plan.clear_head) FillPaleGaps(std::sqrt(largest) / cell_px_ * kGapShare + 0.5f);
+  const bool blind_spots = Paint(changes, patches, box);
+  if (blind_spots || plan.clear_head) Close(std::sqrt(largest) / cell_px_ * kGapShare + 0.5f);
+  if (blind_spots) FillBlindSpots(changes, patches[0]->sign);
+  if (plan.clear_head) FillPaleGaps();
   FindDepths();
   FindLumps();
 }
@@ -61,7 +63,8 @@ void Silhouette::FindLevels(const Changes& changes, const std::vector<const Patc
 }
 
 // Cover is a pixel's way from the floor's grey to the animal's, so a patterned floor does not show.
-void Silhouette::Paint(const Changes& changes, const std::vector<const Patch*>& patches,
+// Returns whether the floor is anywhere too like the animal to tell.
+bool Silhouette::Paint(const Changes& changes, const std::vector<const Patch*>& patches,
                        const Box& box) {
   const int stride = width_ * cell_px_, margin = kBorder * cell_px_;
   std::vector<uint8_t>& canvas = cell_px_ > 1 ? fine_ : cover_;
@@ -82,7 +85,8 @@ void Silhouette::Paint(const Changes& changes, const std::vector<const Patch*>& 
   }
   const float sign = patches[0]->sign, level = level_;
   // On a floor of nearly the animal's grey, any faint reflection would otherwise count in full.
-  const float least = kLeastContrastShare * std::abs(level_ - floor_) + 1;
+  const float least = LeastContrast();
+  int blind = 0;
   for (int y = box.y0; y < box.y1; ++y) {
     const auto [begin, end] = spans_[y - box.y0];
     if (begin >= end) continue;
@@ -94,9 +98,10 @@ void Silhouette::Paint(const Changes& changes, const std::vector<const Patch*>& 
       const float share =
           255 * sign * (image[x] - floor[x]) / std::max(sign * (level - floor[x]), least);
       cover[x] &= static_cast<int>(std::min(std::max(share, 0.0f), 255.0f));
+      blind += sign * (level - floor[x]) < least;
     }
   }
-  if (cell_px_ == 1) return;
+  if (cell_px_ == 1) return blind;
   cover_.resize(width_ * height_);
   for (int y = 0; y < height_; ++y) {
     depth_.assign(stride, 0);  // borrowed for the columns' sums
@@ -111,11 +116,15 @@ void Silhouette::Paint(const Changes& changes, const std::vector<const Patch*>& 
       cover_[y * width_ + x] = sum * share;
     }
   }
+  return blind;
 }
 
-// A closing, which lifts what lies between two dark parts just into the core. Bare floor between
-// two animals has too little cover to be lifted.
-void Silhouette::FillPaleGaps(int radius) {
+float Silhouette::LeastContrast() const {
+  return kLeastContrastShare * std::abs(level_ - floor_) + 1;
+}
+
+// Leaves in fine_ the cover with its narrow gaps closed.
+void Silhouette::Close(int radius) {
   const int size = cover_.size();
   fine_ = cover_;
   const auto spread = [&](int step, auto pick) {
@@ -132,7 +141,29 @@ void Silhouette::FillPaleGaps(int radius) {
     spread(step, [](uint8_t a, uint8_t b) { return std::max(a, b); });
   for (const int step : {1, width_})
     spread(step, [](uint8_t a, uint8_t b) { return std::min(a, b); });
-  const int most = 255 * (core_ + 0.1f);
+}
+
+// Over a speck or a line of its own grey an animal changes nothing, but it is there all the same.
+void Silhouette::FillBlindSpots(const Changes& changes, int sign) {
+  const float least = LeastContrast();
+  for (int y = kBorder; y < height_ - kBorder; ++y) {
+    const size_t row = std::min<int>(origin_.y + y * cell_px_, changes.height - 1);
+    for (int x = kBorder, i = y * width_ + x; x < width_ - kBorder; ++x, ++i) {
+      if (fine_[i] == cover_[i]) continue;
+      const size_t at =
+          row * changes.width + std::min<int>(origin_.x + x * cell_px_, changes.width - 1);
+      if (sign * (level_ - changes.pixels.level[at]) < least &&
+          sign * (level_ - changes.pixels.image[at]) < least) {
+        cover_[i] = fine_[i];
+      }
+    }
+  }
+}
+
+// Lifts what lies between two dark parts just into the core. Bare floor between two animals has too
+// little cover to be lifted.
+void Silhouette::FillPaleGaps() {
+  const int size = cover_.size(), most = 255 * (core_ + 0.1f);
   uint8_t* cover = cover_.data();
   const uint8_t* closed = fine_.data();
 #pragma GCC ivdep

@@ -67,8 +67,11 @@ class Silhouette {
     return upper + (point.y - y) * (lower - upper);
   }
   void FindLevels(const Changes& changes, const std::vector<const Patch*>& patches);
-  void Paint(const Changes& changes, const std::vector<const Patch*>& patches, const Box& box);
-  void FillPaleGaps(int radius);
+  bool Paint(const Changes& changes, const std::vector<const Patch*>& patches, const Box& box);
+  float LeastContrast() const;
+  void Close(int radius);
+  void FillBlindSpots(const Changes& changes, int sign);
+  void FillPaleGaps();
   void FindDepths();
   void FindLumps();
 

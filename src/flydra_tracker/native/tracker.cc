@@ -19,6 +19,7 @@ constexpr double kLeastOrientedArea = 8;  // the shape of a smaller blob is that
 constexpr double kBodyTolerance = 0.3, kBodyNoise = 0.015;
 constexpr double kMovedPx = 5, kMovedSizes = 0.7;
 constexpr double kLeastHeirSize = 0.4;  // a smaller blob is a speck that the animal has uncovered
+constexpr double kLeastHeadedPx = 10;
 constexpr size_t kMaxTracks = 1000;
 constexpr int kMaxSideVotes = 1000;
 constexpr double kDiscrepancyReach = 15;  // in tolerances
@@ -254,9 +255,13 @@ void Tracker::Orient(Track& track, double step_s) {
     const Observer& observer = observers_[camera];
     const Blob& blob = observer.blobs[view.blob];
     fit.Add(view.projection.jacobian, blob.along);
-    if (blob.shape >= 0 && observer.shapes[blob.shape].ends[0].weight > 0) {
-      sightings_.push_back({&observer.camera, &observer.shapes[blob.shape], observer.lead_s});
-    }
+    if (blob.shape < 0) continue;
+    const IdealShape& shape = observer.shapes[blob.shape];
+    // The ends of a tiny animal's streak or blur are not its own.
+    const bool smear = std::isfinite(shape.certainty) && shape.length_px < 2 * kLeastHeadedPx &&
+                       settings_.body_length_m * view.projection.PxPerM() < kLeastHeadedPx;
+    if (shape.ends[0].weight > 0 && !smear)
+      sightings_.push_back({&observer.camera, &shape, observer.lead_s});
   }
   const Gait gait{settings_.motion.speed_m_per_s, settings_.body_length_m};
   const std::optional<Course> course = track.course_finder.Update(track.filter, gait, step_s);
@@ -370,7 +375,7 @@ void Tracker::Report(const Track& track) {
   roll_.Note(track);
   ++census_.reported;
   census_.headless += !track.head.known() && !head.doubtful && track.size_px > kMovedPx;
-  census_.inert += Roll::Inert(track);
+  census_.inert += head.doubtful && Roll::Inert(track);
   const Vector3 correction_m = track.filter.position_m() - track.predicted_m;
   for (size_t camera = 0; camera < observers_.size(); ++camera) {
     const View& view = track.views[camera];
