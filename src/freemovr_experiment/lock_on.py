@@ -9,6 +9,7 @@ from freemovr.arrays import Floats
 from freemovr.experiment import Experiment, TrackedAnimal, TrialResult
 from freemovr.observations import Tracks
 from freemovr.rig.arena import Arena
+from freemovr_experiment.stillness import Stillness
 
 ARENA_SLACK = 0.02
 """An animal on a wall may be tracked just beyond it, by this share of the arena's size."""
@@ -28,27 +29,6 @@ def _is_finite(estimate: np.void) -> bool:
     return math.isfinite(
         sum(estimate["position_m"].tolist()) + sum(estimate["velocity_m_per_s"].tolist())
     )
-
-
-class Stillness:
-    """For a tracker that cannot tell a speck from an animal: the tracks that have never moved."""
-
-    def __init__(self, body_length_m: float) -> None:
-        self._body_length_m = body_length_m
-        self._origins_m: dict[int, list[float] | None] = {}
-        """None for a track that has been a body's length from there."""
-
-    def watch(self, tracks: Tracks) -> None:
-        before, self._origins_m = self._origins_m, {}
-        if not len(tracks.heads):
-            ids, places_m = (tracks.estimates[name].tolist() for name in ("obj_id", "position_m"))
-            for obj_id, place_m in zip(ids, places_m, strict=True):
-                origin_m = before.get(obj_id, place_m)
-                still = origin_m and not math.dist(origin_m, place_m) > self._body_length_m
-                self._origins_m[obj_id] = origin_m if still else None
-
-    def __contains__(self, obj_id: int) -> bool:
-        return self._origins_m.get(obj_id) is not None
 
 
 class StartGate:
@@ -72,7 +52,9 @@ class StartGate:
             (
                 animal
                 for animal in waiting
-                if self._entered_s[animal.obj_id] <= latest_s and animal.obj_id not in coasting
+                if self._entered_s[animal.obj_id] <= latest_s
+                and animal.obj_id not in coasting
+                and not self._still.bars(animal.obj_id, now_s)
             ),
             key=lambda a: (a.obj_id in self._still, self._entered_s[a.obj_id], a.obj_id),
         )

@@ -16,9 +16,10 @@ from freemovr.rig import Rig
 from freemovr.world_state import NO_STATE, NO_TRIAL, WorldSpec, WorldState
 from freemovr_experiment.history import History, make_checkpoint
 from freemovr_experiment.live_trial import LiveTrial, Run, measure_rows
-from freemovr_experiment.lock_on import Lock, StartGate, Stillness
+from freemovr_experiment.lock_on import Lock, StartGate
 from freemovr_experiment.rehearsal import rehearse
 from freemovr_experiment.schedule import INTERRUPTED, OUTSIDE_SCHEDULE, Schedule
+from freemovr_experiment.stillness import Stillness
 from freemovr_experiment.switchboard import SOURCE, Switch, Switchboard
 from freemovr_experiment.views import Tape, View
 
@@ -61,7 +62,7 @@ class Runner:
         self._switchboard = Switchboard(rig.outputs, outputs or {}, log)
         self._run = Run(experiment, rig, log, seed, plugins, self._switchboard, [])
         self._schedule, self._names = Schedule(experiment, names, seed), names
-        self._still = Stillness(rig.body_length_m)
+        self._still = Stillness(rig, clock)
         self._gate = StartGate(experiment, rig.arena, self._still)
         self._tapes: dict[str, Tape] = {}
         self._trial: LiveTrial | None = None
@@ -77,6 +78,7 @@ class Runner:
         """The latest that `step` or `finish` returned."""
         if history:
             self._resume_from(history)
+        self._vetted_trials = len(self.results)
 
     @property
     def finished(self) -> bool:
@@ -95,7 +97,9 @@ class Runner:
         self._close_interrupted(tracks, now_s)
         self._switchboard.tick(now_s)
         if tracks is not None:
-            self._still.watch(tracks)
+            self._still.watch(tracks, now_s)
+            if self._still.found_an_animal:
+                self._disown_still_bodies(now_s)
         if self._trial:
             try:
                 reason = self._trial.step(tracks, now_s)
@@ -228,6 +232,22 @@ class Runner:
             self._log.add(MEASURES, values)
         self._rest_until_s = now_s + self.experiment.rest_s
         self._event(now_s, "warning", f"Restarted, and carrying on at trial {self._next_trial}.")
+
+    def _disown_still_bodies(self, now_s: float) -> None:
+        """A fixed body gets trials while it is alone, as before the animal is put in."""
+        if self._trial and self._trial.lock.animal.obj_id in self._still:
+            self.abort_trial(now_s)
+        doubted = [r for r in self.results[self._vetted_trials :] if r.obj_id in self._still]
+        self._vetted_trials = len(self.results)
+        for result in doubted:
+            reason = f"track {result.obj_id} never moved, and may be no animal"
+            self._log.add_disturbance(result.start_s, result.end_s, reason)
+        if doubted:
+            message = (
+                f"Track {doubted[0].obj_id} has never moved, and another has, so its trials are "
+                "marked as disturbed. Send only animals, or list them under `bodies`."
+            )
+            self._event(now_s, "warning", message)
 
     def _try_to_start(self, tracks: Tracks, now_s: float) -> None:
         ready = self._gate.ready(tracks, now_s)

@@ -19,6 +19,7 @@ from freemovr.observations import Tracks
 from freemovr.rig.external_tracker import POSE_KINDS, ExternalTrackerSettings
 from freemovr_rig.node import Node
 from freemovr_rig.numbering import Numbering
+from freemovr_rig.pose_screen import PoseScreen
 from freemovr_rig.track_publishers import TrackPublishers
 from freemovr_rig.track_senders import log_relayed
 
@@ -62,11 +63,14 @@ def relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishe
 
 def _follow_poses(node: Node, source: ExternalTrackerSettings, forward: Forward) -> None:
     tracker = PoseTracker(node.rig, node.log, node.memory.setdefault("bodies", []))
+    screen = PoseScreen(
+        source, lambda text: node.log.add_event(node.now_s(), node.name, "warning", text)
+    )
     lock = threading.Lock()
 
     def take(poses: Iterable[BodyPose]) -> None:
         with lock:
-            forward(tracker.update(poses, node.now_s()))
+            forward(tracker.update(screen.passed(poses), node.now_s()))
 
     if source.kind == "pose_stamped":
         for topic in source.topics:

@@ -243,6 +243,12 @@ def test_a_malformed_datagram_is_named(datagram, told):
         read_poses_json(datagram)
 
 
+def test_null_is_the_same_as_a_key_left_out():
+    one = {"position": [1, 2, 3], "orientation_xyzw": LEVEL}
+    [pose] = read_poses_json(json.dumps(one | dict.fromkeys(["id", "time_s", "tracked"])).encode())
+    assert (pose.body, pose.position) == ("animal", (1, 2, 3)) and math.isnan(pose.stamp_s)
+
+
 def test_a_port_that_is_taken_names_the_remedy():
     with closing(socket.socket(type=socket.SOCK_DGRAM)) as other:
         other.bind(("127.0.0.1", 0))

@@ -5,7 +5,7 @@ import socket
 from math import nan
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 from freemovr.errors import InputError, SetupError
 from freemovr.formats.super_packets import seconds
@@ -31,6 +31,11 @@ class _Entry(BaseModel):
     position: tuple[float | None, float | None, float | None] | None
     orientation_xyzw: tuple[float | None, float | None, float | None, float | None] | None
     tracked: bool = True
+
+    @field_validator("id", "tracked", mode="before")
+    @classmethod
+    def _null_is_left_out(cls, value: object, info: ValidationInfo) -> object:
+        return cls.model_fields[str(info.field_name)].default if value is None else value
 
 
 def read_poses_json(datagram: bytes) -> list[BodyPose]:

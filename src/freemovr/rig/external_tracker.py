@@ -21,9 +21,10 @@ _OWN_KEYS = {
 
 
 class ExternalTrackerSettings(Settings):
-    """A running Braid or Flydra, or a source of poses, that tracks in our place."""
+    """A running Braid or Flydra, a source of poses or a user's node, which tracks in our place."""
 
-    kind: Literal["braid", "flydra", "pose_stamped", "udp_json"]
+    kind: Literal["braid", "flydra", "pose_stamped", "udp_json", "tracks"]
+    """With `tracks`, another ROS node publishes our own Tracks messages."""
     url: Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")] = "http://127.0.0.1:8397"
     """Braid's model server."""
     topic: Name = "flydra_mainbrain/super_packets"
