@@ -89,6 +89,11 @@ def subscribe_to_twins(
     return [plain, full]
 
 
+def is_ours(header: Header) -> bool:
+    """Whether the sender is one of our nodes, of any run."""
+    return _RECORDED_IN in header
+
+
 def is_recorded(header: Header, node: Node) -> bool:
     """Whether the sender is a node of this run, which saves what it publishes."""
     return header.get(_RECORDED_IN) == node.parameters.run

@@ -12,6 +12,7 @@ from freemovr import Recording
 from freemovr.observations import HeadSource
 from freemovr_analysis import Study
 from support.live_rig import HERE, LiveRig, wait_until
+from support.manual import blocks, page
 from support.pose_sender import NECK_M, place_m
 from support.ros import own_network, stop
 
@@ -53,18 +54,32 @@ def assert_drawn_from_the_eyes_and_recorded(out):
     ("how", "rig"),
     [
         ("tracks", {"eye": OFFSET}),
-        ("heads", {}),
+        ("heads", {"source": {"kind": "tracks"}}),
         ("flydra", {"eye": OFFSET, "source": {"kind": "flydra"}}),
     ],
 )
 def test_another_programs_tracks(tmp_path, how, rig):
     with running(tmp_path, **rig) as live:
         send(live, how)
-        if how != "flydra":  # the run waits for every camera's driver, which has nothing to say
+        if "source" not in rig:  # the run waits for every camera's driver, which has nothing to say
             live.ros(HERE / "live_client.py", tmp_path / "none", "advertise_cameras", *"abc")
         live.wait_for_trial()
     recording, fidelity = assert_drawn_from_the_eyes_and_recorded(live.out)
     assert set(fidelity.from_head) == {how == "heads"} and recording["disturbances"].empty
+
+
+def test_the_manuals_publisher(tmp_path):
+    [code] = blocks(page("ros.md"), "python")
+    (script := tmp_path / "mine.py").write_text(code)
+    with running(tmp_path, OFFSET, source={"kind": "tracks"}) as live:
+        live.ros(script)
+        live.wait_for_trial()
+    recording = Recording(live.out)
+    frames = recording["frames"].query("status == 'world' and track_frame >= 0")
+    errors_m = np.linalg.norm(frames[XYZ[:2]] - place_m(frames.target_s, NECK_M)[:, :2], axis=1)
+    assert np.median(errors_m) < 0.004 and recording["disturbances"].empty
+    assert recording["heads"].frame.tolist() == recording["kalman_estimates"].frame.tolist()
+    assert not recording["events"].message.str.contains("my_tracker (?:says|gives|stamped)").any()
 
 
 def test_tracks_without_frame_numbers_or_headings_are_named(tmp_path):

@@ -58,7 +58,7 @@ def main(how, port=0):
                 message, [msg.Head(5, *motion, turn, 2, msg.Head.SHAPE, 0)]
             )
         elif how == "careless":
-            message.frame, body.orientation_xyzw = 0, (0, 0, 0, 1)
+            message.frame, body.heading_rad, body.orientation_xyzw = 0, 0, (0, 0, 0, 1)
         elif how == "flydra":
             animal = flydra.flydra_object(5, Point(x, y, z), Vector3(*motion[1]), [1e-6] * 6)
             stamps = [rospy.Time.from_sec(time_s)] * 2

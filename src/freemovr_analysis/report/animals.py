@@ -29,7 +29,11 @@ def results(study: Study) -> Section:
     if trials.empty:
         section.blocks.append(Text("No trial started, so the experiment has no results."))
         if tracks:
-            section.alerts.append("Animals were tracked, but no trial started. Check `start_zone`.")
+            section.alerts.append(
+                "Animals were tracked, but no trial started. Check `start_zone`. A track also gets "
+                "none while it is `doubtful` in `heads`, while its `views` is 0, or if it is one "
+                "of another tracker's several bodies and has never moved."
+            )
         return section
     section.blocks += _measures(study, section)
     rows = []

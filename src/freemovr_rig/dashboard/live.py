@@ -20,8 +20,9 @@ from freemovr_rig.dashboard.closeups import Closeups
 from freemovr_rig.dashboard.overlay import MAX_BLOBS
 from freemovr_rig.dashboard.painter import Painter, Shown, jpeg_uri
 from freemovr_rig.dashboard.shelf import TRAIL_HZ, Shelf
+from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.node import RECEIVE_BUFFER_BYTES, Node
-from freemovr_rig.twin_topics import TRACKS, Header, subscribe_to_twins
+from freemovr_rig.twin_topics import Header
 
 PAINT_EVERY_S = 0.2
 MAX_ANIMALS = 100
@@ -58,8 +59,8 @@ class LiveFeeds:
             with ExitStack() as stack:
                 for topic, kind, take in wanted:
                     stack.callback(subscribe(topic, kind, take).unregister)
-                for subscriber in subscribe_to_twins(
-                    self._node, TRACKS, self._take_tracks, queue_size=200, publishers=0
+                for subscriber in subscribe_to_tracks(
+                    self._node, self._take_tracks, queue_size=200, publishers=0
                 ):
                     stack.callback(subscriber.unregister)
                 while self._shelf.watched:

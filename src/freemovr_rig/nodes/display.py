@@ -12,8 +12,9 @@ from freemovr_msgs import msg
 from display_server import Display
 from freemovr.world_state import NO_FRAME, NO_STATE, FrameRecord, WorldState
 from freemovr_rig import messages, topics
+from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.node import CLOCK_START_S, Node
-from freemovr_rig.twin_topics import TRACKS, Header, subscribe_to_twins
+from freemovr_rig.twin_topics import Header
 from freemovr_sim.loop import SAMPLED_FRAMES_HZ
 from freemovr_sim.timeline import draws
 
@@ -47,7 +48,7 @@ class _Feed:
         self._frames: deque[FrameRecord] = deque(maxlen=_REMEMBERED // 5)
         self._late = 0
         # Queues longer than 1, since added lag needs older tracks and a state may be for later.
-        subscribe_to_twins(node, TRACKS, self._track, queue_size=100)
+        subscribe_to_tracks(node, self._track, queue_size=100)
         read = messages.read_world_state
         node.subscribe(
             topics.WORLD_STATE, msg.WorldState, read, self._show, queue_size=100, publishers=1

@@ -24,10 +24,11 @@ from freemovr.world_state import WorldState
 from freemovr_experiment import Runner, open_outputs
 from freemovr_experiment.history import History, read_history
 from freemovr_rig import messages, topics
+from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.health import Peers
 from freemovr_rig.node import Node
 from freemovr_rig.track_senders import TrackSenders
-from freemovr_rig.twin_topics import TRACKS, Header, subscribe_to_twins
+from freemovr_rig.twin_topics import Header
 
 MAX_NOTE_LENGTH = 10_000
 _IDLE_STEP_S = 0.005
@@ -101,7 +102,7 @@ class _Loop:
             self._inbox.put(tracks := messages.read_tracks(message))
             senders.note(tracks, header)
 
-        subscribe_to_twins(self._node, TRACKS, take, queue_size=100)
+        subscribe_to_tracks(self._node, take, queue_size=100)
         rospy.Service(topics.CONTROL_SERVICE, Control, self._pass_on)
 
     def run(self, runner: Runner) -> None:

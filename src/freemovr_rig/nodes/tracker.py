@@ -44,11 +44,15 @@ class _Tracked(NamedTuple):
 
 
 def run(node: Node) -> None:
-    publishers = TrackPublishers(node)
-    if node.rig.cameras.external_tracker:
-        relay(node, node.rig.cameras.external_tracker, publishers)
-    else:
-        LiveTracker(node, publishers).run()
+    source = node.rig.cameras.external_tracker
+    if source is None:
+        LiveTracker(node, TrackPublishers(node)).run()
+    elif source.kind != "tracks":
+        relay(node, source, TrackPublishers(node))
+    else:  # It advertises nothing, so that the run waits for the node that does.
+        node.start()
+        while node.running:
+            node.stopping.wait(_IDLE_S)
 
 
 class LiveTracker:
