@@ -59,7 +59,7 @@ def track_to_recording(
     keypoint_recorder = KeypointRecorder(cameras, settings, keypoints)
     events = MemoryLog()
     tracker = Tracker(cameras, settings, source.frame_rate_hz, log=events)
-    tally, last_s = _Tally(), 0.0
+    tally, last_s = _Tally(_steps_per_period(source)), 0.0
     with RecordingWriter(
         folder,
         cameras=cameras,
@@ -97,6 +97,12 @@ def track_to_recording(
     return summary
 
 
+def _steps_per_period(source: FrameSource) -> int:
+    """Footage with uneven times counts several frame numbers for each of its images."""
+    images = max(getattr(source, "image_counts", {}).values(), default=0)
+    return max((source.frame_count or 0) // images, 1) if images else 1
+
+
 def _blocks(source: FrameSource, names: tuple[str, ...]) -> Iterator[FrameBlock]:
     if isinstance(source, DetectionSource):
         yield from source.blocks()
@@ -121,22 +127,26 @@ class _PacedLog(Log):
 class _Tally:
     """Accounts for every frame and blob."""
 
-    def __init__(self) -> None:
+    def __init__(self, steps_per_period: int) -> None:
+        self._steps = steps_per_period
         self.first_frame: int | None = None
         self.span = self.frames = self.blobs = self.used = self.rows = self.last_id = 0
-        self.headed = 0
+        self.headed = self.missing = 0
         self.images: Counter[str] = Counter()
 
     def add(self, block: FrameBlock, tracks: TrackBlock) -> None:
         if self.first_frame is None:
             self.first_frame = int(block.frames[0])
+        # A gap lacks only the whole periods that would have fitted in it.
+        gaps = np.diff(block.frames, prepend=self.first_frame + self.span - 1)
+        self.missing += int((gaps // self._steps - 1).clip(0).sum())
         self.span = int(block.frames[-1]) - self.first_frame + 1
         self.frames += len(block.frames)
         images = (block.counts != NO_IMAGE).sum(0).tolist()
         self.images.update(dict(zip(block.names, images, strict=True)))
         self.blobs += len(block.points)
         self.rows += len(tracks.estimates)
-        self.headed += int(np.count_nonzero(tracks.heads["source"]))
+        self.headed += int(np.count_nonzero(tracks.heads["source"][tracks.heads["views"] > 0]))
         self.used += len(tracks.associations)
         # They count from 1, without gaps.
         self.last_id = int(tracks.estimates["obj_id"].max(initial=self.last_id))
@@ -149,10 +159,11 @@ class _Tally:
             yield f"No animal was found in {self.blobs:,} blobs. Check the calibration{plane}."
 
     def summary(self, cameras: tuple[str, ...]) -> dict[str, Any]:
+        due = self.frames + self.missing
         return {
             "frames": self.frames,
-            "missing_frames": self.span - self.frames,
-            "missing_images": {name: self.span - self.images[name] for name in cameras},
+            "missing_frames": self.missing,
+            "missing_images": {name: due - self.images[name] for name in cameras},
             "detections": self.blobs,
             "detections_used": self.used,
             "tracks": self.last_id,

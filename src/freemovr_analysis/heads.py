@@ -30,7 +30,7 @@ class Heads:
         self._counts: Counter[int] = Counter()
         self._reach_sums_m: dict[int, float] = {}
         self.seen = SeriesStore(8, self._seen_rows(study))
-        """By `obj_id`: time, position and orientation. Rows that only stand in are left out."""
+        """By `obj_id`: time, position and orientation. Stand-ins and guesses are left out."""
 
     def close(self) -> None:
         self.seen.close()
@@ -39,7 +39,7 @@ class Heads:
         with ExitStack() as stack:
             bodies = None
             for rows in study.recording.chunks(HEADS):
-                rows = rows[rows.source != HeadSource.TRAVEL]
+                rows = rows[(rows.source != HeadSource.TRAVEL) & (rows.views > 0)]
                 if rows.empty:
                     continue
                 bodies = bodies or stack.enter_context(_live_tracks(study))
@@ -51,7 +51,7 @@ class Heads:
                 yield rows.obj_id, np.column_stack([body[:, 0], rows[_XYZ + _QUATERNION]])
 
     def drew(self, frames: pd.DataFrame) -> NDArray[np.bool_]:
-        """Which frames were drawn from a head, by the rule of `predict_eye`."""
+        """Which frames were drawn from a head that was seen, and not only carried on."""
         if not self._eye.uses_head:
             return np.zeros(len(frames), bool)
         return np.isfinite(self.seen.at(frames.focal_id, frames.exposure_s.to_numpy(), 0)[:, 0])

@@ -369,3 +369,16 @@ def test_a_real_fly_that_takes_off_before_one_camera_is_one_animal(shared, tmp_p
         both[["x_x", "y_x"]].to_numpy() * 10893.6 + (640, 512) - both[["x_y", "y_y"]].to_numpy()
     )
     assert np.median(np.hypot(*off_px.T)) < 1
+
+
+def test_only_heads_that_a_camera_saw_are_counted(tmp_path, monkeypatch):
+    update_block = Tracker.update_block
+
+    def with_heads_hidden_after_ten_rows(tracker, block):
+        tracks = update_block(tracker, block)
+        tracks.heads["source"], tracks.heads["views"] = 1, np.arange(len(tracks.heads)) < 10
+        return tracks
+
+    monkeypatch.setattr(Tracker, "update_block", with_heads_hidden_after_ten_rows)
+    summary = record(tmp_path / "a.braid", film(RING, FLIGHT_M * 0.1)).manifest["tracking"]
+    assert summary["rows"] > 20 and summary["rows_with_a_head"] == 10

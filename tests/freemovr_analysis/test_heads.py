@@ -68,3 +68,20 @@ def test_nwb_holds_the_heads_that_were_seen(folder, tmp_path):
             np.tile((NECK_M, 0, 0), (370, 1))
         )
         assert head["orientation"].data[:].tolist() == [[0, 0, 0, 1]] * 370
+
+
+def test_a_guess_at_a_hidden_head_is_not_its_own_reference(tmp_path):
+    def guessed(frames):
+        return (frames >= 130) & (frames < 160)
+
+    def drifting_m(frames):
+        return NECK_M + 0.03 * guessed(frames)
+
+    with Study(make_up(tmp_path / "run", 3, head_m=drifting_m, guessed=guessed)) as study:
+        frames, trials = pd.concat(study.fidelity()), study.graded_trials()
+        assert study.heads.seen.count(0) == 270  # which is what the NWB file holds
+        seen, focal = study.recording["frames"][["track_frame", "focal_id"]].to_numpy().T
+    hidden = guessed(seen)
+    assert (frames.from_head == ((focal == 0) & ~hidden)).all()
+    assert frames.error_m[hidden].to_numpy() == pytest.approx(0.03, abs=5e-4)
+    assert trials.grade.tolist() == ["good", "poor", "good"]

@@ -63,13 +63,14 @@ def make_up(
     subject=None,
     eye=(),
     head_m=None,
+    guessed=np.zeros_like,
     extra=lambda log: None,
 ):
     """One fly in `flycave`, with a trial in each `slot_s`, and a world state for each frame.
 
     The eye drawn trails the fly by `behind_s`. `saved` says which of a display's frames to keep.
     A trial's measure `score` is its number. `head_m` gives, for camera frames, how far along +x the
-    head was seen from the body, or NaN.
+    head was seen from the body, or NaN. `guessed` says in which of them no camera saw it.
     """
     rig, rng = load_rig("flycave").changed(eye=dict(eye)), np.random.default_rng(0)
     tracker = Tracker(rig.camera_system, rig.tracker, rig.cameras.frame_rate_hz)
@@ -90,7 +91,7 @@ def make_up(
             _add_trial(add, log, rig, frames, trial, obj_id, conditions[trial % len(conditions)])
             _add_frames(add, rig, trial, slot_s, obj_id, behind_s(trial), saved, drawn_m)
             if head_m:
-                _add_heads(add, rig, frames, obj_id, head_m(frames))
+                _add_heads(add, rig, frames, obj_id, head_m(frames), guessed(frames))
         extra(log)
     return folder
 
@@ -144,10 +145,11 @@ def _along_x(lengths_m):
     return np.outer(np.nan_to_num(lengths_m), (1, 0, 0))
 
 
-def _add_heads(add, rig, frames, obj_id, ahead_m):
+def _add_heads(add, rig, frames, obj_id, ahead_m, guessed):
     heads_m = position_m(frames / rig.cameras.frame_rate_hz) + _along_x(ahead_m)
     source = np.isfinite(ahead_m).astype(int)
-    add("heads", obj_id=obj_id, frame=frames, **_xyz(heads_m), qw=1, source=source)
+    views = np.where(guessed, 0, 2 * source)
+    add("heads", obj_id=obj_id, frame=frames, **_xyz(heads_m), qw=1, source=source, views=views)
 
 
 def _add_trial(add, log, rig, frames, trial, obj_id, condition):

@@ -130,7 +130,8 @@ def _heads(study: Study, eye: EyeSettings, section: Section) -> None:
         return
     text = (
         f"For want of a head, the world was drawn from {point} in {without:,} of "
-        f"{counted(frames, 'frame')} ({number(percent)}%). "
+        f"{counted(frames, 'frame')} ({number(percent)}%). That includes any that were drawn from "
+        "a guess at a head that was briefly hidden. "
     )
     if not offset:
         text += (

@@ -92,6 +92,13 @@ def test_uneven_times_give_true_velocities(tmp_path, track, steps_s, cameras):
     assert [w for w in summary["warnings"] if "One camera" not in w and "uneven" not in w] == []
 
 
+@pytest.mark.parametrize(("gap_s", "missing"), [(1 / 30, 0), (4.2 / 30, 3)])
+def test_uneven_times_lack_only_the_whole_periods_of_a_gap(tmp_path, track, gap_s, missing):
+    times_s = np.cumsum([0] + [1 / 30] * 40 + [gap_s] + [1 / 30] * 30 + [1 / 17] * 30)
+    summary, _, _ = track(write(tmp_path / "a.mp4", times_s), tolerance=0.03)
+    assert {summary["missing_frames"], *summary["missing_images"].values()} == {missing}
+
+
 def test_cameras_with_uneven_times_of_their_own_still_meet_in_frames(tmp_path, track):
     for lens, slow_hz in zip(LENSES, (21, 23, 19), strict=True):
         times_s = np.r_[0, np.cumsum([1 / 30] * 60 + [1 / slow_hz] * 2 * slow_hz)]
