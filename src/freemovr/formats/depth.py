@@ -6,6 +6,7 @@ import numpy as np
 
 from freemovr.arrays import Image
 from freemovr.errors import InputError
+from freemovr.formats.used_bits import UsedBits
 
 SAMPLE_IMAGES = 32
 _USUAL_BITS = (8, 10, 12, 14, 16)
@@ -29,14 +30,20 @@ class Depth:
         if bits is not None and not 8 <= bits <= 16:
             raise InputError(f"{source}: the bit depth must be from 8 to 16, not {bits}.")
         self._source, self._stated, self._sample = source, bits, sample
-        self._clipped = False
+        self._most_clipped = self._strays = 0
         self.bits: int | None = None
         """What the scale rests on; None until the first 16-bit image."""
 
     @property
     def notes(self) -> list[str]:
-        if not self._clipped:
+        if not self._most_clipped:
             return []
+        if self._most_clipped <= self._strays:
+            return [
+                f"{self._source} was read as {self.bits}-bit. Brighter pixels, {self._strays} in "
+                "all, were taken for a camera's stamp or hot pixels, and became white. If they are "
+                f"the animal, give the true depth {_HOW_TO_STATE}."
+            ]
         return [
             f"{self._source} was read as {self.bits}-bit, but has brighter pixels, which became "
             f"white. Give its true depth {_HOW_TO_STATE}."
@@ -50,23 +57,31 @@ class Depth:
             self.bits = self._settle(levels)
         levels = levels >> (self.bits - 8)
         if self.bits < 16 and levels.max() > 255:
-            self._clipped, levels = True, levels.clip(max=255)
+            self._most_clipped = max(self._most_clipped, int(np.count_nonzero(levels > 255)))
+            levels = levels.clip(max=255)
         return levels.astype(np.uint8)
 
     def _settle(self, first: np.ndarray) -> int:
         if not (self._stated or self._sample):
             return 16
-        used = int(np.bitwise_or.reduce(first, axis=None))
-        for levels in self._sample() if self._sample else ():
-            used |= int(np.bitwise_or.reduce(levels, axis=None))
-        if self._stated is None:
-            fitting = next(bits for bits in _USUAL_BITS if used < 2**bits)
-            return fitting if used % 256 else 16  # if the low byte is empty, the high one is all
-        if used < 2**self._stated:
-            return self._stated
-        if used % 2 ** (16 - self._stated) == 0:
+        used = UsedBits(first, self._sample() if self._sample else ())
+        stated = self._stated
+
+        def fits(mask: int) -> bool:
+            """Whether no pixels but strays have any of those bits."""
+            strays = used.strays(mask, anywhere=stated is not None)
+            self._strays = strays or 0
+            return strays is not None
+
+        if stated is None:
+            if fits(0xFF):  # if the low byte is empty, the high one is all
+                return 16
+            return next(bits for bits in _USUAL_BITS if fits(2**16 - 2**bits))
+        if fits(2**16 - 2**stated):
+            return stated
+        if fits(2 ** (16 - stated) - 1):
             return 16  # the camera's bits are the upper ones
         raise InputError(
-            f"{self._source}: its pixels take {used.bit_length()} bits, not {self._stated}. "
+            f"{self._source}: its pixels take {used.count} bits, not {stated}. "
             f"Give its true depth {_HOW_TO_STATE}."
         )

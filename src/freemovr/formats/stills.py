@@ -98,6 +98,10 @@ class Still:
         elsewhere = following == 0 or following >= start + size * int(self._imagej["images"])
         return (start, size) if elsewhere and size else None
 
+    @property
+    def holds_floats(self) -> bool:
+        return self._image.mode == "F"
+
     def levels(self, page: int = 0) -> np.ndarray:
         """As the sensor had them."""
         with self._reading(page):

@@ -77,6 +77,43 @@ def test_a_flash_that_the_sample_missed_is_white_and_reported(tmp_path):
     assert "read as 10-bit" in movie.notes[0]
 
 
+def twelve_bits(top=256):
+    expected = np.random.default_rng(0).integers(1, top, (5, 60, 80), np.uint16)
+    return expected, expected * 16 + 5
+
+
+@pytest.mark.parametrize("stated", [None, 12])
+@pytest.mark.parametrize("where", [np.s_[0, :2], np.s_[-1, -40:], np.s_[9:50:20, 7]])
+def test_a_stamp_or_hot_pixels_become_white_and_set_no_scale(tmp_path, stated, where):
+    expected, images = twelve_bits()
+    images[:, *where], expected[:, *where] = 0xF456, 255
+    movie = open_movie(write_deep(tmp_path, "tiff", list(images)), bit_depth=stated)
+    assert np.array_equal(greys(movie), expected) and "stamp or hot pixels" in movie.notes[0]
+
+
+def test_a_stamp_may_fill_the_bits_that_the_camera_leaves_empty_below(tmp_path):
+    expected, images = twelve_bits()
+    images <<= 4
+    images[:, 0, 0], expected[:, 0, 0] = 0x8123, 0x81
+    movie = open_movie(write_deep(tmp_path, "tiff", list(images)), bit_depth=12)
+    assert np.array_equal(greys(movie), expected) and movie.notes == []
+
+
+@pytest.mark.parametrize("animal", [np.s_[range(5), 30, range(0, 50, 10)], np.s_[:, 30, 8:10]])
+def test_a_tiny_bright_animal_in_the_dark_is_no_hot_pixel(tmp_path, animal):
+    expected, images = twelve_bits(top=8)
+    images[animal], expected[animal] = 3205, 200
+    movie = open_movie(write_deep(tmp_path, "tiff", list(images)))
+    assert np.array_equal(greys(movie), expected) and movie.notes == []
+
+
+@pytest.mark.parametrize("stated", [None, 8])
+def test_floats_from_0_to_1_are_refused(tmp_path, stated):
+    path = write_deep(tmp_path, "float.tif", list(twelve_bits()[0] / 255))
+    with pytest.raises(InputError, match=r"from 0 to 1.*Multiply"):
+        greys(open_movie(path, bit_depth=stated))
+
+
 def test_a_live_camera_keeps_its_upper_bits_unless_its_depth_is_stated():
     fields = {"height": 1, "width": 1, "step": 2, "is_bigendian": 0, "encoding": "mono16"}
     message = SimpleNamespace(data=struct.pack("<H", 3201), **fields)

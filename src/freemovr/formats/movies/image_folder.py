@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from freemovr.formats.stills import Still
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm")
+_BLACK_LEVEL = 2
+"""Levels meant to end at 1 may overshoot, as after sharpening."""
 
 
 def is_image(path: Path) -> bool:
@@ -47,6 +49,7 @@ class ImageFolder(Movie):
             raise InputError(f"{path}: it holds no {', '.join(IMAGE_SUFFIXES)} images.")
         with self._still(files[0]) as first:
             self.offset_px, (pages, whole) = first.offset_px(), first.survey()
+            self._floats = first.holds_floats
         self._stacked = len(pages) > 1 or not whole
         self._pages: list[tuple[Path, int]] = []
         if self._stacked:
@@ -104,7 +107,15 @@ class ImageFolder(Movie):
         return ((None, levels) for levels in self._read(self._pages))
 
     def _sample(self) -> Iterator[np.ndarray]:
-        return self._read(self._pages[index] for index in sample_of(self.frame_count))
+        brightest = 0
+        for levels in self._read(self._pages[index] for index in sample_of(self.frame_count)):
+            brightest = max(brightest, int(levels.max()))
+            yield levels
+        if self._floats and brightest <= _BLACK_LEVEL:
+            raise InputError(
+                f"{self.path}: its floating-point levels seem to run from 0 to 1, and would be "
+                "black. Multiply them by 255, or save the images with 8 or 16 bits."
+            )
 
 
 def _numbers(files: Sequence[Path]) -> list[int]:
