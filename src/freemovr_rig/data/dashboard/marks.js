@@ -1,7 +1,7 @@
 // How animals and blobs are marked, in the arena and over a camera's image.
 
 const FOCAL = "#ffa94d";
-const OTHERS = ["#56b4e9", "#52d08a", "#cc79a7", "#b3a6ff", "#5fd4d0"];
+const OTHERS = ["#56b4e9", "#52d08a", "#5c85ff", "#b3a6ff", "#5fd4d0"];
 const DOUBTFUL = "#c9c46a";
 export const BLOB = "#ff2d78";
 const RING_PX = 9;
