@@ -220,3 +220,13 @@ def test_the_count_keeps_a_much_paler_animal_and_names_a_missing_one():
     assert "taken for a shadow" in follow(frames, "mouse").attrs["said"][0]
     said = follow(frames + frames[-1:] * 250, "mouse", animals=3).attrs["said"]
     assert said[0].startswith("Fewer animals are tracked than the 3")
+
+
+def test_a_wall_that_bulges_is_no_animal():
+    film, frames = Film(), []
+    for n, animal in enumerate(WALK):
+        cv2.ellipse(film.floor, ((60 + 2 * n, 215), (55, 26 * (n > 10)), 0), 50, -1)
+        film.floor[215:] = 50
+        frames.append(film.image(*[animal][:n]))
+        film.floor = Film().floor
+    assert follow(frames, "mouse").obj_id.nunique() == 1

@@ -19,6 +19,7 @@ constexpr float kOneBody = 1.15, kTwoBodies = 1.4, kSurelyTwo = 1.75;  // areas,
 constexpr float kTrailWidths = 3;
 constexpr float kMarkerReachPx = 30, kMarkerStridePx = 8;
 constexpr int kMarkerVotes = 40;
+constexpr float kLeastNewFreedom = 0.65, kLeastFreedom = 0.35;
 constexpr float kLeastNeed = 0.04;
 constexpr int kMostHiddenImages = 40, kImagesSure = 2000, kImagesAlone = 5;
 
@@ -200,7 +201,7 @@ bool BodyFinder::IsFaint(const std::vector<const Patch*>& patches) {
   const int level = silhouette_.level(), floor = silhouette_.floor();
   const float contrast = std::abs(level - floor);
   strongest_ = std::max(strongest_, contrast);
-  const bool rival = !bodies_.empty() || !earlier_.empty();
+  const bool rival = HasRival();
   const bool unexpected = rival && missing_ <= 0 && !Followed(*patches[0]);
   const float share = unexpected              ? kFaintUnexpectedShare
                       : expected_.animals > 1 ? kFaintCountedShare  // their coats may differ
@@ -303,6 +304,12 @@ BodyFinder::Role BodyFinder::Resolve(Party& party, int sign) {
   if (party.members.empty() &&
       silhouette_.lumps()[party.lumps[0]].area < kLeastAreaShare * silhouette_.lumps()[0].area &&
       (usual_area_ == 0 || whole.area < 0.5f * Cells(Cells(usual_area_)))) {
+    return Role::kClutter;
+  }
+  // Where a wall or a cloth has shifted, the change merges into what lies beside it.
+  if (party.members.size() < 2 && missing_ <= 0 && HasRival() &&
+      silhouette_.Freedom(whole.spine, 0.5f * whole.half_width + 1) <
+          (party.members.empty() ? kLeastNewFreedom : kLeastFreedom)) {
     return Role::kClutter;
   }
   whole.sign = sign;

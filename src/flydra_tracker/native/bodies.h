@@ -25,7 +25,7 @@ class BodyFinder {
     kPoint,    // too small to have a shape
     kBody,     // holds one or more of `bodies`
     kSmall,    // smaller or thinner than the animals should be
-    kClutter,  // too large, or a part of an animal
+    kClutter,  // too large, a part of an animal, or a part of the scenery
     kFaint,    // a shadow or a reflection
     kPale,     // taken for one, though it might be an animal of a paler coat
   };
@@ -58,6 +58,7 @@ class BodyFinder {
     std::vector<Body> members;
   };
 
+  bool HasRival() const { return !bodies_.empty() || !earlier_.empty(); }
   bool Followed(const Patch& patch) const;
   void Group(const std::vector<const Patch*>& patches);
   Role Examine(const Changes& changes, const std::vector<const Patch*>& patches);

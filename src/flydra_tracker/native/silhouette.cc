@@ -17,7 +17,7 @@ constexpr float kPeelShare = 0.3;  // of the half width; legs, tails and cables 
 
 void Silhouette::Draw(const Changes& changes, const std::vector<const Patch*>& patches,
                       const BodyPlan& plan) {
-  core_ = plan.core;
+  core_ = plan.core, sign_ = patches[0]->sign, image_ = changes.pixels.image;
   Box box = patches[0]->box;
   int largest = 0;
   for (const Patch* patch : patches) {
@@ -34,7 +34,7 @@ void Silhouette::Draw(const Changes& changes, const std::vector<const Patch*>& p
   FindLevels(changes, patches);
   const bool blind_spots = Paint(changes, patches, box);
   if (blind_spots || plan.clear_head) Close(std::sqrt(largest) / cell_px_ * kGapShare + 0.5f);
-  if (blind_spots) FillBlindSpots(changes, patches[0]->sign);
+  if (blind_spots) FillBlindSpots(changes);
   if (plan.clear_head) FillPaleGaps();
   FindDepths();
   FindLumps();
@@ -53,9 +53,8 @@ void Silhouette::FindLevels(const Changes& changes, const std::vector<const Patc
       }
     });
   }
-  const int sign = patches[0]->sign;
   int taken = 0, floor = 0;
-  for (level_ = sign > 0 ? 255 : 0; level_ != (sign > 0 ? 0 : 255); level_ -= sign) {
+  for (level_ = sign_ > 0 ? 255 : 0; level_ != (sign_ > 0 ? 0 : 255); level_ -= sign_) {
     taken += counts[level_], floor += floors[level_];
     if (taken > kStrongShare * total) break;
   }
@@ -83,7 +82,7 @@ bool Silhouette::Paint(const Changes& changes, const std::vector<const Patch*>& 
       }
     });
   }
-  const float sign = patches[0]->sign, level = level_;
+  const float sign = sign_, level = level_;
   // On a floor of nearly the animal's grey, any faint reflection would otherwise count in full.
   const float least = LeastContrast();
   int blind = 0;
@@ -144,7 +143,7 @@ void Silhouette::Close(int radius) {
 }
 
 // Over a speck or a line of its own grey an animal changes nothing, but it is there all the same.
-void Silhouette::FillBlindSpots(const Changes& changes, int sign) {
+void Silhouette::FillBlindSpots(const Changes& changes) {
   const float least = LeastContrast();
   for (int y = kBorder; y < height_ - kBorder; ++y) {
     const size_t row = std::min<int>(origin_.y + y * cell_px_, changes.height - 1);
@@ -152,8 +151,8 @@ void Silhouette::FillBlindSpots(const Changes& changes, int sign) {
       if (fine_[i] == cover_[i]) continue;
       const size_t at =
           row * changes.width + std::min<int>(origin_.x + x * cell_px_, changes.width - 1);
-      if (sign * (level_ - changes.pixels.level[at]) < least &&
-          sign * (level_ - changes.pixels.image[at]) < least) {
+      if (sign_ * (level_ - changes.pixels.level[at]) < least &&
+          sign_ * (level_ - changes.pixels.image[at]) < least) {
         cover_[i] = fine_[i];
       }
     }
@@ -249,6 +248,25 @@ float Silhouette::ToEdge(Vec from, Vec direction, float reach) const {
     inner = outer;
   }
   return -1;
+}
+
+float Silhouette::Freedom(const Spine& spine, float margin) const {
+  float free = 1, judged = 1;
+  for (int node = 0; node < kNodes; ++node) {
+    const Vec along =
+        (spine.at[std::min(node + 1, kNodes - 1)] - spine.at[std::max(node - 1, 0)]).Unit();
+    for (const float side : {-1, 1}) {
+      const Vec point = spine.at[node] + along.Across() * (side * (spine.radius[node] + margin));
+      if (Cover(point) > core_ / 2) continue;  // a wing, a shadow or a neighbour
+      ++judged;
+      if (AtBorder(point)) continue;
+      const Vec pixel = point * cell_px_ + origin_;
+      const size_t at = static_cast<size_t>(pixel.y) * static_cast<size_t>(image_size_.x) +
+                        static_cast<size_t>(pixel.x);
+      free += sign_ * (level_ - image_[at]) > LeastContrast();
+    }
+  }
+  return free / judged;
 }
 
 bool Silhouette::AtBorder(Vec point) const {

@@ -31,6 +31,9 @@ class Silhouette {
   const uint8_t* CoverRow(int y) const { return &cover_[y * width_]; }
   /// How far the edge is along a unit direction. Negative if it is not within reach.
   float ToEdge(Vec from, Vec direction, float reach) const;
+  /// The share of a body's surroundings that is in view and unlike it. A dark wall beside a dark
+  /// body is not, though the background shows no change there. Needs the last `Draw`'s image.
+  float Freedom(const Spine& spine, float margin) const;
   /// Whether a point lies at the image's border or past it, where an edge may be the border's.
   bool AtBorder(Vec point) const;
 
@@ -70,12 +73,14 @@ class Silhouette {
   bool Paint(const Changes& changes, const std::vector<const Patch*>& patches, const Box& box);
   float LeastContrast() const;
   void Close(int radius);
-  void FillBlindSpots(const Changes& changes, int sign);
+  void FillBlindSpots(const Changes& changes);
   void FillPaleGaps();
   void FindDepths();
   void FindLumps();
 
   int width_ = 0, height_ = 0, cell_px_ = 1, level_ = 0, floor_ = 0, deepest_ = 0;
+  const uint8_t* image_ = nullptr;
+  int sign_ = 0;
   Vec origin_, image_size_;  // in pixels
   float core_ = 0.5, peel_ = 0;
   std::vector<uint8_t> cover_, fine_, spare_;
