@@ -30,7 +30,9 @@ def run_along_the_maze(simulations, folder, seconds=1.5, **sections):
 def test_a_mouse_that_is_in_the_first_image_is_drawn_for_from_its_eyes(simulations, seed):
     run = simulations.run("mousemaze", "elevated_maze", "shallow_left", "mouse", 1.5, seed)
     frames, trial = judged(run)
-    assert run["kalman_estimates"].obj_id.nunique() == 1 and frames.display_s.min() < 0.15
+    heads = run["heads"]
+    assert heads.obj_id.nunique() == 1 and heads.frame[heads.source == 1].min() < 10
+    assert frames.display_s.min() < 0.35  # the trial waits until the mouse has stirred
     assert frames.from_head.all() and frames.true_error_m.max() < 0.01
     assert frames.true_error_deg.max() < 5 and trial.far_off_ms == 0
 

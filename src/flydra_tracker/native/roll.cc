@@ -93,7 +93,10 @@ void Roll::Age(double step_s) {
 }
 
 bool Roll::Doubts(const Track& track) const {
-  return !track.moved && (some_moved_ || settings_.body_length_m * track.px_per_m > kLeastBodyPx);
+  if (track.moved) return false;
+  if (some_moved_) return true;
+  const bool vouched_for = track.head.known() && !track.found_there;
+  return !vouched_for && settings_.body_length_m * track.px_per_m > kLeastBodyPx;
 }
 
 bool Roll::Inert(const Track& track) { return !track.moved && track.age_s > kInertS; }

@@ -21,7 +21,9 @@ class Roll {
 
   /// Call it for each reported track.
   void Note(const Track& track) { some_moved_ |= track.moved; }
-  /// Whether it may be a speck, a glint or an object. Only movement proves an animal.
+  bool some_moved() const { return some_moved_; }
+  /// Whether it may be a speck, a glint or an object. Movement proves an animal. A head vouches for
+  /// the first thing to arrive, but not for what was there already.
   bool Doubts(const Track& track) const;
   /// Whether it has stood where it began for so long that the user should hear of it.
   static bool Inert(const Track& track);

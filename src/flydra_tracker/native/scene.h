@@ -44,6 +44,7 @@ struct Observer {
   std::vector<Blob> blobs = {};  // by rising x
   std::vector<IdealShape> shapes = {};
   double squared_residuals = 0, redundancy = 0;
+  int64_t images = 0;
   int side_votes = 0;  // which side of the camera its animals are on
 
   bool MaySee(const Projection& projection) const {
@@ -106,6 +107,7 @@ struct Track {
   Vector3 began_m = Vector3::Zero();
   double age_s = 0;
   bool moved = false;                // further than a glint's flicker could explain
+  bool found_there = false;          // in a camera's first images, so it was never seen to arrive
   bool inherited = false;            // its number was that of an animal lost elsewhere
   double px_per_m = 0, size_px = 0;  // in the last cameras to see it
   double girth_m = 0;  // the size of its blobs, while each is known to be one whole body; else 0

@@ -20,6 +20,7 @@ constexpr double kBodyTolerance = 0.3, kBodyNoise = 0.015;
 constexpr double kMovedPx = 5, kMovedSizes = 0.7;
 constexpr double kLeastHeirSize = 0.4;  // a smaller blob is a speck that the animal has uncovered
 constexpr double kLeastHeadedPx = 10;
+constexpr double kStirredPx = 0.6, kStirredSizes = 0.1;
 constexpr size_t kMaxTracks = 1000;
 constexpr int kMaxSideVotes = 1000;
 constexpr double kDiscrepancyReach = 15;  // in tolerances
@@ -112,6 +113,7 @@ TrackBlock Tracker::UpdateMany(const std::vector<double>& steps_s, const int64_t
 
 void Tracker::Load(Observer& observer, const PointSpan& points) const {
   observer.reported = points.reported;
+  observer.images += points.reported;
   observer.lead_s = points.lead_s;
   observer.blobs.clear();
   observer.shapes.clear();
@@ -176,9 +178,12 @@ void Tracker::Gauge(Track& track, double step_s) {
     bodies += blob.shape >= 0;
   }
   track.girth_m = bodies ? track.size_px / track.px_per_m : 0;
-  track.moved |=
-      track.unfixed_s == 0 &&
-      !Near(track, track.began_m, std::max(kMovedPx, kMovedSizes * track.size_px) / track.px_per_m);
+  // Less will do for the first body with a head: no animal has yet been there to disturb its
+  // outline.
+  const double stride_px = track.head.known() && !roll_.some_moved()
+                               ? std::max(kStirredPx, kStirredSizes * track.size_px)
+                               : std::max(kMovedPx, kMovedSizes * track.size_px);
+  track.moved |= track.unfixed_s == 0 && !Near(track, track.began_m, stride_px / track.px_per_m);
 }
 
 // No other track belongs this near. Whole bodies may lie side by side, but a blob without a shape
@@ -333,6 +338,9 @@ void Tracker::AddBirths() {
               std::vector<View>(observers_.size())});
     track.support = Support(birth.views);
     track.began_m = birth.position_m;
+    for (size_t camera = 0; camera < observers_.size(); ++camera) {
+      track.found_there |= birth.blobs[camera] >= 0 && observers_[camera].images <= 2;
+    }
     track.heir_to = NearestAdrift(birth.position_m);
   }
 }
