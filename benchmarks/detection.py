@@ -60,9 +60,9 @@ def contenders(background: Image) -> dict[str, Callable[[Image], int]]:
         cv2.threshold(scratch, settings.threshold, 255, cv2.THRESH_BINARY, scratch)
         return len(cv2.findContours(scratch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
 
-    def ours(instruction_set: str) -> Callable[[Image], int]:
+    def ours(instruction_set: str, bodies: bool = True) -> Callable[[Image], int]:
         os.environ[SIMD_VARIABLE] = instruction_set
-        detector = Detector(settings, *background.shape[::-1])
+        detector = Detector(settings.changed(bodies=bodies), *background.shape[::-1])
         detector.detect(background)
         return lambda image: len(detector.detect(image))
 
@@ -70,6 +70,7 @@ def contenders(background: Image) -> dict[str, Callable[[Image], int]]:
         RECIPE: recipe,
         PLAIN: lambda image: 0 * int(cv2.norm(image, background, cv2.NORM_INF)),
         **{f"Detector, {name}": ours(name) for name in _native.instruction_sets()},
+        "Detector, without shapes": ours(_native.instruction_sets()[0], bodies=False),
     }
 
 
