@@ -7,7 +7,7 @@ from freemovr.world_state import FrameRecord
 from freemovr_calibration.latency.filming import CELLS, Film, cells
 from freemovr_calibration.latency.flashing import flash, flash_display
 from freemovr_calibration.latency.matching import Light
-from freemovr_sim.timeline import draws
+from freemovr_sim.refreshes import draws
 
 _DARK_LEVEL, _FLASH_LEVELS = 40.0, 25.0
 

@@ -10,7 +10,7 @@ from freemovr.world_state import FrameRecord
 from freemovr_rig import messages, topics
 from freemovr_rig.health import Peers
 from freemovr_rig.node import Node
-from freemovr_sim.timeline import Draw
+from freemovr_sim.refreshes import Draw
 
 PATIENCE_S = 30.0
 _PATIENCE_AFTER_RESTART_S = 1.0

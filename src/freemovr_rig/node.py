@@ -22,6 +22,7 @@ from freemovr.observations import SIMULATED_CLOCK, WALL_CLOCK
 from freemovr.plugins import Plugins
 from freemovr.recording import Log
 from freemovr.rig import Rig, load_rig
+from freemovr.rig.computers import ProcessSettings
 from freemovr.settings import validate
 from freemovr.textfiles import parse_json
 from freemovr_rig import topics
@@ -31,7 +32,7 @@ from freemovr_rig.health import HEARTBEAT_S, READY, STARTING, STOPPED, Peers, he
 from freemovr_rig.keeper import STOP_PATIENCE_S, Pulse
 from freemovr_rig.links import Caller, Links
 from freemovr_rig.parameters import MEMORY, Parameters
-from freemovr_rig.processes import schedule, set_on_signals
+from freemovr_rig.processes import hurry, pin, set_on_signals
 from freemovr_rig.remote_log import RemoteLog, ScreenLog, finish_showing
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Node:
         """For /diagnostics. Another thread calls it."""
         self._needed: list[tuple[Sequence[rospy.Subscriber], int]] = []
         self._complained_s: dict[str, float] = {}
-        self._set_up = False
+        self._set_up, self._hurried = False, threading.local()
         self.links = Links(MEMORY, self._memory_text)
         recorded = self.parameters.run and kind != "recorder"
         self.log: Log = RemoteLog(self) if recorded else ScreenLog()
@@ -153,9 +154,8 @@ class Node:
     def start(self, *, slow_when_simulated: bool = False) -> None:
         """Ends set-up. From now on, a main loop that does not read `running` counts as hung."""
         supervision = self.rig.supervision
-        if self.name in supervision.nodes and not self.simulated:
-            for refusal in schedule(supervision.nodes[self.name]):
-                self.log.add_event(self.now_s(), self.name, "warning", refusal)
+        if not self.simulated and (refusal := pin(self._process.cpus)):
+            self.complain("cpus", refusal)
         gc.freeze()  # or a full collection would stall the loop for tens of milliseconds
         while self.remote and self.running and not self.rig_clock.measured.wait(HEARTBEAT_S):
             pass
@@ -165,6 +165,17 @@ class Node:
         self.links.save_soon()
         self._pulse.note_has_run()
         self._pulse.allow(supervision.hang_s * (20 if slow_when_simulated * self.simulated else 1))
+
+    def hurry(self) -> None:
+        """Gives the node's priority to this thread, which stands between an image and a frame."""
+        if not (self.simulated or vars(self._hurried)):
+            self._hurried.done = True
+            if refusal := hurry(self._process.priority):
+                self.complain("priority", refusal)
+
+    @property
+    def _process(self) -> ProcessSettings:
+        return self.rig.supervision.nodes.get(self.name) or ProcessSettings()
 
     @property
     def running(self) -> bool:

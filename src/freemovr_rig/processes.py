@@ -3,16 +3,19 @@
 import _thread
 import ctypes
 import os
+import platform
 import signal
+import struct
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from freemovr.rig.computers import ProcessSettings
-
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _PR_SET_TIMERSLACK = 1, 29
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+_RESET_ON_FORK = 1
+_TURN_NS = 400_000
 
 
 def die_with_parent() -> None:
@@ -38,24 +41,34 @@ def is_frozen(pid: int) -> bool:
         return False
 
 
-def schedule(settings: ProcessSettings) -> Iterator[str]:
-    """Applies to every thread, now and to come. Yields what was refused, with the remedy."""
-    threads = [int(task.name) for task in Path("/proc/self/task").iterdir()]
-    allowed = os.sched_getaffinity(0)
-    if not allowed.issuperset(settings.cpus):
-        yield f"Not pinned to CPUs {list(settings.cpus)}. Choose among {sorted(allowed)}."
-    elif settings.cpus:
-        for thread in threads:
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(thread, settings.cpus)
-    if settings.priority:
-        try:
-            for thread in threads:
-                with suppress(ProcessLookupError):
-                    os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(settings.priority))
-        except PermissionError:
-            yield (
-                "Real-time priority is not permitted, so this node runs without it. Add "
-                f"`USER - rtprio {settings.priority}` to /etc/security/limits.conf and "
-                "log in again."
-            )
+def pin(cpus: Sequence[int]) -> str | None:
+    """Applies to every thread, now and to come. Returns why it was refused, with the remedy."""
+    if not (allowed := os.sched_getaffinity(0)).issuperset(cpus):
+        return f"Not pinned to CPUs {list(cpus)}. Choose among {sorted(allowed)}."
+    for task in Path("/proc/self/task").iterdir() if cpus else ():
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(task.name), cpus)
+    return None
+
+
+def hurry(priority: int | None) -> str | None:
+    """Applies to this thread alone, and not to those that it starts. Returns as `pin` does.
+
+    Without a priority it asks for short turns, which lets it go first on waking, from Linux 6.12.
+    """
+    libc = ctypes.CDLL(None)
+    libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
+    if number := _SCHED_SETATTR.get(platform.machine()):
+        nice = os.getpriority(os.PRIO_PROCESS, 0)
+        wish = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, _RESET_ON_FORK, nice, 0, _TURN_NS, 0, 0)
+        libc.syscall(number, 0, wish, 0)
+    try:
+        if priority:
+            policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
+            os.sched_setscheduler(0, policy, os.sched_param(priority))
+    except PermissionError:
+        return (
+            "Real-time priority is not permitted, so this node runs without it. Add "
+            f"`USER - rtprio {priority}` to /etc/security/limits.conf and log in again."
+        )
+    return None

@@ -21,9 +21,10 @@ from freemovr.recording.provenance import start_recording
 from freemovr.rig import Rig, load_rig
 from freemovr.world_state import FrameRecord, WorldState
 from freemovr_experiment import Runner, describe_experiment
+from freemovr_sim.refreshes import Draw
 from freemovr_sim.sight import Screen
 from freemovr_sim.stage import Exposure, Stage
-from freemovr_sim.timeline import Deliver, Draw, Expose, Publish, timeline
+from freemovr_sim.timeline import Deliver, Expose, Publish, timeline
 
 SAMPLED_FRAMES_HZ = 2
 """Unless all are asked for, so many frames a second are drawn in full, to time and check them."""

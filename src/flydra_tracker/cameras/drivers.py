@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from flydra_tracker.cameras.crop import CroppedSource
-from flydra_tracker.cameras.movie import MovieSource, Playback
+from flydra_tracker.cameras.movie import MovieSource
+from flydra_tracker.cameras.playback import Playback
 from flydra_tracker.cameras.source import CameraSource
 from freemovr.errors import SetupError
 from freemovr.formats.movies import open_movie

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Self
 
 from flydra_tracker.cameras.drivers import RosOpener, open_camera
-from flydra_tracker.cameras.movie import Playback
 from flydra_tracker.cameras.pipeline import Pipeline
+from flydra_tracker.cameras.playback import Playback
 from flydra_tracker.cameras.source import CameraLost, CameraSource, Grab
 from flydra_tracker.sync import FrameNumberer, TriggerBox, log_losses
 from flydra_tracker.sync.clocks import Timing

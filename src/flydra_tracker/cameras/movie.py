@@ -1,10 +1,11 @@
 """Movies as cameras."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from math import inf
 
+from flydra_tracker.cameras.playback import Playback
 from flydra_tracker.cameras.source import CameraSource, Grab
 from flydra_tracker.sync.clocks import Timing
 from freemovr.arrays import Image
@@ -33,20 +34,6 @@ def timed_images(movie: Movie, frame_rate_hz: float) -> Iterator[tuple[float, Im
         else:
             time_s = (movie.slots[index] if movie.slots else index) / frame_rate_hz
         yield time_s, image
-
-
-class Playback:
-    """Plays movies together, with the earliest frame of any of them at the first read."""
-
-    def __init__(self, now: Callable[[], float] = time.time) -> None:
-        self.now = now
-        self.first_s = inf
-        self._starts_s: list[float] = []
-
-    def due_s(self, time_s: float) -> float:
-        if not self._starts_s:
-            self._starts_s.append(self.now())  # of threads that race here, the first one counts
-        return self._starts_s[0] + (time_s - self.first_s)
 
 
 class MovieSource(CameraSource):

@@ -68,14 +68,15 @@ def _time_waking(patient: Patient) -> Finding:
 def _check_scheduling(patient: Patient) -> Iterator[Finding]:
     """Tries it, as the nodes will. This process ends with the check."""
     from freemovr_rig.graph import device_nodes
-    from freemovr_rig.processes import schedule
+    from freemovr_rig.processes import hurry, pin
 
     if rig := patient.rig:
         places = {node.name: node.computer or None for node in device_nodes(rig, {}, headless=True)}
         cpus = os.sched_getaffinity(0)
         for name, settings in rig.supervision.nodes.items():
-            for refusal in schedule(settings) if places.get(name) == patient.computer else ():
-                yield Finding("warning", f"Node {name}: {refusal}")
+            if places.get(name) == patient.computer:
+                for refusal in filter(None, (pin(settings.cpus), hurry(settings.priority))):
+                    yield Finding("warning", f"Node {name}: {refusal}")
             os.sched_setaffinity(0, cpus)
 
 

@@ -16,7 +16,7 @@ from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.node import CLOCK_START_S, Node
 from freemovr_rig.twin_topics import Header
 from freemovr_sim.loop import SAMPLED_FRAMES_HZ
-from freemovr_sim.timeline import draws
+from freemovr_sim.refreshes import draws
 
 _REMEMBERED = 500
 
@@ -77,6 +77,7 @@ class _Feed:
         return {"showing": last.status, "frames": last.count + 1, "late": self._late, **medians}
 
     def _track(self, message: msg.TracksWithHeads, _: Header) -> None:
+        self._node.hurry()
         self._display.set_tracks(tracks := messages.read_tracks(message))
         self._arrivals_s.append(self._node.now_s() - tracks.exposure_s)
         self._tell("frame", tracks.frame)
@@ -93,6 +94,7 @@ class _Feed:
 
 
 def _live(node: Node, display: Display) -> Iterator[FrameRecord]:
+    node.hurry()
     while node.running and not display.closed:
         yield display.draw_live(node.now_s)
 

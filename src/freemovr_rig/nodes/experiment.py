@@ -70,6 +70,7 @@ def run(node: Node) -> None:
                 node.wait_for(peers)
         loop.listen()
         node.start()
+        node.hurry()
         if plan.seconds and not plan.animal:  # a simulator ends its own run
             node.memory.setdefault("end_s", node.now_s() + plan.seconds)
         if node.parameters.paused and not node.restarted:

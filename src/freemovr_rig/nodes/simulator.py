@@ -25,9 +25,10 @@ from freemovr_rig.images import ImagePublishers
 from freemovr_rig.lockstep import PATIENCE_S, Lockstep
 from freemovr_rig.node import CLOCK_START_S, Node
 from freemovr_rig.twin_topics import TRACKS, TwinPublisher
+from freemovr_sim.refreshes import Draw
 from freemovr_sim.sight import Screen
 from freemovr_sim.stage import Exposure, Stage
-from freemovr_sim.timeline import Draw, Expose, Publish, nanoseconds, timeline
+from freemovr_sim.timeline import Expose, Publish, nanoseconds, timeline
 
 _KEPT_STATES = 4096
 
