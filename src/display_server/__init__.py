@@ -1,8 +1,9 @@
 """Worlds in, projector frames out."""
 
 from display_server.display import Display
+from display_server.pacing import Beat
 from display_server.renderer import Renderer
 from display_server.views import VIEWS, DebugCamera
 from display_server.windows import Monitor, monitors
 
-__all__ = ["VIEWS", "DebugCamera", "Display", "Monitor", "Renderer", "monitors"]
+__all__ = ["VIEWS", "Beat", "DebugCamera", "Display", "Monitor", "Renderer", "monitors"]

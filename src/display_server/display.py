@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from numpy.typing import ArrayLike
 
 from display_server.inbox import MAX_ADDED_LAG_S, Inbox
-from display_server.pacing import Pacer, is_late
+from display_server.pacing import Beat, Pacer, is_late
 from display_server.photodiode import photodiode_patches
 from display_server.programme import Programme
 from display_server.renderer import Patch, Renderer, Shot
@@ -82,6 +82,7 @@ class Display:
         self._building: str | None = None
         self._reported_s: OrderedDict[tuple[object, ...], float] = OrderedDict()
         self._warned_of_rate = False
+        self._beat: Beat | None = None
         self.renderer.shoot(
             Shot(None, Moment(0, 0, self._resting_eye), None, self._patches(0)), window
         )
@@ -91,6 +92,11 @@ class Display:
 
     def set_world_state(self, state: WorldState) -> None:
         self._inbox.add_state(state)
+
+    @property
+    def beat(self) -> Beat | None:
+        """The rhythm of `draw_live`, or None before its first frame. Any thread may read it."""
+        return self._beat
 
     @property
     def projector_map(self) -> ProjectorMap:
@@ -152,6 +158,7 @@ class Display:
             self.closed = not self.renderer.present()
         swap_s = clock()
         self._pacer.swapped(swap_s if refresh_s is None else refresh_s, draw_s)
+        self._beat = Beat(*plan, 1 / (self._pacer.measured_hz() or self.settings.refresh_hz))
         if self._window and not self._count % 120:
             self._check_window()
         return self._record(choice, now_s, planned_s, swap_s, draw_s)

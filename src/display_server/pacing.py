@@ -14,6 +14,15 @@ class Plan(NamedTuple):
     swap_s: float
 
 
+class Beat(NamedTuple):
+    """When a recent frame was planned to take its track and to be swapped, on the rig's clock."""
+
+    start_s: float
+    swap_s: float
+    period_s: float
+    """Between refreshes, as measured."""
+
+
 class Pacer:
     def __init__(self, refresh_hz: float) -> None:
         self.period_s = 1 / refresh_hz
