@@ -51,7 +51,8 @@ def lab(tmp_path_factory):
         if not permitted:
             pytest.skip("making network namespaces is not permitted here")
         for words in (
-            "link add lab type bridge",
+            # Else it borrows a port's address, and that port still delivers once it is cut off.
+            "link add lab address 02:00:00:00:00:01 type bridge",
             "addr add 10.77.0.1/24 dev lab",
             "link set lab up",
         ):
@@ -61,7 +62,7 @@ def lab(tmp_path_factory):
         rig.join = [*join, "--plugins", rig.plugins, "--computer"]
         rig.start(*rig.join, "east", via=rig.hosts["east"], FREEMOVR_CLOCK_SKEW_S=str(SKEW_S))
         rig.start(*rig.join, "west", via=rig.hosts["west"])
-        rig.run("--namespace", "room1")
+        rig.run("--namespace", "room1", "--experiment", "held")
         rig.film("c", address=ADDRESSES["main"], ROS_NAMESPACE="room1")
         east = {"address": ADDRESSES["east"], "via": rig.hosts["east"]}
         rig.film("a", "b", skew_s=SKEW_S, ROS_NAMESPACE="room1", **east)
@@ -106,8 +107,13 @@ def test_another_computers_camera_is_enlarged_with_the_tracks_of_its_moment(lab)
 )
 def test_a_computer_that_is_cut_off_rejoins_alone(lab, host, cut_s):
     pids = lab.pids("__name:=")
+    # A display that is cut off between trials has no animal to lose, and nothing to warn of.
+    (hold := lab.folder / "hold").touch()
+    in_trial = f"status == 'world' and started_s > {time.time() + 1}"
+    wait_until(lambda: lab.table("frames").query(in_trial).display.nunique() == 2)
     ip(f"link set {host} nomaster")  # unlike a link that is down, this tells nobody
     cut_at_s = time.time()
+    hold.unlink()
     time.sleep(cut_s)
     ip(f"link set {host} master lab")
     joined_s = time.time()
@@ -124,7 +130,10 @@ def test_a_computer_that_is_cut_off_rejoins_alone(lab, host, cut_s):
     if cut_s > 3:
         assert f"Check computer {host} and its cable" in lab.events(cut_at_s)
         assert f" on {host}: Showing the safe background" in lab.screen.read_text()
-        assert (lab.table("disturbances").start_s < cut_at_s).any()
+        warned = lab.table("events").query(f"{cut_at_s} < time_s < {joined_s}").message
+        assert warned.str.startswith("Showing the safe background").any()
+        marks = lab.table("disturbances").query(f"start_s < {cut_at_s} < end_s")
+        assert f"display_{'right' if host == 'west' else 'left'} was silent" in set(marks.reason)
 
 
 def test_a_computer_with_other_files_may_not_join(lab, tmp_path):

@@ -39,3 +39,13 @@ class Brief(Experiment):
 
     def step(self, trial, animal):
         misbehave(self.folder, "experiment")
+
+
+class Held(Brief):
+    """A trial goes on for as long as the folder has a file `hold`."""
+
+    trial_s = None
+
+    def step(self, trial, animal):
+        if trial.elapsed_s > 0.8 and not Path(self.folder, "hold").exists():
+            trial.end("timeout")
