@@ -1,5 +1,7 @@
 """Where the eye is, given a track. Displays and analysis both ask here."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,9 @@ from freemovr.observations import HeadSource
 from freemovr.pose import Pose
 from freemovr.rig.arena import EyeSettings
 
+if TYPE_CHECKING:
+    from freemovr.barriers import Barriers
+
 
 def is_seen(head: np.void | None) -> bool:
     """Whether a HEAD is more than a stand-in for the tracked point."""
@@ -15,22 +20,27 @@ def is_seen(head: np.void | None) -> bool:
 
 
 def predict_eye(
-    estimate: np.void, ahead_s: float, settings: EyeSettings, head: np.void | None = None
+    estimate: np.void,
+    ahead_s: float,
+    settings: EyeSettings,
+    head: np.void | None = None,
+    barriers: "Barriers | None" = None,
 ) -> Pose:
     """The eye `ahead_s` after an ESTIMATE's exposure, but no further than the rig allows.
 
     It is that animal's HEAD, if one was seen and the rig draws from heads. Otherwise it is the
-    tracked point with the rig's offset. Either keeps its velocity and its orientation.
+    tracked point with the rig's offset. Either keeps its velocity and its orientation, and stays on
+    the side of the `barriers` where it was measured.
     """
     row = head if head is not None and is_seen(head) and settings.uses_head else estimate
     horizon_s = min(max(ahead_s, 0.0), settings.max_prediction_s)
     # In plain floats, since a display does this on every frame, with nothing of NumPy's in cache.
-    motion = row["position_m"].tolist(), row["velocity_m_per_s"].tolist()
-    position_m = [start + horizon_s * speed for start, speed in zip(*motion, strict=True)]
-    orientation_xyzw = row["orientation_xyzw"].tolist()
+    measured_m, orientation_xyzw = row["position_m"].tolist(), row["orientation_xyzw"].tolist()
     if row is estimate and any(settings.offset_m):
-        position_m = eye_positions_m(position_m, orientation_xyzw, settings).tolist()
-    return Pose(position_m, orientation_xyzw)
+        measured_m = eye_positions_m(measured_m, orientation_xyzw, settings).tolist()
+    (x, y, z), (vx, vy, vz) = measured_m, row["velocity_m_per_s"].tolist()
+    ahead_m = x + horizon_s * vx, y + horizon_s * vy, z + horizon_s * vz
+    return Pose(barriers.limit((x, y, z), ahead_m) if barriers else ahead_m, orientation_xyzw)
 
 
 def eye_positions_m(

@@ -26,6 +26,7 @@ from freemovr.recording.table import Column, Table
 from freemovr.recording.tracking_tables import SMOOTHED
 from freemovr.recording.trial_tables import MEASURES, TRIALS
 from freemovr.recording.truth_tables import TRUE_HEADS
+from freemovr.screen import screen_of
 from freemovr.surfaces import Surface
 from freemovr_analysis.accuracy import TrackingError, camera_residuals
 from freemovr_analysis.behaviour import Behaviour
@@ -33,7 +34,6 @@ from freemovr_analysis.delivery import Delivery
 from freemovr_analysis.fidelity import DISTANCES_M, fidelity_columns, frame_errors
 from freemovr_analysis.grades import GRADE_COLUMNS
 from freemovr_analysis.heads import Heads, gazes
-from freemovr_analysis.screen import screen_of
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.trials import Showings, read_trials
 
@@ -186,7 +186,7 @@ class Study:
     def true_head(self, frames: pd.DataFrame, times_s: Floats) -> Floats:
         """That eye, and then its direction of gaze."""
         seen = np.where(frames.track_frame >= 0, frames.track_frame, np.nan)
-        wanted = seen + (times_s - frames.exposure_s.to_numpy()) * self.frame_rate_hz
+        wanted = seen + self._frames_between(frames, times_s)
         heads, least_m = np.full((len(frames), 6), np.nan), np.full(len(frames), np.inf)
         for animal in self.true_heads.numbers:
             own = self.true_heads.at(animal, wanted, 1)
@@ -194,6 +194,17 @@ class Study:
             nearer = gaps_m < least_m
             heads[nearer], least_m[nearer] = own[nearer], gaps_m[nearer]
         return heads
+
+    def _frames_between(self, frames: pd.DataFrame, times_s: Floats) -> Floats:
+        """From each one's exposure to its time. Locked cameras do not fire evenly."""
+        exposures_s = frames.exposure_s.to_numpy()
+        known = frames[frames.track_frame >= 0].sort_values("exposure_s")
+        if not (self.rig and self.rig.cameras.sync.lock_to and len(known)):
+            return (times_s - exposures_s) * self.frame_rate_hz
+        rate_hz = self.rig.steady_frame_rate_hz
+        gained = known.track_frame - known.exposure_s * rate_hz
+        before, after = np.interp([exposures_s, times_s], known.exposure_s, gained)
+        return (times_s - exposures_s) * rate_hz + after - before
 
     def _eyes_m(self, positions_m: Floats, orientations: pd.DataFrame) -> Floats:
         if not self.rig or not any(self.rig.eye.offset_m) or not len(positions_m):

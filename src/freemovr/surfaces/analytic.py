@@ -73,6 +73,11 @@ class CylinderSurface(Surface):
     def nearest_m(self, points_m: ArrayLike) -> Floats:
         return self.points_m(self.uv(points_m).clip(0, 1))
 
+    def clearance_m(self, point_m: Vector) -> float:
+        along_m = _along(point_m, self.base_m, self.axis_m) / self.height_m
+        squared = max(math.dist(point_m, self.base_m) ** 2 - along_m**2, 0.0)
+        return abs(math.sqrt(squared) - self.radius_m)
+
     def normals(self, points_m: ArrayLike) -> Floats:
         return unit(self._to_tube(points_m) * (1, 1, 0)) @ self._rig_from_tube.T
 
@@ -130,6 +135,9 @@ class SphereSurface(Surface):
     def nearest_m(self, points_m: ArrayLike) -> Floats:
         return self.points_m(np.minimum(self.uv(points_m), (1, self._rim_v)))
 
+    def clearance_m(self, point_m: Vector) -> float:
+        return abs(math.dist(point_m, self.centre_m) - self.radius_m)
+
     def normals(self, points_m: ArrayLike) -> Floats:
         return unit(np.asarray(points_m, float) - self.centre_m)
 
@@ -180,6 +188,9 @@ class RectangleSurface(Surface):
     def nearest_m(self, points_m: ArrayLike) -> Floats:
         return self.points_m(self.uv(points_m).clip(0, 1))
 
+    def clearance_m(self, point_m: Vector) -> float:
+        return abs(_along(point_m, self.lower_left_m, self._normal.tolist()))
+
     def normals(self, points_m: ArrayLike) -> Floats:
         return self._normal + 0 * np.asarray(points_m, float)
 
@@ -194,6 +205,11 @@ def _store_vectors(surface: Surface, *names: str) -> None:
         if vector.shape != (3,) or not np.isfinite(vector).all():
             raise InputError(f"{name} needs three finite numbers, not {vector.tolist()}.")
         object.__setattr__(surface, name, tuple(vector.tolist()))
+
+
+def _along(point: Vector, origin: Vector, axis: Vector) -> float:
+    (x, y, z), (x0, y0, z0), (a, b, c) = point, origin, axis
+    return (x - x0) * a + (y - y0) * b + (z - z0) * c
 
 
 def _first_crossing(

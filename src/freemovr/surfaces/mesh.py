@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from freemovr.arrays import Floats, unit
 from freemovr.errors import InputError, SetupError
+from freemovr.settings import Vector
+from freemovr.surfaces.clearance import ClearanceGrid
 from freemovr.surfaces.surface import Surface, dot
 
 Indices = NDArray[np.intp]
@@ -58,20 +60,34 @@ class MeshSurface(Surface):
         return unit(_area_vectors(self._corners_m))
 
     @cached_property
+    def _face_offsets_m(self) -> Floats:
+        return dot(self._face_normals, self._corners_m[:, 0])
+
+    @cached_property
+    def _clearances(self) -> ClearanceGrid:
+        return ClearanceGrid(self._corners_m)
+
+    @cached_property
     def _caster(self) -> "_Caster":
         return _Caster(self._corners_m)
 
     def reach(self, origins_m: ArrayLike, directions: ArrayLike) -> Floats:
+        return self._hits(origins_m, directions)[0]
+
+    def first_hit(self, origin_m: ArrayLike, direction: ArrayLike) -> tuple[float, Floats]:
+        reach, normal = self._hits(origin_m, direction)
+        return float(reach), normal
+
+    def _hits(self, origins_m: ArrayLike, directions: ArrayLike) -> tuple[Floats, Floats]:
         start, step = np.broadcast_arrays(
             np.asarray(origins_m, float), np.asarray(directions, float)
         )
         face = self._caster.first_faces(start, step)
         # Embree works in single precision: it finds the triangle, and this finds the point.
         normals = self._face_normals[face]
-        offsets_m = dot(self._face_normals, self._corners_m[:, 0])[face]
         with np.errstate(divide="ignore", invalid="ignore"):
-            reach = (offsets_m - dot(normals, start)) / dot(normals, step)
-        return np.where(face == _NO_TRIANGLE, np.nan, reach)
+            reach = (self._face_offsets_m[face] - dot(normals, start)) / dot(normals, step)
+        return np.where(face == _NO_TRIANGLE, np.nan, reach), normals
 
     def points_m(self, uv: ArrayLike) -> Floats:
         flat = np.pad(self._corner_uv, [(0, 0), (0, 0), (0, 1)])
@@ -97,6 +113,9 @@ class MeshSurface(Surface):
 
     def nearest_m(self, points_m: ArrayLike) -> Floats:
         return self._nearest(points_m)[1]
+
+    def clearance_m(self, point_m: Vector) -> float:
+        return self._clearances.at(point_m)
 
     def normals(self, points_m: ArrayLike) -> Floats:
         face, points = self._nearest(points_m)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freemovr.arrays import Floats
+from freemovr.settings import Vector
 
 if TYPE_CHECKING:
     from freemovr.surfaces.mesh import MeshSurface
@@ -32,12 +33,21 @@ class Surface(ABC):
         """The closest points of the screen."""
 
     @abstractmethod
+    def clearance_m(self, point_m: Vector) -> float:
+        """The screen is at least this far from one point. It takes about a microsecond."""
+
+    @abstractmethod
     def normals(self, points_m: ArrayLike) -> Floats:
         """Unit normals at points on the screen: outwards, or towards an anticlockwise face."""
 
     @abstractmethod
     def mesh(self) -> "MeshSurface":
         """Triangles that approximate the screen, for drawing it."""
+
+    def first_hit(self, origin_m: ArrayLike, direction: ArrayLike) -> tuple[float, Floats]:
+        """One ray's `reach`, and the normal there."""
+        reach = float(self.reach(origin_m, direction))
+        return reach, self.normals(np.add(origin_m, np.multiply(reach, direction)))
 
     def intersect(self, origins_m: ArrayLike, directions: ArrayLike) -> Floats:
         """The first point of the screen in front of each ray, from either side."""

@@ -11,9 +11,9 @@ from freemovr.arrays import Floats, Image
 from freemovr.pose import Pose
 from freemovr.projection import projector_maps, screen_light
 from freemovr.rig.simulation import as_built
+from freemovr.screen import screen_of
 from freemovr.world_state import FrameRecord
 from freemovr_analysis.replay.player import Replay
-from freemovr_analysis.screen import screen_of
 from freemovr_analysis.study import Study
 from freemovr_analysis.trials import rows_at
 

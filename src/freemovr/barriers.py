@@ -1,0 +1,70 @@
+"""The screen and the water's surface, through which prediction may not carry the eye."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from freemovr.errors import InputError
+from freemovr.rig import Rig
+from freemovr.screen import screen_of
+from freemovr.settings import Vector
+from freemovr.surfaces import Surface
+
+GAP_M = 0.001
+"""A step ends this far from a barrier, or half as far as it began if that is less."""
+_TOUCHING_M = 1e-5
+"""An eye this near to the screen is on neither side, to the precision of a mesh."""
+_SLIDES = 4
+
+
+@dataclass(frozen=True)
+class Barriers:
+    screen: Surface | None = None
+    water_height_m: float | None = None
+
+    @classmethod
+    def of(cls, rig: Rig) -> Self:
+        """Slow for a mesh, which is indexed here so that no frame waits for it."""
+        if rig.rendering.tethered:  # the tracked eye moves through the world, and not the rig
+            return cls()
+        screen, water = screen_of(rig), None
+        screen.clearance_m(rig.resting_eye_m)
+        screen.first_hit(rig.resting_eye_m, (0.0, 0.0, 1.0))
+        with suppress(InputError):  # a display also runs before the cameras are calibrated
+            water = rig.camera_system.water
+        return cls(screen, water.height_m if water else None)
+
+    def limit(self, start_m: Vector, end_m: Vector) -> Vector:
+        """Where a straight step ends. It keeps the part of its motion that runs along a barrier."""
+        end_m = self._same_side_of_water(start_m, end_m)
+        screen, step_m = self.screen, math.dist(start_m, end_m)
+        if screen is None or not 2 * step_m > screen.clearance_m(start_m):
+            return end_m
+        start = np.array(start_m)
+        for slide in range(_SLIDES):
+            if not (step_m := math.dist(start_m, end_m)):
+                break
+            way = (end_m - start) / step_m
+            reach_m, normal = screen.first_hit(start - _TOUCHING_M * way, way)
+            if (reach_m := reach_m - _TOUCHING_M) < _TOUCHING_M:
+                break
+            slope = float(way @ normal)
+            wanted_m = min(reach_m * abs(slope) / 2, GAP_M)
+            left_m = (reach_m - step_m) * abs(slope)
+            # A slide along a curved screen uses up some of the gap.
+            if math.isnan(reach_m) or left_m >= (wanted_m / 2 if slide else wanted_m):
+                return end_m
+            x, y, z = (end_m - math.copysign(wanted_m - left_m, slope) * normal).tolist()
+            end_m = self._same_side_of_water(start_m, (x, y, z))
+        return start_m
+
+    def _same_side_of_water(self, start_m: Vector, end_m: Vector) -> Vector:
+        if (height_m := self.water_height_m) is None:
+            return end_m
+        (x, y, z), half_m = end_m, (start_m[2] - height_m) / 2
+        if half_m < 0:
+            return x, y, min(z, height_m + max(half_m, -GAP_M))
+        return x, y, max(z, height_m + min(half_m, GAP_M))
