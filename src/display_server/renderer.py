@@ -152,6 +152,11 @@ class Renderer:
         return self._engine.present(self._draw_view(self.view, self.display.width_px))
 
     @property
+    def flip(self) -> tuple[int, int] | None:
+        """The driver's time in microseconds and count of refreshes, if it told `present` them."""
+        return self._engine.flip
+
+    @property
     def warnings(self) -> list[str]:
         """About the scene last drawn."""
         return self._shot.stage.warnings if self._shot.stage else []

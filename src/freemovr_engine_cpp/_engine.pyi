@@ -110,6 +110,7 @@ class DrawnCube:
 
 class Renderer:
     window_size_px: list[int]
+    flip: tuple[int, int] | None
     device: str
     def __init__(self, window: WindowOptions | None, near_m: float) -> None: ...
     def configure(self, frame: int, response: Response, quality: Quality, /) -> None: ...

@@ -21,7 +21,7 @@ pkg_check_modules(GRAPHICS REQUIRED IMPORTED_TARGET
   egl gl glfw3 openscenegraph-osgAnimation openscenegraph-osgDB openscenegraph-osgUtil)
 
 add_library(engine STATIC
-  bounds.cpp context.cpp crowds.cpp cube.cpp cube_layout.cpp model.cpp model_file.cpp
+  bounds.cpp context.cpp crowds.cpp cube.cpp cube_layout.cpp flips.cpp model.cpp model_file.cpp
   model_parts.cpp node.cpp notices.cpp pass.cpp renderer.cpp screen.cpp tiles.cpp warp.cpp)
 target_compile_definitions(engine PUBLIC GL_GLEXT_PROTOTYPES EGL_NO_X11)
 target_compile_options(engine PRIVATE -Wall -Wextra)

@@ -192,6 +192,7 @@ void BindRenderer(py::module_& m) {
              return image;
            })
       .def_property_readonly("window_size_px", &Renderer::WindowSize)
+      .def_property_readonly("flip", &Renderer::flip)
       .def_property_readonly("device", &Renderer::device);
 }
 

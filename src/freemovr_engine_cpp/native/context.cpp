@@ -152,6 +152,7 @@ class WindowContext : public Context {
     if (!options.decorated) glfwSetInputMode(window_, GLFW_CURSOR, GLFW_CURSOR_HIDDEN);
     glfwMakeContextCurrent(window_);
     glfwSwapInterval(options.vsync);
+    if (options.vsync) await_flip_ = FindFlipWaiter();
   }
 
   ~WindowContext() override { glfwDestroyWindow(window_); }
@@ -166,6 +167,8 @@ class WindowContext : public Context {
     return !glfwWindowShouldClose(window_);
   }
 
+  std::optional<Flip> AwaitFlip() override { return await_flip_ ? await_flip_() : std::nullopt; }
+
   std::array<int, 2> WindowSize() const override {
     std::array<int, 2> size;
     glfwGetFramebufferSize(window_, &size[0], &size[1]);
@@ -174,6 +177,7 @@ class WindowContext : public Context {
 
  private:
   GLFWwindow* window_;
+  FlipWaiter await_flip_;
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "flips.h"
+
 namespace freemovr {
 
 struct Monitor {
@@ -28,6 +30,8 @@ class Context {
   virtual void Leave() {}
   /// Shows the back buffer. Returns false once the user has asked to close the window.
   virtual bool Swap() { return true; }
+  /// Waits for that swap to reach the screen, if the driver can say when it does.
+  virtual std::optional<Flip> AwaitFlip() { return {}; }
   /// Zero without a window.
   virtual std::array<int, 2> WindowSize() const { return {0, 0}; }
 };

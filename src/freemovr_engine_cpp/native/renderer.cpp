@@ -314,7 +314,8 @@ bool Renderer::Present(int frame) {
   glBlitFramebuffer(0, 0, warp.width(), warp.height(), 0, height, width, 0, GL_COLOR_BUFFER_BIT,
                     stretched ? GL_LINEAR : GL_NEAREST);
   const bool open = context_->Swap();
-  // Drivers queue the swap and return. A write to the new back buffer has to wait for it.
+  if ((flip_ = context_->AwaitFlip())) return open;
+  // Drivers queue the swap and return. With only two buffers, a write has to wait for it.
   glBlitFramebuffer(0, 0, 1, 1, 0, 0, 1, 1, GL_COLOR_BUFFER_BIT, GL_NEAREST);
   glFinish();
   return open;

@@ -88,6 +88,8 @@ class Renderer {
 
   std::array<int, 2> FrameSize(int frame) const;
   std::array<int, 2> WindowSize() const { return context_->WindowSize(); }
+  /// Of the last `Present`, if the driver told it.
+  const std::optional<Flip>& flip() const { return flip_; }
   const std::string& device() const { return device_; }
 
  private:
@@ -101,6 +103,7 @@ class Renderer {
   std::unique_ptr<Parts> parts_;
   std::string device_;
   double near_m_;
+  std::optional<Flip> flip_;
 };
 
 }  // namespace freemovr
