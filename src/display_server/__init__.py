@@ -1,7 +1,6 @@
 """Worlds in, projector frames out."""
 
-from display_server.display import Display
-from display_server.pacing import Beat
+from display_server.display import Beat, Display
 from display_server.renderer import Renderer
 from display_server.views import VIEWS, DebugCamera
 from display_server.windows import Monitor, monitors

@@ -9,13 +9,17 @@ from typing import NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
+from display_server.drivers import Driver, RealDriver
 from display_server.inbox import MAX_ADDED_LAG_S, Inbox
-from display_server.pacing import Beat, Pacer, is_late
+from display_server.pacing import is_late
 from display_server.photodiode import photodiode_patches
-from display_server.programme import Programme
+from display_server.presenter import Basis, Presenter
+from display_server.probing import Behaviour, probe
+from display_server.programme import STAND_IN_S, Programme
 from display_server.renderer import Patch, Renderer, Shot
 from display_server.stage import Stage
 from display_server.views import DebugCamera
+from display_server.windows import wrong_monitor
 from freemovr.arrays import Image
 from freemovr.errors import InputError
 from freemovr.eye import predict_eye
@@ -25,14 +29,23 @@ from freemovr.pose import Pose
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.recording.assets import file_sha256, log_assets
 from freemovr.recording.log import Level, Log
+from freemovr.recording.loop_tables import SWAP_BASIS
 from freemovr.rig import Rig
 from freemovr.world import Moment
 from freemovr.world_state import NO_FRAME, NO_STATE, FrameRecord, FrameStatus, WorldSpec, WorldState
 
 _SWITCH_INTERVAL_S = 0.0002
 _REPEAT_FAILURE_AFTER_S = 10.0
-PATIENCE_S = 0.25
-"""How long a rig keeps the last frame up while a world that was not announced is built."""
+_CLOCK_READING_S = 0.00002
+
+
+class Beat(NamedTuple):
+    """When a recent frame was planned to take its track and to be swapped, on the rig's clock."""
+
+    start_s: float
+    swap_s: float
+    period_s: float
+    """Between refreshes, as measured."""
 
 
 class _Choice(NamedTuple):
@@ -48,6 +61,15 @@ def _hash_files(stage: Stage) -> None:
         file_sha256(path.resolve())
 
 
+def _read_both(clock: Callable[[], float], monotonic: Callable[[], float]) -> tuple[float, float]:
+    """The two at one moment. It tries again if another thread ran between the readings."""
+    for _ in range(3):
+        before_s, now_s, after_s = monotonic(), clock(), monotonic()
+        if after_s - before_s < _CLOCK_READING_S:
+            break
+    return now_s, after_s
+
+
 class Display:
     """`set_tracks` and `set_world_state` are for any thread. The rest is for one at a time."""
 
@@ -60,7 +82,9 @@ class Display:
         *,
         window: bool = False,
         projector_map: ProjectorMap | None = None,
+        driver: Driver | None = None,
     ) -> None:
+        """A modelled `driver` takes the place of the window's, and of the monotonic clock."""
         self.rig, self.name, self.settings = rig, name, rig.display(name)
         self.closed = False
         """True once the user has shut the window."""
@@ -72,20 +96,28 @@ class Display:
             name,
         )
         self.renderer.worlds.on_built = _hash_files
-        self._inbox, self._pacer = Inbox(), Pacer(self.settings.refresh_hz)
+        self._inbox = Inbox()
         self._programme = Programme(self.renderer, plugins, self._on_built, self._report)
         self._resting_eye = Pose(rig.resting_eye_m)
         self._count, self._now_s = 0, 0.0
         self._last_swap_s: float | None = None
         self._lost_id = NO_ANIMAL
         self._hung: tuple[str, int] | None = None
-        self._building: str | None = None
+        self._unbuilt_s: float | None = None
+        self._unannounced: set[tuple[str, Level]] = set()
         self._reported_s: OrderedDict[tuple[object, ...], float] = OrderedDict()
-        self._warned_of_rate = False
+        self._basis: Basis | None = None
         self._beat: Beat | None = None
         self.renderer.shoot(
             Shot(None, Moment(0, 0, self._resting_eye), None, self._patches(0)), window
         )
+        self._real = RealDriver(self.renderer, window)
+        self._driver: Driver = driver or self._real
+        behaviour = Behaviour("headless")
+        if window or driver:
+            behaviour = probe(self._driver, self.settings.window.vsync)
+        self._wrong_monitor = window and wrong_monitor(self.settings.window, self.renderer.device)
+        self._presenter = Presenter(self._driver, behaviour, self.settings.refresh_hz, self._say)
 
     def set_tracks(self, tracks: Tracks) -> None:
         self._inbox.add_tracks(tracks)
@@ -124,44 +156,49 @@ class Display:
         """
         swap_s = now_s if swap_s is None else swap_s
         planned_s = swap_s if planned_swap_s is None else planned_swap_s
-        began_s = time.perf_counter()
-        choice = self._render(now_s, planned_s, pixels)
-        draw_s = time.perf_counter() - began_s if pixels else math.nan
-        if self._window:
-            self.closed = not self.renderer.present()
-        return self._record(choice, now_s, planned_s, swap_s, draw_s)
+
+        def swap() -> float:
+            self._real.swap()
+            return swap_s
+
+        return self._frame(now_s, planned_s, swap, pixels=pixels)
 
     def draw_live(
         self, clock: Callable[[], float] = time.time, sleep: Callable[[float], None] = time.sleep
     ) -> FrameRecord:
         """One frame on a rig. It waits as long as it safely can before it takes the newest track.
 
-        With no window or no vsync, it keeps to `refresh_hz` by sleeping.
+        `clock` gives only the stamps, and waits are timed by the monotonic clock. With no window
+        or no vsync, it keeps to `refresh_hz` by sleeping, and a `sleep` of your own is then timed
+        by `clock`.
         """
-        if not self._count:
+        presenter = self._presenter
+        self._real.sleep = sleep
+        own_time = sleep is not time.sleep and presenter.behaviour.kind in ("headless", "vsync_off")
+        self._real.now_s = clock if own_time else time.monotonic
+        self._now_s = clock()
+        if self._beat is None:
             # Else a thread that builds a world holds this one up for 5 ms at a time.
             sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL_S))
-        self._now_s = clock()
-        self._programme.prepare(self._inbox.states(), block=False)
-        plan = self._pacer.plan(now_s := clock())
-        sleep(plan.start_s - now_s)
-        now_s, began_s = clock(), time.perf_counter()
-        planned_s = max(plan.swap_s, self._pacer.next_refresh_s(now_s))  # if it overslept
-        choice = self._render(now_s, planned_s, pixels=True, patience_s=PATIENCE_S)
-        draw_s = time.perf_counter() - began_s
-
-        refresh_s = None
-        if not (self._window and self.settings.window.vsync):
-            refresh_s = max(planned_s, self._pacer.next_refresh_s(drawn_s := clock()))
-            sleep(min(max(refresh_s - drawn_s, 0.0), 2 * self._pacer.period_s))
-        if self._window:
-            self.closed = not self.renderer.present()
-        swap_s = clock()
-        self._pacer.swapped(swap_s if refresh_s is None else refresh_s, draw_s)
-        self._beat = Beat(*plan, 1 / (self._pacer.measured_hz() or self.settings.refresh_hz))
-        if self._window and not self._count % 120:
+            self.renderer.worlds.start_threads()
             self._check_window()
-        return self._record(choice, now_s, planned_s, swap_s, draw_s)
+        self._programme.prepare(self._inbox.states(), block=False)
+        planned_s = presenter.begin()
+        now_s, monotonic_s = _read_both(clock, self._driver.now_s)
+        # One offset serves the whole frame, so its stamps agree even if the rig's clock is set.
+        offset_s = now_s - monotonic_s
+        plan = presenter.plan
+        self._beat = Beat(plan.start_s + offset_s, plan.swap_s + offset_s, presenter.period_s)
+
+        def swap() -> float:
+            swap_s, basis = presenter.show()
+            basis = "unknown" if self._wrong_monitor else basis
+            if basis != self._basis:
+                self._basis = basis
+                self._log.add(SWAP_BASIS, [(self.name, self._count, swap_s + offset_s, basis)])
+            return swap_s
+
+        return self._frame(now_s, planned_s, swap, offset_s=offset_s, live=True)
 
     @property
     def shot(self) -> Shot:
@@ -214,21 +251,39 @@ class Display:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _render(
-        self, now_s: float, planned_swap_s: float, pixels: bool, patience_s: float | None = None
-    ) -> _Choice:
-        self._now_s = now_s
-        target_s = planned_swap_s + self.settings.delay_s
-        state = self._inbox.state_at(target_s)
-        choice = _Choice("idle", state, self._resting_eye)
+    def _frame(
+        self,
+        now_s: float,
+        planned_s: float,
+        swap: Callable[[], float],
+        *,
+        offset_s: float = 0.0,
+        pixels: bool = True,
+        live: bool = False,
+    ) -> FrameRecord:
+        """Draws, swaps and records. `offset_s` brings the swap's times to the rig's clock."""
+        self._now_s, began_s = now_s, time.perf_counter()
+        target_s = planned_s + offset_s + self.settings.delay_s
+        choice = self._render(target_s, pixels, live)
+        draw_s = time.perf_counter() - began_s if pixels else math.nan
+        swap_s = swap()
+        self.closed |= self._real.closed
+        late = is_late(swap_s, planned_s, self._last_swap_s, self._presenter.period_s)
+        self._last_swap_s = swap_s
+        return self._record(choice, now_s, target_s, swap_s + offset_s, late, draw_s)
+
+    def _render(self, target_s: float, pixels: bool, live: bool) -> _Choice:
+        """A simulated clock stands still while a world is built. A live frame cannot wait."""
+        due = self._inbox.state_at(target_s)
+        state = self._newest_built(due) if live and due else due
+        choice = _Choice("building" if due and not state else "idle", due, self._resting_eye)
         if state is not None and state.world is not None:
+            choice = _Choice("error", state, self._resting_eye)
             try:
-                if self._hung == (state.world.name, state.trial):
-                    choice = choice._replace(status="error")
-                elif self._is_built(state.world, patience_s):  # first, since it may take a while
-                    choice = self._choose_eye(state, now_s, target_s)
-                else:
-                    choice = choice._replace(status="building")
+                if self._hung != (state.world.name, state.trial):
+                    self._hung = None
+                    self._programme.show(state.world)
+                    choice = self._choose_eye(state, self._now_s, target_s)
                 if choice.status == "world":
                     self.renderer.shoot(
                         self._shot(state, choice.eye, target_s, self._count), pixels
@@ -242,20 +297,27 @@ class Display:
         self.renderer.shoot(self._shot(None, choice.eye, target_s, self._count), pixels)
         return choice
 
-    def _is_built(self, spec: WorldSpec, patience_s: float | None) -> bool:
-        self._hung = None
-        if self._programme.is_ready(spec, patience_s):
-            self._building = None
-            self._programme.show(spec)
-            return True
-        if self._building != spec.name:
-            self._building = spec.name
-            self._say(
-                "warning",
-                f"Showing the safe background until world {spec.name} is built. If its "
-                "parameters change during the run, mark them as Live.",
+    def _newest_built(self, due: WorldState) -> WorldState | None:
+        now_s = self._driver.now_s()
+        state = self._programme.newest_built(due, now_s)
+        if state is due or due.world is None:
+            self._unbuilt_s = None
+            return state
+        name = due.world.name
+        if self._unbuilt_s is None:
+            self._unbuilt_s = now_s
+        level: Level = "info"
+        message = f"World {name} was not built in time, so it is shown late."
+        if now_s - self._unbuilt_s > STAND_IN_S:
+            level = "warning"
+            message = (
+                f"The display is behind until world {name} is built, and shows an earlier state or "
+                "the safe background. If its parameters change during the run, mark them as Live."
             )
-        return False
+        if (name, level) not in self._unannounced:
+            self._unannounced.add((name, level))
+            self._say(level, message)
+        return state
 
     def _choose_eye(self, state: WorldState, now_s: float, target_s: float) -> _Choice:
         if state.focal_id == NO_ANIMAL:
@@ -302,7 +364,13 @@ class Display:
         return photodiode_patches(photodiode, self.renderer.display, count) if photodiode else []
 
     def _record(
-        self, choice: _Choice, now_s: float, planned_s: float, swap_s: float, draw_s: float
+        self,
+        choice: _Choice,
+        now_s: float,
+        target_s: float,
+        swap_s: float,
+        late: bool,
+        draw_s: float,
     ) -> FrameRecord:
         state, tracks, delay_s = choice.state, choice.tracks, self.settings.delay_s
         stamped = state or self._inbox.newest_tracks()
@@ -315,22 +383,22 @@ class Display:
             track_frame=tracks.frame if tracks else NO_FRAME,
             exposure_s=tracks.exposure_s if tracks else math.nan,
             started_s=now_s,
-            target_s=planned_s + delay_s,
+            target_s=target_s,
             swap_s=swap_s,
             display_s=swap_s + delay_s,
             clock=stamped.clock if stamped else WALL_CLOCK,
-            late=is_late(swap_s, planned_s, self._last_swap_s, self._pacer.period_s),
+            late=late,
             eye=choice.eye,
             added_lag_s=state.added_lag_s if state else 0.0,
             draw_s=draw_s,
         )
-        self._count, self._last_swap_s = self._count + 1, swap_s
+        self._count += 1
         self._log.add_frame(record)
         return record
 
     def _check_window(self) -> None:
         _, *size_px = self.renderer.display
-        if not self._count and list(self.renderer.window_size_px) != size_px:
+        if self._window and list(self.renderer.window_size_px) != size_px:
             self._say(
                 "warning",
                 "The window is {} x {} pixels but its calibration is {} x {}, so the image is "
@@ -338,15 +406,8 @@ class Display:
                     *self.renderer.window_size_px, *size_px
                 ),
             )
-        measured_hz, rig_hz = self._pacer.measured_hz(), self.settings.refresh_hz
-        if measured_hz and abs(measured_hz / rig_hz - 1) > 0.05 and not self._warned_of_rate:
-            self._warned_of_rate = True
-            self._say(
-                "warning",
-                f"Frames swap at {measured_hz:.1f} Hz, but refresh_hz is {rig_hz:g}. Check the "
-                "projector's mode, that the driver allows vsync, and that the world is not too "
-                "slow.",
-            )
+        if self._wrong_monitor:
+            self._say("warning", self._wrong_monitor)
 
     def _on_built(self, stage: Stage) -> None:
         log_assets(self._log, stage.files)

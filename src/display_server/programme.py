@@ -13,11 +13,22 @@ from freemovr.settings import validate
 from freemovr.world import World
 from freemovr.world_state import WorldSpec, WorldState
 
+STAND_IN_S = 0.25
+"""How long a state may stay on show after its time, while the world of the next is built."""
+
 
 class _Named(NamedTuple):
     key: Hashable
     world: World
     seed: int
+
+
+class _Awaited(NamedTuple):
+    state: WorldState
+    due_s: float
+    """When it was last the state in effect."""
+    named: _Named
+    future: Future[Built]
 
 
 class Programme:
@@ -40,36 +51,31 @@ class Programme:
     def forget(self) -> None:
         self._spec: WorldSpec | None = None
         self._shown: tuple[Stage, World] | Exception | None = None
-        self._awaited: Future[Built] | None = None
+        self._awaited: list[_Awaited] = []
+        self._stand_in: tuple[WorldState, float] | None = None
         self._announced, self._building = [], []
 
     def show(self, spec: WorldSpec) -> tuple[Stage, World]:
         """Waits for the world to be built. One that fails is not tried again on every frame."""
-        self.is_ready(spec, None)
+        if not self._is_shown(spec):
+            self._put_on(spec)
         assert self._shown is not None
         if isinstance(self._shown, Exception):
             raise self._shown.with_traceback(None)
         return self._shown
 
-    def is_ready(self, spec: WorldSpec, patience_s: float | None) -> bool:
-        """Whether `show` would return at once. It waits so long for a build, but only once."""
-        if self._shown is not None and (spec is self._spec or spec == self._spec):
-            return True
-        self._spec, self._shown = spec, None
-        worlds = self._renderer.worlds
-        try:
-            named = self._name(spec)
-            if patience_s is not None and not (future := worlds.hurry(*named)).done():
-                first, self._awaited = future is not self._awaited, future
-                if not (first and wait([future], patience_s).done):
-                    return False
-            built, self._awaited = worlds.get(*named), None
-            self._introduce(built.stage)
-            self._shown = built.stage, built.poser(named.world)
-        except Exception as error:
-            self._shown = error
-            self._on_failure(spec, error)
-        return True
+    def newest_built(self, state: WorldState, now_s: float) -> WorldState | None:
+        """`state`, or else a recent one, whose world `show` can give at once. It never waits."""
+        if state.world is not None and not self._is_shown(state.world):
+            self._await(state, state.world, now_s)
+        if state.world is None or self._is_shown(state.world):
+            self._awaited, self._stand_in = [], (state, now_s)
+            return state
+        if self._stand_in is None:
+            return None
+        earlier, due_s = self._stand_in
+        usable = earlier.world is not None and self._is_shown(earlier.world)
+        return earlier if usable and now_s - due_s <= STAND_IN_S else None
 
     def prepare(self, states: Iterable[WorldState], block: bool) -> None:
         """Builds coming worlds on another thread. Unless it blocks, it readies one at most."""
@@ -92,6 +98,46 @@ class Programme:
                         return
             except Exception as error:
                 self._on_failure(spec, error)
+
+    def _is_shown(self, spec: WorldSpec) -> bool:
+        return self._shown is not None and (spec is self._spec or spec == self._spec)
+
+    def _put_on(self, spec: WorldSpec, finished: _Awaited | None = None) -> None:
+        self._spec, self._shown = spec, None
+        worlds = self._renderer.worlds
+        try:
+            named = finished.named if finished else self._name(spec)
+            built = worlds.collect(named.key, finished.future) if finished else worlds.get(*named)
+            self._introduce(built.stage)
+            self._shown = built.stage, built.poser(named.world)
+        except Exception as error:
+            self._fail(spec, error)
+
+    def _fail(self, spec: WorldSpec, error: Exception) -> None:
+        self._spec, self._shown = spec, error
+        self._on_failure(spec, error)
+
+    def _await(self, state: WorldState, spec: WorldSpec, now_s: float) -> None:
+        """Earlier states stay awaited, or one that changes on every frame would never be shown."""
+        awaited = [each for each in self._awaited if not each.future.cancelled()]
+        if awaited and awaited[-1].state.world == spec:
+            named, future = awaited[-1].named, awaited[-1].future
+        else:
+            try:
+                named = self._name(spec)
+            except Exception as error:
+                self._fail(spec, error)
+                return
+            future = self._renderer.worlds.hurry(*named)
+        self._awaited = [each for each in awaited if each.future is not future]
+        self._awaited.append(_Awaited(state, now_s, named, future))
+        for index, each in reversed(list(enumerate(self._awaited))):
+            if each.future.done() and not each.future.cancelled():
+                assert each.state.world is not None
+                del self._awaited[: index + 1]
+                self._put_on(each.state.world, each)
+                self._stand_in = each.state, each.due_s
+                return
 
     def _announce(self, specs: list[WorldSpec]) -> None:
         self._announced, self._building = specs, []

@@ -7,6 +7,9 @@ from freemovr.errors import SetupError
 from freemovr.rig.displays import WindowSettings
 from freemovr_engine_cpp import engine
 
+SYNC_VARIABLE = "__GL_SYNC_DISPLAY_DEVICE"
+"""NVIDIA's driver times all of a process's swaps by one monitor, which this names."""
+
 _connected: list[str | None] = []
 
 
@@ -32,10 +35,32 @@ def monitors(x_display: str | None = None) -> list[Monitor]:
     return found
 
 
+def wrong_monitor(settings: WindowSettings, device: str) -> str | None:
+    """A warning, if the driver times this window's swaps by another monitor."""
+    own, followed = _monitor_of(settings), os.environ.get(SYNC_VARIABLE)
+    others = {monitor.name for monitor in monitors(settings.x_display)} - {own}
+    if own and followed in others and "NVIDIA" in device:
+        return (
+            f"Swaps follow the refresh of {followed}, not {own}, so when frames are shown is not "
+            f"known. Unset {SYNC_VARIABLE}, and give each display a process of its own, as "
+            "`freemovr latency --display NAME` does."
+        )
+    return None
+
+
+def _monitor_of(settings: WindowSettings) -> str | None:
+    """None if it is absent, or if the window could be on any."""
+    names = [monitor.name for monitor in monitors(settings.x_display)]
+    if settings.monitor is None and settings.fullscreen and names:
+        return names[0]
+    return settings.monitor if settings.monitor in names else None
+
+
 def window_options(
     settings: WindowSettings, title: str, width_px: int, height_px: int
 ) -> engine.WindowOptions:
-    monitors(settings.x_display)
+    if monitor := _monitor_of(settings):
+        os.environ.setdefault(SYNC_VARIABLE, monitor)  # before the driver loads and reads it
     return engine.WindowOptions(
         title=f"FreemoVR: {title}",
         monitor=settings.monitor or "",

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Event
 from typing import NamedTuple
 
 from display_server.stage import Stage
@@ -46,10 +47,15 @@ class Worlds:
             done: Future[Built] = Future()
             done.set_result(self._build(world, seed))
             self._keep(key, done)
-        self._built.move_to_end(key)
-        if self._built[key].exception():
-            return self._built.pop(key).result()
-        return self._built[key].result()
+        return self.collect(key, self._built[key])
+
+    def collect(self, key: Hashable, future: Future[Built]) -> Built:
+        """As `get`, but it builds nothing, even if the world has been dropped meanwhile."""
+        if self._built.get(key) is future:
+            self._built.move_to_end(key)
+            if future.exception():
+                del self._built[key]
+        return future.result()
 
     def hurry(self, key: Hashable, world: World, seed: int) -> Future[Built]:
         """Builds on another thread, without waiting for its turn among the announced worlds."""
@@ -62,6 +68,13 @@ class Worlds:
         if key not in self._built:
             self._keep(key, self._builder.submit(self._build, world, seed))
         return self._built[key]
+
+    def start_threads(self) -> None:
+        """Now, since whoever starts a thread has to wait until it runs."""
+        all_started = Event()
+        for pool in (self._builder, *[self._hurried] * MAX_HURRIED):
+            pool.submit(all_started.wait)
+        all_started.set()
 
     def clear(self) -> None:
         for future in self._built.values():

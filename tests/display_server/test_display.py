@@ -3,6 +3,7 @@
 import hashlib
 import math
 import threading
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,13 @@ import pytest
 from PIL import Image
 
 from display_server import Display
-from display_server.pacing import MARGIN_S, Pacer
+from display_server.programme import STAND_IN_S
 from freemovr import InputError, World
 from freemovr.observations import HeadSource, Tracks, blank_estimates, unseen_heads
 from freemovr.plugins import Plugins
 from freemovr.recording.log import MemoryLog
 from freemovr.world_state import WorldSpec, WorldState
+from support.graphics_drivers import Mesa, Queueing
 from support.rigs import WALL, Beamer, write_rig
 
 BEAMER = Beamer("beamer", (-0.45, 0, 0.5), (0.5, 0, 0.5), 100, (128, 96))
@@ -42,6 +44,7 @@ class Fragile(World):
 
 class Slow(World):
     tag: int = 0
+    level: Live[float] = 1
     def build(self, scene):
         Slow.threads.append(threading.current_thread())
         Slow.gate.wait(60)
@@ -61,11 +64,11 @@ def make(tmp_path):
     (tmp_path / "worlds.py").write_text(WORLDS)
     plugins, opened = Plugins([tmp_path / "worlds.py"]), []
 
-    def make(eye=(), **settings):
+    def make(eye=(), driver=None, **settings):
         display = {"name": "beamer", "refresh_hz": 1 / PERIOD_S, "delay_s": DELAY_S, **settings}
         rendering = {"safe_background": "blue", "cube_px": 128}
         rig = write_rig(tmp_path, WALL, [BEAMER], [display], eye=dict(eye), rendering=rendering)
-        opened.append(Display(rig, "beamer", plugins, make.log))
+        opened.append(Display(rig, "beamer", plugins, make.log, driver=driver))
         return opened[-1]
 
     make.log, make.world = MemoryLog(), lambda name: plugins.find(World, name)
@@ -309,10 +312,20 @@ class Clock:
     def draw(self, display):
         return display.draw_live(lambda: self.now_s, self.sleep)
 
+    def draw_until(self, display, number):
+        """The first frame that shows the world of that state."""
+        for _ in range(20_000):
+            record = self.draw(display)
+            if (record.status, record.state) == ("world", number):
+                return record
+            time.sleep(0.001)
+        raise AssertionError(f"state {number} was never shown")
+
 
 def test_an_announced_world_is_built_elsewhere_while_frames_go_on(make):
     display, slow, clock = make(), make.world("slow"), Clock()
     display.set_world_state(state(upcoming=(WorldSpec("slow", {}),)))
+    clock.draw_until(display, 0)
     assert [clock.draw(display).status for _ in range(3)] == ["world"] * 3
     slow.gate.set()
     display.prepare()
@@ -325,12 +338,82 @@ def test_an_announced_world_is_built_elsewhere_while_frames_go_on(make):
 def test_a_slow_build_holds_up_neither_frames_nor_the_next_world(make):
     display, clock = make(), Clock()
     display.set_world_state(state("slow"))
-    assert [clock.draw(display).status for _ in range(3)] == ["building"] * 3
+    assert [clock.draw(display).status for _ in range(30)] == ["building"] * 30
     assert middle(display) == SAFE
-    (said,) = make.said()
-    assert "until world slow is built" in said
+    assert [row["level"] for row in make.log.rows["events"]] == ["info", "warning"]
+    assert "until world slow is built" in make.said()[1]
     display.set_world_state(state(number=1))
-    assert any(clock.draw(display).status == "world" for _ in range(5000))
+    clock.draw_until(display, 1)
+
+
+def test_the_last_world_follows_the_animal_while_one_that_was_not_announced_is_built(
+    make, monkeypatch
+):
+    display, first = make(), state(focal_id=7)
+    clock = Clock(lambda now_s: display.set_tracks(tracks(now_s, y_m=0.2 * now_s)))
+    display.set_world_state(first)
+    display.prepare()
+    last = clock.draw(display)
+    display.set_world_state(state("slow", number=1, focal_id=7))
+    waiters, wait = [], threading.Condition.wait
+
+    def noting_wait(condition, timeout=None):
+        if timeout != 0 and threading.current_thread() is threading.main_thread():
+            waiters.append(timeout)
+        return wait(condition, timeout)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Condition, "wait", noting_wait)
+        shown = [(clock.draw(display), display.read_pixels()) for _ in range(40)]
+    assert not waiters
+    for record, _ in shown:
+        if abs(record.started_s - last.started_s - STAND_IN_S) > PERIOD_S:
+            recent = record.started_s - last.started_s < STAND_IN_S
+            assert (record.status, record.state) == (("world", 0) if recent else ("building", 1))
+    (early, early_pixels), (later, later_pixels) = shown[0], shown[15]
+    assert later.eye.position_m[1] > early.eye.position_m[1] + 0.02
+    assert not np.array_equal(early_pixels, later_pixels)
+    assert np.array_equal(make().redraw(later, first), later_pixels)
+    make.world("slow").gate.set()
+    clock.draw_until(display, 1)
+    assert middle(display) == (255, 0, 0)
+
+
+def test_a_world_that_the_experiment_took_away_does_not_stand_in(make):
+    display, clock = make(), Clock()
+    display.set_world_state(state())
+    clock.draw_until(display, 0)
+    display.set_world_state(replace(state(number=1), world=None))
+    assert clock.draw(display).status == "idle"
+    display.set_world_state(state("slow", number=2))
+    assert clock.draw(display).status == "building"
+
+
+@pytest.mark.parametrize("changing", ["tag", "level"])
+def test_a_world_that_changes_faster_than_it_builds_is_still_shown(make, changing):
+    display, clock, slow = make(refresh_hz=1000), Clock(), make.world("slow")
+    shown = []
+    for number in range(20_000):
+        if number == 10:
+            slow.gate.set()
+        display.set_world_state(state("slow", {changing: number}, number))
+        if (record := clock.draw(display)).status == "world":
+            shown.append(record.state)
+        if len(set(shown)) > 3:
+            break
+        time.sleep(0.001)
+    assert len(set(shown)) > 3
+    assert shown == sorted(shown)
+    assert threading.current_thread() not in slow.threads
+
+
+def test_a_live_world_that_fails_to_build_is_an_error(make):
+    display, clock = make(), Clock()
+    display.set_world_state(state("papered", {"file": "absent.png"}))
+    while (record := clock.draw(display)).status == "building":
+        time.sleep(0.001)
+    assert record.status == "error"
+    assert "absent.png" in make.said()[-1]
 
 
 def test_a_live_frame_uses_the_track_that_came_while_it_waited(make):
@@ -343,11 +426,45 @@ def test_a_live_frame_uses_the_track_that_came_while_it_waited(make):
     assert all(record.exposure_s == record.started_s and not record.late for record in records)
 
 
-def test_the_pacer_starts_as_late_as_its_slowest_recent_frame_allows():
-    pacer = Pacer(100)
-    pacer.plan(0.0)
-    for frame, draw_s in enumerate((0.002, 0.004, 0.002), start=1):
-        pacer.swapped(0.01 * frame, draw_s)
-    assert pacer.plan(0.0301) == pytest.approx((0.04 - 0.004 - MARGIN_S, 0.04))
-    assert pacer.plan(0.037) == pytest.approx((0.037, 0.04))
-    assert pacer.plan(0.039).swap_s == pytest.approx(0.05)
+@pytest.mark.parametrize("step_s", [-3600.0, -0.004, 0.004, 3600.0])
+def test_a_step_of_the_rigs_clock_moves_the_stamps_and_nothing_else(make, step_s):
+    driver = Mesa(100)
+    display, step_at_s = make(driver=driver), driver.now_s() + 0.505
+
+    def clock():
+        return 1e6 + driver.now_s() + step_s * (driver.now_s() > step_at_s)
+
+    records = [display.draw_live(clock) for _ in range(100)]
+    flips_s = np.array(driver.shown_s[-100:])
+    assert np.diff(flips_s) == pytest.approx([PERIOD_S] * 99)
+    assert not any(record.late for record in records)
+    offsets_s = np.array([record.swap_s for record in records]) - flips_s - 1e6
+    assert offsets_s == pytest.approx(step_s * (flips_s > step_at_s), abs=1e-6)
+    assert all(0 < record.swap_s - record.started_s < 0.002 for record in records[1:])
+
+
+def test_the_beat_is_on_the_rigs_clock_and_has_the_true_period(make):
+    driver = Mesa(99.9)
+    display = make(driver=driver)
+    assert display.beat is None
+    records = [display.draw_live(lambda: 1e6 + driver.now_s()) for _ in range(5)]
+    assert display.beat == pytest.approx(
+        (records[-1].started_s, records[-1].swap_s, 1 / 99.9), abs=1e-8
+    )
+
+
+@pytest.mark.parametrize(
+    ("driver", "basis", "levels"),
+    [(Mesa, "flip", ["info"]), (Queueing, "inferred", ["warning"]), (None, "headless", [])],
+)
+def test_the_recording_says_what_the_times_of_frames_rest_on(make, driver, basis, levels):
+    driver = driver and driver(100)
+    display, clock = make(driver=driver), Clock()
+    records = [display.draw_live(driver.now_s) if driver else clock.draw(display) for _ in range(9)]
+    assert make.log.rows["swap_basis"] == [
+        {"display": "beamer", "count": 0, "swap_s": records[0].swap_s, "basis": basis}
+    ]
+    assert [row["level"] for row in make.log.rows["events"]] == levels
+    if driver:
+        assert records[-1].display_s == pytest.approx(driver.shown_s[-1] + DELAY_S)
+        assert records[-1].target_s == pytest.approx(records[-1].display_s)

@@ -5,17 +5,20 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from display_server import Monitor, windows
+from freemovr.rig.displays import WindowSettings
 from support.rigs import WALL, Beamer, write_rig
 from support.x_server import screenshot, x_server
 
 SIZE = 320, 240
 BEAMER = Beamer("beamer", (-0.45, 0, 0.5), (0.5, 0, 0.5), 250, SIZE)
 CHILD = """
-import json, sys
+import json, os, sys
 import numpy as np
 from display_server import Display, monitors
 from freemovr import FreemoVRError, load_rig
@@ -41,7 +44,22 @@ for line in sys.stdin:
     swaps_s = [display.draw_live().swap_s for _ in range(6)]
     np.save(folder + "/frame.npy", display.renderer.read_view(view, 320))
     said = [row["message"] for row in log.rows["events"]]
-    print(json.dumps({"monitors": monitors(), "said": said, "swaps_s": swaps_s}), flush=True)
+    found = {"monitors": monitors(), "said": said, "swaps_s": swaps_s}
+    found["bases"] = [row["basis"] for row in log.rows["swap_basis"]]
+    print(json.dumps(found | {"follows": os.environ.get("__GL_SYNC_DISPLAY_DEVICE")}), flush=True)
+"""
+FLIPS = """
+import json, time
+import numpy as np
+from display_server import Renderer
+from display_server.drivers import RealDriver
+from freemovr.projection import ProjectorMap
+from freemovr.rig.displays import WindowSettings
+
+light = ProjectorMap(np.ones((2, 2, 3), np.float32), np.ones((2, 2), np.float32))
+with Renderer(light, window=WindowSettings()) as renderer:
+    driver = RealDriver(renderer, window=True)
+    print(json.dumps([(time.monotonic(), driver.swap(), time.monotonic()) for _ in range(3)]))
 """
 
 
@@ -104,7 +122,10 @@ def test_full_screen_on_a_named_monitor_shows_the_frame_exactly_with_no_cursor(s
     for z_m, colour in (0.45, [255, 0, 0]), (0.65, [255, 255, 255]):  # from an eye at z = 0.45
         column, row = BEAMER.pixel((0.5, 0.1, z_m)).astype(int)
         assert screen[row, column].tolist() == colour
-    assert not shown["said"]
+    assert shown["follows"] == name
+    (said,) = shown["said"]  # Xvfb has no vertical blank
+    assert "When frames are shown is not known" in said
+    assert shown["bases"] == ["unknown"]
     assert cursor_pixels(x_display) == 0
     show(fullscreen=False, decorated=True)
     assert cursor_pixels(x_display) > 0
@@ -127,3 +148,48 @@ def test_a_window_can_show_a_debug_view(show):
 def test_an_absent_monitor_is_refused_with_the_names_of_those_present(show):
     name = show()["monitors"][0][0]
     assert f"choose from: {name}." in show(monitor="HDMI-9")["error"]
+
+
+@pytest.mark.parametrize("clock", ["CLOCK_MONOTONIC", "CLOCK_REALTIME", None])
+def test_flip_times_are_read_through_glx_and_believed_only_on_the_monotonic_clock(
+    x_display, tmp_path, clock
+):
+    """Xvfb's driver has no flip times, so a library in front of it offers them at 50 Hz."""
+    environment = os.environ | {"DISPLAY": x_display}
+    if clock:
+        source, library = Path(__file__).with_name("flip_times.cpp"), tmp_path / "flip_times.so"
+        build = ["c++", "-shared", "-fPIC", f"-DUST_CLOCK={clock}", source, "-o", library]
+        subprocess.run(build, check=True)
+        environment["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {library}"
+    swaps = json.loads(subprocess.check_output([sys.executable, "-c", FLIPS], env=environment))
+    assert [bool(flip) for _, flip, _ in swaps] == [clock == "CLOCK_MONOTONIC"] * 3
+    for before_s, flip, after_s in swaps if clock == "CLOCK_MONOTONIC" else ():
+        assert before_s <= flip[0] <= after_s
+        assert flip[0] == pytest.approx(flip[1] / 50, abs=1e-6)
+
+
+def test_nvidia_is_told_which_monitor_to_follow_and_cannot_follow_two(monkeypatch):
+    found = [Monitor(name, *SIZE, 120) for name in ("DP-0", "DP-2")]
+    monkeypatch.setattr(windows, "monitors", lambda _: found)
+    monkeypatch.setattr(os, "environ", {})
+    first, second = WindowSettings(monitor="DP-2"), WindowSettings()
+    for settings in WindowSettings(fullscreen=False), first, second:
+        windows.window_options(settings, "beamer", *SIZE)
+    assert os.environ == {"__GL_SYNC_DISPLAY_DEVICE": "DP-2"}
+    assert windows.wrong_monitor(first, "NVIDIA GeForce RTX 3060") is None
+    assert "DP-2, not DP-0" in windows.wrong_monitor(second, "NVIDIA GeForce RTX 3060")
+    assert windows.wrong_monitor(second, "AMD Radeon RX 6600") is None
+
+
+def test_the_doctor_says_that_it_cannot_know_when_frames_are_shown(x_display, tmp_path):
+    display = {"name": "beamer", "window": {"x_display": x_display}}
+    write_rig(tmp_path, WALL, [BEAMER], [display])
+    script = """
+import sys
+from freemovr import load_rig
+from freemovr_rig.doctor import CHECKS, Patient
+print(*list(CHECKS["opengl"](Patient(load_rig(sys.argv[1]))))[-1])
+"""
+    said = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert said.startswith("warning Display beamer: ")
+    assert "When frames are shown is not known" in said

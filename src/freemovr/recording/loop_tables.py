@@ -55,6 +55,17 @@ FRAMES = Table(
         Column("draw_s", float, "s", "measured compute time"),
     ),
 )
+SWAP_BASIS = Table(
+    "swap_basis.csv",
+    "What the `swap_s` of live frames rests on: a row for a display's first frame, and at each "
+    "change.",
+    (
+        Column("display", str, "", "its name in the rig file"),
+        Column("count", int, "", "the first frame that it holds for"),
+        Column("swap_s", float, "s", "that frame's swap"),
+        Column("basis", str, "", "`flip`, `swap`, `inferred`, `unknown` or `headless`"),
+    ),
+)
 TRACKER_TIMING = Table(
     "tracker_timing.csv.gz",
     "When each frame's tracks were ready.",

@@ -8,6 +8,7 @@ from freemovr_rig.doctor.findings import Finding, Patient
 
 if TYPE_CHECKING:
     from display_server import Monitor
+    from freemovr.projection import ProjectorMap
     from freemovr.rig.displays import DisplaySettings
 
 _APT = "sudo apt-get install"
@@ -55,7 +56,20 @@ def check_opengl(patient: Patient) -> Iterator[Finding]:
             yield Finding("note", f"Display {display.name} is on another X display: not checked.")
         else:
             size_px = maps[display.name].width, maps[display.name].height
-            yield judge_monitor(display, size_px, found, taken)
+            yield (finding := judge_monitor(display, size_px, found, taken))
+            if finding.level != "error":
+                yield _try_swaps(display, maps[display.name])
+
+
+def _try_swaps(display: "DisplaySettings", light: "ProjectorMap") -> Finding:
+    from display_server.probing import probe_window
+
+    found = probe_window(light, display.window)
+    news, remedy = found.describe()
+    message = f"Display {display.name}: {news}"
+    if remedy:
+        return Finding("warning", message, remedy)
+    return Finding("ok" if found.tells_flips else "note", message)
 
 
 def _draw(backend: str = "gl") -> tuple[str, bool]:
