@@ -1,6 +1,5 @@
 """Flashes a display through the same drawing and pacing as an experiment's frames."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +11,8 @@ from freemovr.observations import WALL_CLOCK
 from freemovr.plugins import Plugins
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.recording import Log
+from freemovr.recording.log import MemoryLog
+from freemovr.recording.loop_tables import EVENTS
 from freemovr.rig import Rig
 from freemovr.world_state import FrameRecord, WorldSpec, WorldState
 from freemovr_calibration.latency.matching import LATEST_S, Shown
@@ -22,7 +23,7 @@ _SHORTEST_S, _MEAN_EXTRA_S, _MOST_EXTRA_S = 0.17, 0.13, 0.6
 
 
 @contextmanager
-def flash_display(rig: Rig, name: str, *, window: bool) -> Iterator[Display]:
+def flash_display(rig: Rig, name: str, log: Log, *, window: bool) -> Iterator[Display]:
     """Every pixel flashes, on the screen or off it, so that a photodiode can sit anywhere."""
     shape = projector_maps(rig)[name].weight.shape if window else (2, 2)
     points_m = np.broadcast_to(np.add(rig.resting_eye_m, (1, 0, 0)), (*shape, 3))
@@ -31,7 +32,7 @@ def flash_display(rig: Rig, name: str, *, window: bool) -> Iterator[Display]:
         displays=[each.changed(photodiode=None) for each in rig.displays],
         rendering=rig.rendering.changed(safe_background="black", tethered=False),
     )
-    with Display(plain, name, Plugins(()), Log(), window=window, projector_map=everywhere) as made:
+    with Display(plain, name, Plugins(()), log, window=window, projector_map=everywhere) as made:
         yield made
 
 
@@ -64,9 +65,13 @@ def flash(
 
 def flash_live(
     rig: Rig, name: str, flashes: int, on_frame: Callable[[bool, float], object]
-) -> list[FrameRecord]:
-    with flash_display(rig, name, window=True) as display:
-        return flash(display, flashes, lambda: display.draw_live(time.time), on_frame)
+) -> tuple[list[FrameRecord], list[str]]:
+    """Also gives the display's warnings, such as that it cannot tell when frames are shown."""
+    log = MemoryLog()
+    with flash_display(rig, name, log, window=True) as display:
+        frames = flash(display, flashes, display.draw_live, on_frame)
+    events = [event for event in log.rows[EVENTS.name] if event["level"] != "info"]
+    return frames, [f"Display {name}: {event['message']}" for event in events]
 
 
 def as_shown(frames: list[FrameRecord]) -> Shown:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.world_state import FrameRecord
 from freemovr_calibration.latency.filming import CELLS, Film, cells
@@ -19,7 +20,7 @@ def simulate(
     rig's modelled exposure, noise, losses and delay."""
     model, rng = rig.simulation, np.random.default_rng(seed)
     refreshes, emitted = draws(rig.display(name), model), list[float]()
-    with flash_display(rig, name, window=False) as display:
+    with flash_display(rig, name, Log(), window=False) as display:
         last_state = None
 
         def draw() -> FrameRecord:

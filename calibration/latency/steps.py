@@ -57,7 +57,9 @@ def by_camera(
             def on_frame(white: bool, share: float, done: int = index) -> None:
                 progress((done + share) / len(displays))
 
-            verdict.add_filmed(name, flash_live(rig, name, flashes, on_frame), filming.take())
+            frames, warnings = flash_live(rig, name, flashes, on_frame)
+            verdict.add_filmed(name, frames, filming.take())
+            verdict.outcome.warnings += warnings
     verdict.outcome.warnings += [event["message"] for event in log.rows[EVENTS.name]]
     return verdict
 
@@ -102,10 +104,11 @@ def flash_only(
             progress(share)
 
         try:
-            write_flashes(out, display, as_shown(flash_live(rig, display, flashes, on_frame)))
+            frames, warnings = flash_live(rig, display, flashes, on_frame)
+            write_flashes(out, display, as_shown(frames))
         except OSError as error:
             raise InputError(f"{error}. Check {out} and any --sync device.") from None
-    return {"display": display, "flashes": flashes, "file": str(out)}
+    return {"display": display, "flashes": flashes, "file": str(out), "warnings": warnings}
 
 
 def conclude(verdict: Verdict, rig_file: Path | None) -> dict[str, Any]:

@@ -172,6 +172,7 @@ def test_a_real_window_filmed_over_ros_sets_the_prediction_horizon(tmp_path, fre
     found = result["displays"]["wall"]
     print(found)
     assert found["seen_by"] == "eye"
+    assert any("When frames are shown is not known" in each for each in result["warnings"])
     assert found["delay_ms"] == pytest.approx(90, abs=1e3 / 30)
     assert Path(result["report"]).exists()
 
