@@ -55,7 +55,7 @@ def without_hardware(rig: Rig) -> Rig:
         for name, camera in rig.cameras.devices.items()
         if camera.driver == "ros"
     }
-    sync = SyncSettings(max_wait_s=rig.cameras.sync.max_wait_s)
+    sync = SyncSettings(max_wait_s=rig.cameras.sync.max_wait_s, lock_to=rig.cameras.sync.lock_to)
     return rig.changed(
         cameras=rig.cameras.changed(devices=topics, sync=sync, external_tracker=None),
         displays=[display.changed(computer=None) for display in rig.displays],
@@ -123,7 +123,6 @@ def launch_file(
     if not re.fullmatch(r"/?([A-Za-z]\w*/?)*", namespace, re.ASCII):
         raise InputError(f"The namespace {namespace!r} will not do. Use letters, digits and _.")
     root = ElementTree.Element("launch")
-    ElementTree.SubElement(root, "param", name="/use_sim_time", value=str(simulated).lower())
     for name, computer in machines.computers.items() if machines else ():
         given = {"user": computer.user, "env-loader": computer.env_loader}
         login = {key: value for key, value in given.items() if value}

@@ -11,6 +11,8 @@ from freemovr.settings import ExistingPath, Name, NonNegative, Settings
 
 ANY_CAMERA = ""
 """Stands for the cameras that an option does not name."""
+LOCK_RANGE = 0.01
+"""How far the frame rate may be from one that locks. Steering takes the rest of the trim."""
 _Offset = Annotated[int, Field(ge=0, le=2**16)]
 _COMMON_KEYS = ("driver", "computer", "delay_s", "offset_px", "bit_depth")
 _DRIVER_KEYS = {
@@ -20,6 +22,12 @@ _DRIVER_KEYS = {
     "movie": ("path",),
 }
 _REQUIRED_KEYS = {"basler": "serial", "v4l2": "device", "movie": "path"}
+
+
+def rate_in_step_hz(frame_rate_hz: float, refresh_hz: float) -> float:
+    """The nearest whole multiple, or whole fraction, of the refresh rate."""
+    ratio = frame_rate_hz / refresh_hz
+    return refresh_hz * round(ratio) if ratio >= 1 else refresh_hz / round(1 / ratio)
 
 
 class CameraSettings(Settings):
@@ -68,11 +76,22 @@ class SyncSettings(Settings):
     """The trigger box's serial port, on the tracker's computer."""
     max_wait_s: Annotated[float, Field(gt=0, le=10)] = 0.02
     """How long a frame waits for a slow camera."""
+    lock_to: Name | None = None
+    """A display. The trigger is steered so that each pose arrives just before it draws."""
 
     @model_validator(mode="after")
     def _port_goes_with_the_box(self) -> Self:
         if (self.mode == "triggerbox") != (self.port is not None):
             raise ValueError("`mode: triggerbox` and `port` go together. Give both or neither")
+        return self
+
+    @model_validator(mode="after")
+    def _lock_has_a_trigger(self) -> Self:
+        if self.lock_to and self.mode in ("ptp", "free"):
+            raise ValueError(
+                f"lock_to steers a trigger, but in mode {self.mode} the cameras fire themselves. "
+                "Set mode to triggerbox, or remove lock_to"
+            )
         return self
 
 
@@ -88,6 +107,8 @@ class CamerasSettings(Settings):
     def _devices_can_work(self) -> Self:
         if self.external_tracker and self.devices:
             raise ValueError("an external_tracker opens its own cameras. Remove it or `devices`")
+        if self.external_tracker and self.sync.lock_to:
+            raise ValueError("an external_tracker fires its own cameras. Remove it or sync.lock_to")
         owners: dict[tuple[object, ...], str] = {}
         for name, device in self.devices.items():
             where = f"devices.{name}"

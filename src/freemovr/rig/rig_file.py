@@ -10,7 +10,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError, suggestion
 from freemovr.rig.arena import Arena, EyeSettings
-from freemovr.rig.cameras import CamerasSettings
+from freemovr.rig.cameras import LOCK_RANGE, CamerasSettings, rate_in_step_hz
 from freemovr.rig.computers import NetworkSettings, SupervisionSettings
 from freemovr.rig.displays import DisplaySettings, RenderingSettings
 from freemovr.rig.expectation import expecting
@@ -75,6 +75,31 @@ class Rig(Settings):
                     + (suggestion(computer, listed) if listed else "Add it")
                 )
         return self
+
+    @model_validator(mode="after")
+    def _cameras_can_lock(self) -> Self:
+        name, names = self.cameras.sync.lock_to, [display.name for display in self.displays]
+        if name is None:
+            return self
+        if name not in names:
+            hint = suggestion(name, names)
+            raise ValueError(f"cameras.sync.lock_to: there is no display {name!r}. {hint}")
+        rate_hz, refresh_hz = self.cameras.frame_rate_hz, self.display(name).refresh_hz
+        if abs(rate_hz / self.steady_frame_rate_hz - 1) > LOCK_RANGE:
+            near_hz = {rate_in_step_hz(self.steady_frame_rate_hz * k, refresh_hz) for k in (0.5, 2)}
+            rates = ", ".join(f"{hz:g}" for hz in sorted({*near_hz, self.steady_frame_rate_hz}))
+            raise ValueError(
+                f"cameras.frame_rate_hz is {rate_hz:g}, which cannot lock to display {name} at "
+                f"{refresh_hz:g} Hz. Choose a whole multiple or fraction of that, such as {rates}, "
+                "or remove cameras.sync.lock_to"
+            )
+        return self
+
+    @property
+    def steady_frame_rate_hz(self) -> float:
+        """The cameras' rate once they are locked. Without a lock, it is `frame_rate_hz`."""
+        rate_hz, name = self.cameras.frame_rate_hz, self.cameras.sync.lock_to
+        return rate_in_step_hz(rate_hz, self.display(name).refresh_hz) if name else rate_hz
 
     @cached_property
     def surface(self) -> Surface:
