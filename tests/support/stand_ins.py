@@ -1,6 +1,7 @@
 """Stand-ins for a trigger box, on a pseudo-terminal, and for Braid, on loopback."""
 
 import json
+import math
 import os
 import queue
 import select
@@ -11,10 +12,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class BoxStandIn:
-    """Firmware 14, on a clock of its own that moves only as it is asked the time.
+    """Firmware 14, on a clock of its own that moves only as it is asked the time, or in `wait`.
 
-    An Arduino reads pairs of bytes and counts a pulse as it ends, 1000 ticks after it began.
-    A Pico takes one command from each packet and counts a pulse as it begins.
+    An Arduino reads pairs of bytes and counts a pulse as it ends, 1000 ticks after it began. Its
+    period is a tick longer than its top. It sleeps for 10 ms while it reads a new top, which then
+    holds at once, so a timer that has passed it runs on to 65535.
+
+    A Pico takes one command from each packet and counts a pulse as it begins. It rounds a top down
+    to its own ticks, and a new one holds from the next period. Neither stops or recounts for that.
     """
 
     def __init__(self, model="arduino", *, firmware=14, deaf_bytes=0, crystal=1.0):
@@ -22,6 +27,9 @@ class BoxStandIn:
         self.crystal, self.time_s = crystal, 1000.0
         self.top, self.prescaler, self.started_s = 10_000, 64, 0.0
         self.questions, self.garbled, self.mute = 0, False, False
+        self.cable_s, self.overruns, self.as_time_passes = 0.00065, 0, lambda: None
+        self._runs = [(0, 0.0, self._period_s())]  # of equal periods: the first, its start, length
+        self._data, self._reading = b"", threading.Lock()
         self._master, self._slave = os.openpty()
         tty.setraw(self._slave)
         self.port, self._open = os.ttyname(self._slave), True
@@ -40,16 +48,45 @@ class BoxStandIn:
     def now(self):
         return self.time_s
 
+    def wait(self, event, seconds):
+        self._read()
+        end_s = self.time_s + seconds
+        while self.time_s < end_s and not event.is_set():
+            self.time_s = min(self.time_s + 0.004, end_s)
+            self.as_time_passes()
+
     def edge_s(self, count):
         """When a pulse leaves; the first has count 0."""
-        return self.started_s + (count + 1) * self.top * self.prescaler / 16e6 / self.crystal
+        first, start_s, period_s = next(run for run in reversed(self._runs) if run[0] <= count + 1)
+        return start_s + (count + 1 - first) * period_s
+
+    def edges_by(self, time_s):
+        first, start_s, period_s = next(run for run in reversed(self._runs) if run[1] <= time_s)
+        return first + math.floor((time_s - start_s) / period_s)
+
+    def _tick_s(self):
+        return self.prescaler / 16e6 / self.crystal
+
+    def _period_s(self):
+        if self.model == "arduino":
+            return (self.top + 1) * self._tick_s()
+        own_tick_s = {8: 62, 64: 255}[self.prescaler] / 125e6 / self.crystal
+        return math.floor(self.top * self._tick_s() / own_tick_s) * own_tick_s
+
+    def _timer(self, time_s):
+        edges = self.edges_by(time_s)
+        return edges, round((time_s - self.edge_s(edges - 1)) / self._tick_s())
 
     def _serve(self):
-        data = b""
         while self._open:
-            if not select.select([self._master], [], [], 0.01)[0]:
-                continue
-            data += os.read(self._master, 64)
+            select.select([self._master], [], [], 0.01)
+            self._read()
+
+    def _read(self):
+        with self._reading:
+            if not select.select([self._master], [], [], 0)[0]:
+                return
+            data = self._data + os.read(self._master, 64)
             lost = min(self.deaf_bytes, len(data))
             data, self.deaf_bytes = data[lost:], self.deaf_bytes - lost
             while len(data) >= (size := 5 if data[:2] == b"T=" else 2):
@@ -57,12 +94,16 @@ class BoxStandIn:
                 data = data[size:]
                 if self.model == "pico" and not self.deaf_bytes and data[:2] == b"T=":
                     data = b""
+            self._data = data
 
     def _obey(self, command):
         if command[:2] == b"T=":
             self.top = int.from_bytes(command[2:4], "little")
             self.prescaler = {b"1": 8, b"2": 64}[command[4:]]
+            if self.started_s is not None:
+                self._change_period()
         elif command in (b"S0", b"S1"):
+            self._runs = [(0, self.time_s, self._period_s())]
             self.started_s = self.time_s if command == b"S1" else None
         elif command == b"V?":
             self._reply(b"V", self.firmware)
@@ -71,9 +112,17 @@ class BoxStandIn:
             self.time_s += 0.00065
             self._reply(b"P", command[1], after_s=0.00065)
 
+    def _change_period(self):
+        arduino = self.model == "arduino"
+        edges, ticks = self._timer(self.time_s + self.cable_s + 0.01 * arduino)
+        if arduino and ticks > self.top:
+            self.overruns += 1
+            self._runs.append((edges, self.edge_s(edges - 1), 2**16 * self._tick_s()))
+        first = edges + (not arduino or ticks > self.top)
+        self._runs.append((first, self.edge_s(first - 1), self._period_s()))
+
     def _reply(self, letter, tag, after_s=0.0):
-        running_s = 0 if self.started_s is None else self.time_s - self.started_s
-        pulse, ticks = divmod(round(running_s * 16e6 * self.crystal / self.prescaler), self.top)
+        pulse, ticks = (0, 0) if self.started_s is None else self._timer(self.time_s)
         pulse += self.model == "arduino" and ticks >= 1000
         wrong = self.garbled and self.questions % 2
         body = struct.pack("<BIH", tag, pulse + 7 * wrong, ticks)

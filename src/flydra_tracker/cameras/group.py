@@ -56,7 +56,7 @@ class CameraGroup:
         """The cameras on this computer."""
         self._port = settings.sync.port if computer is None else None
         self._box: TriggerBox | None = None
-        self._playback = Playback(now)
+        self._playback = Playback(now, settings.frame_rate_hz)
         self._numberer = self._make_numberer()
         self._sources: dict[str, CameraSource] = {}
         self._threads: list[threading.Thread] = []
@@ -137,6 +137,12 @@ class CameraGroup:
     def running(self) -> bool:
         """False once every movie has ended, or every camera has failed."""
         return any(thread.is_alive() for thread in self._threads)
+
+    @property
+    def trigger(self) -> TriggerBox | Playback | None:
+        """Once started: what fires every camera of the rig, if its period can be trimmed."""
+        movies = all(d.driver == "movie" and not d.computer for d in self._devices.values())
+        return self._box or (self._playback if movies else None)
 
     @property
     def counts(self) -> dict[str, Counter[str]]:

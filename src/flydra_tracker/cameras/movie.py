@@ -53,7 +53,7 @@ class MovieSource(CameraSource):
         if self._next is None:
             raise EOFError(*self._movie.notes)
         due_s = self._playback.due_s(self._next[0])
-        early_s = due_s - self._playback.now()
+        early_s = self._playback.early_s(self._next[0])
         time.sleep(min(max(early_s, 0.0), timeout_s))
         if early_s > timeout_s:
             return None

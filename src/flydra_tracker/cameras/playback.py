@@ -1,19 +1,69 @@
 """The trigger of movie cameras."""
 
+import threading
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 from math import inf
 
+from flydra_tracker.sync.tempo import Tempo
+
+_STEP_S = 0.001
+
 
 class Playback:
-    """Plays movies together, with the earliest frame of any of them at the first read."""
+    """Plays movies together, with the earliest frame of any of them at the first read.
 
-    def __init__(self, now: Callable[[], float] = time.time) -> None:
-        self.now = now
+    Any thread may call it. A frame's time is fixed once it, or a later one, has been asked for.
+    """
+
+    def __init__(
+        self,
+        now: Callable[[], float] = time.time,
+        frame_rate_hz: float | None = None,
+        monotonic: Callable[[], float] | None = None,
+    ) -> None:
+        """`trim` needs the rate. `monotonic` times the intervals; a made-up `now` times its own."""
+        self.now, self._rate_hz = now, frame_rate_hz
+        self._monotonic = monotonic or (time.monotonic if now is time.time else now)
         self.first_s = inf
-        self._starts_s: list[float] = []
+        self._lock, self._tempo = threading.Lock(), Tempo()
+        self._began_s, self._asked_s = inf, 0.0
+        self._origins_s: list[float] = []
+        """When the movies began by `now`, with one more each time that clock is set."""
+        self._steps_s: list[float] = []
+        """How far the movies had been asked for, at each of those times."""
 
     def due_s(self, time_s: float) -> float:
-        if not self._starts_s:
-            self._starts_s.append(self.now())  # of threads that race here, the first one counts
-        return self._starts_s[0] + (time_s - self.first_s)
+        """On the clock of `now`."""
+        with self._lock:
+            elapsed_s = self._elapsed_s(time_s)
+            return self._origins_s[bisect_left(self._steps_s, time_s - self.first_s)] + elapsed_s
+
+    def early_s(self, time_s: float) -> float:
+        """How long it is until that frame is due, even if the clock of `now` has been set."""
+        with self._lock:
+            return self._elapsed_s(time_s) + self._began_s - self._monotonic()
+
+    def trim(self, period_s: float) -> None:
+        """The time between the frames that no camera has asked for yet."""
+        assert self._rate_hz, "give the frame rate when making it"
+        with self._lock:
+            self._tempo = self._tempo.stretched(self._asked_s, period_s * self._rate_hz)
+
+    def _elapsed_s(self, time_s: float) -> float:
+        place_s = time_s - self.first_s
+        if place_s > self._asked_s or not self._origins_s:
+            self._follow_clock()
+            self._asked_s = max(self._asked_s, place_s)
+        return self._tempo.elapsed_at(place_s)
+
+    def _follow_clock(self) -> None:
+        before_s, now_s, after_s = self._monotonic(), self.now(), self._monotonic()
+        if not self._origins_s:
+            self._began_s, self._origins_s = after_s, [now_s]
+            return
+        origin_s = now_s - (after_s - self._began_s)
+        if after_s - before_s < _STEP_S < abs(origin_s - self._origins_s[-1]) / 2:
+            self._origins_s.append(origin_s)
+            self._steps_s.append(self._asked_s)

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from flydra_tracker.cameras.playback import Playback
+
+
+def test_a_trim_moves_only_the_frames_that_no_camera_has_asked_for():
+    playback = Playback(lambda: 50.0, 100)
+    playback.first_s = 7.0
+    assert playback.due_s(7.03) == pytest.approx(50.03)
+    playback.trim(0.0101)
+    times_s = [playback.due_s(7 + frame / 100) for frame in range(6)]
+    assert times_s == pytest.approx([50, 50.01, 50.02, 50.03, 50.0401, 50.0502], abs=1e-9)
+
+
+def test_a_camera_that_is_far_behind_gets_the_very_same_times():
+    playback, rng, first_s = Playback(lambda: 1.7e9, 120), np.random.default_rng(0), []
+    playback.first_s = 1.0
+    for frame in range(3000):
+        first_s.append(playback.due_s(1 + frame / 120))
+        playback.trim(rng.uniform(0.985, 1.015) / 120)
+    assert [playback.due_s(1 + frame / 120) for frame in range(3000)] == first_s
+
+
+@pytest.mark.parametrize("step_s", [-3600, 3600])
+def test_setting_the_clock_changes_later_stamps_but_no_wait(step_s):
+    clocks = {"wall": 5000.0, "monotonic": 20.0}
+    playback = Playback(lambda: clocks["wall"], 100, lambda: clocks["monotonic"])
+    playback.first_s = 0.0
+    assert playback.due_s(0.03) == pytest.approx(5000.03)
+    clocks.update(wall=5000.01 + step_s, monotonic=20.01)
+    assert [playback.early_s(0.03), playback.early_s(0.04)] == pytest.approx([0.02, 0.03])
+    assert playback.due_s(0.03) == pytest.approx(5000.03, abs=1e-9)
+    assert playback.due_s(0.04) == pytest.approx(5000.04 + step_s, abs=1e-9)
