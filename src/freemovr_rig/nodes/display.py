@@ -10,6 +10,7 @@ import rospy
 from freemovr_msgs import msg
 
 from display_server import Display
+from flydra_tracker.sync.lock import CUE_EVERY_S, REMEMBERED_ARRIVALS, Cue
 from freemovr.world_state import NO_FRAME, NO_STATE, FrameRecord, WorldState
 from freemovr_rig import messages, topics
 from freemovr_rig.foreign_tracks import subscribe_to_tracks
@@ -17,8 +18,6 @@ from freemovr_rig.node import CLOCK_START_S, Node
 from freemovr_rig.twin_topics import Header
 from freemovr_sim.loop import SAMPLED_FRAMES_HZ
 from freemovr_sim.refreshes import draws
-
-_REMEMBERED = 500
 
 
 def run(node: Node) -> None:
@@ -44,9 +43,11 @@ class _Feed:
         self._publisher = node.simulated and rospy.Publisher(
             topics.PROGRESS, msg.Progress, queue_size=10, tcp_nodelay=True
         )
-        self._arrivals_s: deque[float] = deque(maxlen=_REMEMBERED)
-        self._frames: deque[FrameRecord] = deque(maxlen=_REMEMBERED // 5)
-        self._late = 0
+        self._arrivals_s: deque[float] = deque(maxlen=REMEMBERED_ARRIVALS)
+        self._frames: deque[FrameRecord] = deque(maxlen=100)
+        self._late, self._cued_s = 0, 0.0
+        leads = node.rig.cameras.sync.lock_to == display.name
+        self._beats = rospy.Publisher(topics.BEAT, msg.Beat, queue_size=1) if leads else None
         # Queues longer than 1, since added lag needs older tracks and a state may be for later.
         subscribe_to_tracks(node, self._track, queue_size=100)
         read = messages.read_world_state
@@ -57,6 +58,10 @@ class _Feed:
     def count(self, frame: FrameRecord) -> None:
         self._frames.append(frame)
         self._late += frame.late
+        due = self._arrivals_s and abs(frame.swap_s - self._cued_s) >= CUE_EVERY_S
+        if self._beats and due and (beat := self._display.beat):
+            self._cued_s = frame.swap_s
+            self._beats.publish(*Cue.of(beat.start_s, beat.period_s, self._arrivals_s))
 
     def figures(self) -> dict[str, object]:
         """Times are medians. Those of tracks count from the exposure."""

@@ -16,12 +16,14 @@ from flydra_tracker import Tracker, log_tracks
 from flydra_tracker.cameras import CameraGroup
 from flydra_tracker.keypoints import KeypointRecorder
 from flydra_tracker.sync import FrameBundler, log_losses
+from flydra_tracker.sync.lock import RefreshLock
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.bundles import Bundle
 from freemovr.observations import Detections, Tracks
 from freemovr.recording.loop_tables import TRACKER_TIMING
 from freemovr_rig import messages
 from freemovr_rig.live_cameras import camera_group
+from freemovr_rig.locking import refresh_lock
 from freemovr_rig.node import Node
 from freemovr_rig.numbering import Numbering
 from freemovr_rig.previews import previewing
@@ -66,6 +68,7 @@ class LiveTracker:
         self._tracker = Tracker(rig.camera_system, rig.tracker, rate_hz, log=node.log)
         self._keypoints = KeypointRecorder.of_rig(rig)
         self._timings: deque[tuple[float, float, float]] = deque(maxlen=100)
+        self._refresh_lock: RefreshLock | None = None
         node.figures = self._figures
         self._bundler = FrameBundler(self._names, rate_hz, rig.cameras.sync, node.log)
         self._cameras: CameraGroup | None = None
@@ -84,6 +87,7 @@ class LiveTracker:
         with own as self._cameras:
             if not self._cameras or len(self._cameras.names) < len(self._names):
                 subscribe_to_twins(node, DETECTIONS, self._take_message, queue_size=10_000)
+            self._refresh_lock = refresh_lock(node, self._cameras)
             node.start()
             with previewing(self._cameras) if self._cameras else nullcontext():
                 while node.running:
@@ -161,6 +165,8 @@ class LiveTracker:
         log = self._node.log
         for _ in range(len(self._unrecorded)):
             tracks, detections, detect_s, track_s, received_s, sent_s = self._unrecorded.popleft()
+            if self._refresh_lock:
+                self._refresh_lock.steer(tracks.exposure_s)
             stamps = (tracks.frame, tracks.exposure_s, received_s, sent_s)
             summed_s = sum(detect_s[found.camera] for found in detections)
             log.add(TRACKER_TIMING, [(*stamps, len(detections), summed_s, track_s)])
@@ -182,6 +188,7 @@ class LiveTracker:
             "cameras": cameras,
             "camera_ms": round(camera_s * 1e3, 3),
             "tracker_ms": round(tracker_s * 1e3, 3),
+            **(self._refresh_lock.figures() if self._refresh_lock else {}),
         }
 
     def _echo_own(self, found: Detections, detect_s: float) -> None:
