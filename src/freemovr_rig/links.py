@@ -118,6 +118,20 @@ def notice_cuts(link: socket.socket) -> None:
             link.setsockopt(socket.SOL_TCP, socket.TCP_USER_TIMEOUT, _DEAD_LINK_S * 1000)
 
 
+def drop_messages_at_shutdown() -> None:
+    """rospy closes its topics before it admits to shutting down, and a publish in between fails."""
+    publish = rospy.Publisher.publish
+
+    def publish_or_drop(*message: Any, **fields: Any) -> None:
+        try:
+            publish(*message, **fields)
+        except Exception:
+            if not rospy.core.is_shutdown_requested():
+                raise
+
+    rospy.Publisher.publish = publish_or_drop
+
+
 class Caller:
     """Calls a service over a lasting connection, and makes a new one when that fails."""
 

@@ -85,8 +85,7 @@ def _keep_sending(cameras: CameraGroup, feeds: list[_Feed], closing: threading.E
         if closing.wait(max(feed.due_s - time.monotonic(), rest_s)):
             return
         began_s = time.thread_time()
-        with suppress(rospy.ROSException):  # the node is shutting down
-            feed.send(cameras)
+        feed.send(cameras)
         rest_s = _REST_PER_WORK * (time.thread_time() - began_s)
 
 

@@ -25,6 +25,7 @@ def main() -> int:
         if kind not in KINDS:
             raise InputError(f"There is no node {kind!r}. {suggestion(kind, KINDS)}")
         ros_install.activate()
+        import_module("freemovr_rig.links").drop_messages_at_shutdown()
         if kind in STANDALONE_KINDS:
             import_module(f"freemovr_rig.nodes.{kind}").main()
             return 0
