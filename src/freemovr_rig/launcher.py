@@ -23,7 +23,14 @@ from freemovr_rig.graph import (
     launch_file,
     rig_nodes,
 )
-from freemovr_rig.master import MASTER_ERRORS, Master, ros_environment, ros_graph
+from freemovr_rig.master import (
+    MASTER_ERRORS,
+    NOT_FOR_A_REAL_RIG,
+    SIM_TIME,
+    Master,
+    ros_environment,
+    ros_graph,
+)
 from freemovr_rig.resuming import memories, require_same_run, setup_digest
 from freemovr_rig.supervisor import TICK_S, Supervisor, stop_request
 
@@ -48,6 +55,8 @@ def run_rig(plan: Plan, options: RunOptions, master_uri: str | None = None) -> d
         _require_room(master, key, simulated=plan.animal is not None)
         _say(f"ROS_MASTER_URI={master.uri}")
         with Supervisor(master, text, Path(folder)) as supervisor:
+            if plan.animal and not master_uri:  # for ROS's tools, on a master that ends with us
+                supervisor.set_parameter(SIM_TIME, True)
             supervisor.set_parameter(
                 key, {"id": options.run, "setup": setup_digest(rig, plan.plugins)}
             )
@@ -156,7 +165,9 @@ def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
 def _require_room(master: Master, key: str, *, simulated: bool) -> None:
     """Nodes of one name replace each other, and a master has only one /clock."""
     others = master.live_providers(topics.APPEND_SERVICE)
-    if others and (simulated or master.get("/use_sim_time")):
+    if not simulated and master.get(SIM_TIME):
+        raise InputError(f"{master.uri}: {NOT_FOR_A_REAL_RIG}")
+    if others and simulated:
         raise InputError(
             f"Another rig is running on {master.uri}, and a simulation cannot share a master. "
             "Leave out --master."

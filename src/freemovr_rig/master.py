@@ -22,6 +22,11 @@ from freemovr_rig.processes import die_with_parent
 LOOPBACK = "127.0.0.1"
 CALLER = "/freemovr"
 MASTER_ERRORS = (OSError, client.Error, HTTPException, ExpatError)
+SIM_TIME = "/use_sim_time"
+NOT_FOR_A_REAL_RIG = (
+    f"{SIM_TIME} is true on this master, which stops its nodes' clocks. For a real rig, run "
+    f"`rosparam delete {SIM_TIME}` and restart every node that has started since it was set."
+)
 _START_PATIENCE_S = 30.0
 _CALL_PATIENCE_S = 2.0
 _MISSES_TO_REPLACE = 3

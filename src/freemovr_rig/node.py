@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import rospy
 from diagnostic_msgs.msg import DiagnosticArray
 from freemovr_msgs.srv import Now
+from rospy.impl import simtime
 
 from freemovr.errors import InputError, SetupError
 from freemovr.observations import SIMULATED_CLOCK, WALL_CLOCK
@@ -31,6 +32,7 @@ from freemovr_rig.graph import without_hardware
 from freemovr_rig.health import HEARTBEAT_S, READY, STARTING, STOPPED, Peers, health_message
 from freemovr_rig.keeper import STOP_PATIENCE_S, Pulse
 from freemovr_rig.links import Caller, Links
+from freemovr_rig.master import NOT_FOR_A_REAL_RIG, SIM_TIME
 from freemovr_rig.parameters import MEMORY, Parameters
 from freemovr_rig.processes import hurry, pin, set_on_signals
 from freemovr_rig.remote_log import RemoteLog, ScreenLog, finish_showing
@@ -51,6 +53,8 @@ class Node:
     def __init__(self, kind: str, pulse: Pulse) -> None:
         # A busy thread would otherwise keep a message waiting for 5 ms.
         sys.setswitchinterval(0.0005)
+        # A run's clock is its nodes' own affair: /use_sim_time would outlast it on a lab's master.
+        self.simulated, simtime._is_use_simtime = False, lambda: self.simulated
         rospy.init_node(kind, disable_signals=True)
         self.stopping = threading.Event()
         set_on_signals(self.stopping, (signal.SIGINT, signal.SIGTERM))
@@ -63,12 +67,11 @@ class Node:
         self.restarted = pulse.has_run or "alive_s" in self.memory
         if self.restarted:
             pulse.note_has_run()
-        self.simulated = not rospy.rostime.is_wallclock()
-        if self.parameters.simulated not in (None, self.simulated):
-            raise SetupError(
-                f"Something has set /use_sim_time to {self.simulated} on this master. Set it back, "
-                "and give simulations a master of their own."
-            )
+        told, on_clock = self.parameters.simulated, bool(rospy.get_param(SIM_TIME, False))
+        self.simulated = on_clock if told is None else told
+        if on_clock and not (self.simulated or self.restarted):
+            raise SetupError(NOT_FOR_A_REAL_RIG)
+        simtime.init_simtime()
         self.clock = SIMULATED_CLOCK if self.simulated else WALL_CLOCK
         self.rig_clock = RigClock(rospy.get_time if self.simulated else local_clock())
         self.remote = bool(self.parameters.computer and self.parameters.run)
@@ -249,6 +252,8 @@ class Node:
 
     def _report_health(self) -> None:
         while not self.stopping.wait(HEARTBEAT_S):
+            if self.parameters.simulated is None and not self.now_s():
+                self.complain("clock", f"Waiting for a bag's /clock. {NOT_FOR_A_REAL_RIG}")
             self._publish_health(self._state())
 
     def _publish_health(self, state: str) -> None:
@@ -258,7 +263,4 @@ class Node:
             values["clock_uncertainty_ms"] = round(self.rig_clock.uncertainty_s * 1e3, 3)
         values |= self.figures()
         computer = self.parameters.computer
-        with suppress(rospy.ROSException):  # the node is shutting down
-            self._health.publish(
-                health_message(state, self.trouble, computer, values, self.now_s())
-            )
+        self._health.publish(health_message(state, self.trouble, computer, values, self.now_s()))

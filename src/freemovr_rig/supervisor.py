@@ -11,7 +11,7 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -69,7 +69,7 @@ class Supervisor:
         """roslaunch calls this."""
         self._exits.put((_node_name(name), status))
 
-    def set_parameter(self, name: str, value: Mapping[str, Any]) -> None:
+    def set_parameter(self, name: str, value: object) -> None:
         self._extra[name] = value
         with contextlib.suppress(*MASTER_ERRORS):
             self._master.proxy.setParam(CALLER, name, value)
