@@ -20,6 +20,10 @@ COMPUTE = {
     "track": "3D tracking",
     "draw": "Drawing one display's frame",
 }
+_SKEW_S = 0.001
+_SUSTAINED = 10, 100
+"""So many frames among so many in a row. A lone frame may be stamped, held up, and only then take
+a track, whereas a wrong clock stays wrong."""
 
 
 def unwanted_latency_s(frames: pd.DataFrame) -> np.ndarray:
@@ -32,7 +36,9 @@ class Latency:
         self.stages = {name: Distribution() for name in STAGES}
         self.compute = {name: Distribution() for name in COMPUTE}
         self.total = Distribution()
-        self._published = SeriesStore(2, map(self._add_timing, recording.chunks(TRACKER_TIMING)))
+        self.skews_s: dict[str, float] = {}
+        """By pair of clocks that disagreed: the most by which an effect preceded its cause."""
+        self._published = SeriesStore(3, map(self._add_timing, recording.chunks(TRACKER_TIMING)))
 
     def close(self) -> None:
         self._published.close()
@@ -45,12 +51,30 @@ class Latency:
         self.total.add(unwanted_latency_s(frames) * used)
         # Added lag is spent waiting for an older track, which would blur this stage.
         used[frames.added_lag_s > 0] = np.nan
-        published_s = self._published.at(0, frames.track_frame.to_numpy() * used, 0)[:, 0]
-        self.stages["wait"].add(frames.started_s - published_s)
+        published_s, ready_s = self._published.at(0, frames.track_frame.to_numpy() * used, 0).T
+        # A display can have the tracks before the tracker has stamped them as sent.
+        self.stages["wait"].add((frames.started_s - published_s).clip(lower=0))
+        for name, elapsed_s in (frames.started_s - ready_s).groupby(frames.display):
+            self._check_order(f"display {name} and the tracker", elapsed_s)
 
     def _add_timing(self, timing: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        self.stages["camera"].add(timing.received_s - timing.exposure_s)
-        self.stages["tracker"].add(timing.published_s - timing.received_s)
+        camera_s = timing.received_s - timing.exposure_s
+        tracker_s = timing.published_s - timing.received_s
+        self.stages["camera"].add(camera_s)
+        self.stages["tracker"].add(tracker_s)
+        self._check_order("a camera and its computer", camera_s)
+        self._check_order("a camera's computer and the tracker", tracker_s)
         self.compute["detect"].add(timing.detect_s)
         self.compute["track"].add(timing.track_s)
-        return np.zeros(len(timing), int), timing[["frame", "published_s"]].to_numpy(float)
+        # The last stamp that surely precedes the sending. Another program's tracks have only one.
+        ready_s = np.fmin(timing.received_s.fillna(timing.exposure_s), timing.published_s)
+        rows = np.column_stack([timing.frame, timing.published_s, ready_s]).astype(float)
+        return np.zeros(len(timing), int), rows
+
+    def _check_order(self, clocks: str, elapsed_s: pd.Series) -> None:
+        """`elapsed_s` runs from a cause's stamp on one clock to its effect's on the other."""
+        (least, among), elapsed_s = _SUSTAINED, elapsed_s.dropna()
+        early = elapsed_s < -_SKEW_S
+        if (sustained := early & (early.rolling(among, min_periods=1).sum() >= least)).any():
+            skew_s = -float(elapsed_s[sustained].min())
+            self.skews_s[clocks] = max(self.skews_s.get(clocks, 0.0), skew_s)

@@ -9,7 +9,6 @@ from freemovr_analysis.report.blocks import Card, Figure, Grid, Section, Text, c
 from freemovr_analysis.report.quality import SPREAD, spread
 from freemovr_analysis.study import Study
 
-_SKEW_S = 0.001
 _BAD_RESIDUAL_PX = 1.5
 _BAD_RESIDUAL_RATIO = 3
 
@@ -39,11 +38,11 @@ def latency(study: Study) -> Section:
             Figure(bar, f"{title}: the median of each stage."),
             Grid(f"{title} (ms)", ("Stage", *SPREAD, "Basis"), rows, note),
         ]
-        if min(values.quantile(0) for values in stages.values()) < -_SKEW_S:
-            section.alerts.append(
-                "Some stage took less than no time, so clocks disagreed, and latency and fidelity "
-                "cannot be trusted. Synchronise the rig's computers and cameras."
-            )
+        section.alerts += [
+            f"Between {clocks}, clocks disagreed by {number(1e3 * skew_s, 'ms')} or more, so "
+            "latency and fidelity cannot be trusted. Synchronise the rig's computers and cameras."
+            for clocks, skew_s in found.skews_s.items()
+        ]
     compute = {name: values for name, values in found.compute.items() if values.count()}
     if compute:
         rows = [(COMPUTE[name], *spread(v, 1e3), "measured") for name, v in compute.items()]
