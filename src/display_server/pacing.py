@@ -106,7 +106,8 @@ class Pacer:
         # A frame that even the earliest start would not have saved is no reason to start early.
         saved = bisect_right(ranked_s, (self._usual_s // period_s + 1) * period_s)
         high_s, rare_s = (ranked_s[int(q * (saved - 1))] for q in (_QUANTILE, _CHEAP_QUANTILE))
-        gap_s = min(rare_s, high_s + _CHEAP_S) - self._allowed_s
+        covered = bisect_right(ranked_s, min(rare_s, high_s + _CHEAP_S))
+        gap_s = ranked_s[covered - 1] - self._allowed_s
         self._allowed_s += gap_s * max(_RISE if gap_s > 0 else _FALL, 1 / self._count)
         lately_s = min(needs_s[-back] for back in range(1, min(_RUN, len(needs_s)) + 1))
         if self._allowed_s + self._margin_s < lately_s <= ranked_s[saved - 1]:

@@ -170,10 +170,10 @@ def test_a_late_swap_each_second_costs_only_its_own_frame(make):
 
 
 @pytest.mark.parametrize("slow_s", [0.007, 0.03])
-def test_one_slow_frame_a_second_hardly_moves_the_others(slow_s):
+def test_one_slow_frame_a_second_does_not_move_the_others(slow_s):
     frames = Run(Mesa(120)).settled(draw_s=lambda frame: slow_s if frame % 120 == 60 else DRAW_S)
     assert frames.missed.sum() == 10
-    assert frames.age_s[~frames.missed].max() < 0.0021
+    assert frames.age_s[~frames.missed].max() < 0.0016
     assert np.abs(np.diff(frames.lead_s)).max() < 0.00004
 
 
