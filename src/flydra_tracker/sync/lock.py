@@ -14,7 +14,7 @@ MAX_TRIM = 0.015
 """As a share of the nominal period. At 2%, the tracker would take the frame rate for a mistake."""
 GUARD_S = 0.00015
 ON_TIME = 0.9
-"""The share of poses that arrive before the guard begins."""
+"""The largest share of poses that is waited for, before the guard."""
 CUE_EVERY_S = 0.2
 REMEMBERED_ARRIVALS = 500
 NO_TRIGGER = (
@@ -39,14 +39,18 @@ class Cue(NamedTuple):
     """When a recent frame was to take its track."""
     period_s: float
     arrival_s: float
-    """From an exposure until its pose is nearly always at the display."""
+    """From an exposure until its pose is usually at the display."""
 
     @classmethod
     def of(cls, start_s: float, period_s: float, arrivals_s: Iterable[float]) -> Self:
-        """A pose that is half a refresh later than usual is not worth waiting for."""
+        """Waiting delays every pose, and missing delays one by a refresh. It minimises the sum.
+
+        A pose that is half a refresh later than usual is not counted.
+        """
         rising_s = sorted(arrivals_s)
         worthwhile = bisect_right(rising_s, rising_s[len(rising_s) // 2] + period_s / 2)
-        return cls(start_s, period_s, rising_s[int(ON_TIME * worthwhile)])
+        ranks, miss_s = range(worthwhile // 2, int(ON_TIME * worthwhile) + 1), period_s / worthwhile
+        return cls(start_s, period_s, rising_s[min(ranks, key=lambda n: rising_s[n] - n * miss_s)])
 
 
 class RefreshLock:

@@ -88,6 +88,18 @@ def test_it_waits_for_the_usual_poses_but_not_for_outliers():
     assert np.abs(np.diff(loop.times_s[360:]) * 119.88 - 1).max() < 0.0005
 
 
+def test_on_a_busy_computer_it_does_not_wait_for_the_tail():
+    rng = np.random.default_rng(2)
+
+    def delay_s(_):
+        return DELAY_S + rng.exponential(0.0001) + rng.uniform(0, 0.004) * (rng.random() < 0.25)
+
+    loop = Loop(120, steady(120), 30, delay_s=delay_s)
+    waits_s = loop.waits_after_s(5)
+    assert loop.levels == ["info"] and np.median(waits_s) < 0.0006
+    assert np.mean(waits_s < 0.001) > 0.74
+
+
 def test_one_odd_beat_moves_nothing():
     def cue(time_s, told):
         odd = told._replace(start_s=told.start_s - 0.004, period_s=0.0087)
