@@ -7,7 +7,7 @@ import pandas as pd
 
 from freemovr.arrays import Floats
 from freemovr.recording import Recording
-from freemovr.recording.loop_tables import WORLD_STATES
+from freemovr.recording.loop_tables import TRACKER_TIMING, WORLD_STATES
 from freemovr.recording.trial_tables import DISTURBANCES, TRIAL_STARTS, TRIALS
 from freemovr.world_state import NO_TRIAL
 from freemovr_analysis.series import Ints
@@ -27,9 +27,21 @@ def read_trials(recording: Recording, end_s: float) -> pd.DataFrame:
     trials = pd.concat([ended, cut.assign(counted=False)]).drop_duplicates("trial")
     trials = trials.sort_values("start_s", kind="stable", ignore_index=True)
     trials["end_s"] = np.fmin(trials.end_s, trials.start_s.shift(-1))
-    watched_s = (trials.end_frame - trials.start_frame) / recording.manifest["frame_rate_hz"]
-    seen_s = np.fmin(trials.start_s + watched_s, trials.end_s)
+    seen_s = np.fmin(trials.start_s + _watched_s(recording, trials), trials.end_s)
     return trials.assign(seen_s=seen_s.where(trials.end_frame >= 0, trials.end_s))
+
+
+def _watched_s(recording: Recording, trials: pd.DataFrame) -> pd.Series:
+    """From each trial's first frame to its last. Locked cameras keep their display's rate."""
+    frames, rig = trials.end_frame - trials.start_frame, recording.rig
+    if not (rig and rig.cameras.sync.lock_to):
+        return frames / recording.manifest["frame_rate_hz"]
+    wanted = {*trials.start_frame, *trials.end_frame}
+    times_s: dict[int, float] = {}
+    for rows in recording.chunks(TRACKER_TIMING, ["frame", "exposure_s"]):
+        times_s |= rows[rows.frame.isin(wanted)].set_index("frame").exposure_s.to_dict()
+    stamped_s = trials.end_frame.map(times_s) - trials.start_frame.map(times_s)
+    return stamped_s.fillna(frames / rig.steady_frame_rate_hz)
 
 
 def rows_at(trials: pd.DataFrame, times_s: Floats) -> Ints:

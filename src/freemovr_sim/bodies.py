@@ -134,7 +134,9 @@ class Troupe:
         self.pose_from_centre = eyes_m and Pose(np.subtract(eyes_m, build.eyes_m))
         self._bodies: list[Body] = []
 
-    def step(self, poses: Sequence[Pose]) -> list[Body]:
+    def step(self, poses: Sequence[Pose], step_s: float | None = None) -> list[Body]:
+        """With `step_s`, the time between frames changes to that."""
+        self._step_s = step_s or self._step_s
         if shift := self.pose_from_centre:
             poses = [pose @ shift for pose in poses]
         if len(poses) == len(self._bodies):

@@ -85,7 +85,7 @@ def simulate(
         frames, now_s, began_s = 0, 0.0, time.perf_counter()
         stack.callback(lambda: runner.finish(now_s))
         announce(runner.step(None, now_s))
-        for event in timeline(rig, plan.seconds):
+        for event in timeline(rig, plan.seconds, log=log):
             now_s = event.time_s
             match event:
                 case Expose():
@@ -112,7 +112,7 @@ def simulate(
                     screen.show(event.display, record.display_s, display.shot)
                     if on_frame:
                         on_frame(display, record)
-    simulated_s = frames / rig.cameras.frame_rate_hz
+    simulated_s = frames / rig.steady_frame_rate_hz
     warnings = [*stage.warnings, *tracking.warnings][:_MOST_WARNINGS]
     return {
         "recording": str(out),

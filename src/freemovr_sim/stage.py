@@ -52,8 +52,9 @@ class Stage:
         # Streams of their own, so that changing the cameras does not change the animal's luck.
         streams = np.random.default_rng(seed).spawn(4 + len(true))
         animal_rng, self._drops, posture_rng, floor_rng, *camera_rngs = streams
-        build, step_s = Build.of(animal, rig), 1 / rig.cameras.frame_rate_hz
+        build, step_s = Build.of(animal, rig), 1 / rig.steady_frame_rate_hz
         self._troupe = Troupe(build, animal.eyes_from_pose_m, rig.arena, step_s, posture_rng)
+        self._steered = rig.cameras.sync.lock_to is not None
         self._floor = Floor(rig.arena, build, rig.simulation, floor_rng)
         # A rig that draws from an offset says by it where this animal's eye is.
         declared = any(rig.eye.offset_m) and not rig.eye.uses_head
@@ -79,6 +80,9 @@ class Stage:
 
     def expose(self, event: Expose) -> Exposure | None:
         """Moves the animal on by one frame. None once it has no more to do."""
+        step_s = self._habitat.step_s
+        if self._steered and self._first is None:
+            step_s = event.time_s - self._habitat.time_s
         self._habitat.time_s = event.time_s
         if self._screen:
             self._screen.advance(event.time_s)
@@ -86,16 +90,17 @@ class Stage:
         self._first = None
         if poses is None:
             return None
-        bodies = self._troupe.step(poses)
+        bodies = self._troupe.step(poses, step_s)
         heads = [body.centre @ (self._declared_eye or body.centre_from_head) for body in bodies]
         self._log.add(TRUTH, _rows(event.frame, poses))
         self._log.add(TRUE_HEADS, _rows(event.frame, heads))
         if bodies:
             self._sight.eyes_m = [self._eye_on_pose_m(body) for body in bodies]
         if not self._cameras:
-            return Exposure(event.frame, event.time_s, {}, self._true_tracks(event, bodies, heads))
+            tracks = self._true_tracks(event, step_s, bodies, heads)
+            return Exposure(event.frame, event.time_s, {}, tracks)
         shadows = self._floor.shadows(bodies)
-        droppings = self._floor.droppings(bodies, self._habitat.step_s)
+        droppings = self._floor.droppings(bodies, step_s)
         images = {}
         for virtual in self._cameras:
             virtual.soil(droppings)
@@ -107,7 +112,9 @@ class Stage:
         eye, shift = self._declared_eye or body.centre_from_head, self._troupe.pose_from_centre
         return (shift @ eye if shift else eye).position_m
 
-    def _true_tracks(self, event: Expose, bodies: list[Body], heads: list[Pose]) -> Tracks:
+    def _true_tracks(
+        self, event: Expose, step_s: float, bodies: list[Body], heads: list[Pose]
+    ) -> Tracks:
         estimates = blank_estimates(len(bodies))
         for index, (estimate, body) in enumerate(zip(estimates, bodies, strict=True)):
             estimate["obj_id"], estimate["views"] = index + 1, 1
@@ -121,7 +128,7 @@ class Stage:
             row["position_m"], row["orientation_xyzw"] = head.position_m, head.orientation_xyzw
         before_m, self._heads_m = self._heads_m, rows["position_m"].copy()
         if len(before_m) == len(rows):
-            rows["velocity_m_per_s"] = (self._heads_m - before_m) / self._habitat.step_s
+            rows["velocity_m_per_s"] = (self._heads_m - before_m) / step_s
         return Tracks(event.frame, event.time_s, SIMULATED_CLOCK, estimates, heads=rows)
 
     def _misfits(self, length_m: float, expected_m: float | None) -> list[str]:

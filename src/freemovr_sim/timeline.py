@@ -2,11 +2,16 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count, takewhile
+from itertools import count, takewhile, tee
 
+from flydra_tracker.sync.lock import CUE_EVERY_S, REMEMBERED_ARRIVALS, Cue, RefreshLock
+from freemovr.recording import Log
+from freemovr.recording.log import Level
 from freemovr.rig import Rig
+from freemovr.rig.simulation import SimulationSettings
 from freemovr_sim.refreshes import Draw, draws
 
 
@@ -37,39 +42,88 @@ class Publish:
 Event = Expose | Deliver | Publish | Draw
 
 
-def timeline(rig: Rig, seconds: float | None, start_s: float = 0.0) -> Iterator[Event]:
+def timeline(
+    rig: Rig, seconds: float | None, start_s: float = 0.0, log: Log | None = None
+) -> Iterator[Event]:
     """Every event in order of time; it ends at the time `seconds`, wherever it starts.
 
     Tracks that arrive just as a display starts to draw are too late for that frame.
     """
     model, rate_hz = rig.simulation, rig.cameras.frame_rate_hz
     end_s = math.inf if seconds is None else seconds
-    first = math.ceil(start_s * rate_hz - 1e-9)
-
-    def frames() -> Iterator[int]:
-        return takewhile(lambda frame: frame / rate_hz < end_s, count(first))
-
-    def arrivals(kind: type[Deliver | Publish], delay_s: float) -> Iterator[Event]:
-        last_s = 0.0
-        for frame in frames():
-            time_s = frame / rate_hz
-            lag_s = sum(
-                lag.delay_s for lag in model.lags if 0 <= time_s - lag.at_s < lag.duration_s
-            )
-            last_s = max(last_s, time_s + delay_s + lag_s)
-            whole_s, rest_ns = divmod(nanoseconds(last_s), 10**9)
-            yield kind(whole_s + rest_ns / 1e9, frame)  # to the bit, what ROS's clock would read
-
+    if name := rig.cameras.sync.lock_to:
+        endless = _locked(rig, name, start_s, log or Log())
+    else:
+        endless = (Expose(n / rate_hz, n) for n in count(math.ceil(start_s * rate_hz - 1e-9)))
+    exposed, filmed, tracked = tee(takewhile(lambda event: event.time_s < end_s, endless), 3)
+    deliver_s = _queue(model, model.camera_delay_s)
+    publish_s = _queue(model, model.camera_delay_s + model.tracker_delay_s)
     return heapq.merge(
         *(
             takewhile(lambda draw: draw.time_s < end_s, draws(display, model, start_s))
             for display in rig.displays
         ),
-        (Expose(frame / rate_hz, frame) for frame in frames()),
-        arrivals(Deliver, model.camera_delay_s),
-        arrivals(Publish, model.camera_delay_s + model.tracker_delay_s),
+        exposed,
+        (Deliver(deliver_s(event.time_s), event.frame) for event in filmed),
+        (Publish(publish_s(event.time_s), event.frame) for event in tracked),
         key=lambda event: nanoseconds(event.time_s),
     )
+
+
+def _queue(model: SimulationSettings, delay_s: float) -> Callable[[float], float]:
+    """Gives each exposure in turn its time of arrival. None overtakes the one before."""
+    last_s = 0.0
+
+    def arrival_s(time_s: float) -> float:
+        nonlocal last_s
+        lag_s = sum(lag.delay_s for lag in model.lags if 0 <= time_s - lag.at_s < lag.duration_s)
+        last_s = max(last_s, time_s + delay_s + lag_s)
+        return _as_ros_reads(last_s)
+
+    return arrival_s
+
+
+def _locked(rig: Rig, name: str, start_s: float, log: Log) -> Iterator[Expose]:
+    """Steered from the time 0, so that a resumed run goes on with the same frames and times."""
+    model, display, rate_hz = rig.simulation, rig.display(name), rig.cameras.frame_rate_hz
+    periods_s = deque([1 / rate_hz], maxlen=1)
+    lock = RefreshLock(name, rate_hz, periods_s.append, _LogFrom(start_s, log))
+    publish_s = _queue(model, model.camera_delay_s + model.tracker_delay_s)
+    on_the_way: deque[tuple[float, float]] = deque()
+    arrivals_s: deque[float] = deque(maxlen=REMEMBERED_ARRIVALS)
+    refreshes, time_s, cued_s = draws(display, model), 0.0, -math.inf
+    draw = next(refreshes)
+    for frame in count():
+        while on_the_way and on_the_way[0][1] <= time_s:
+            exposure_s, arrived_s = on_the_way.popleft()
+            arrivals_s.append(arrived_s - exposure_s)
+            lock.steer(exposure_s)
+        while draw.swap_s <= time_s:
+            if arrivals_s and draw.swap_s - cued_s >= CUE_EVERY_S:
+                cued_s = draw.swap_s
+                lock.hear(Cue.of(draw.time_s, 1 / display.refresh_hz, arrivals_s))
+            draw = next(refreshes)
+        if time_s >= start_s:
+            yield Expose(time_s, frame)
+        on_the_way.append((time_s, publish_s(time_s)))
+        time_s = _as_ros_reads(time_s + periods_s[0])
+
+
+class _LogFrom(Log):
+    """Leaves out the events that the run before this one has recorded."""
+
+    def __init__(self, start_s: float, log: Log) -> None:
+        self._start_s, self._log = start_s, log
+
+    def add_event(self, time_s: float, source: str, level: Level, message: str) -> None:
+        if time_s >= self._start_s:
+            self._log.add_event(time_s, source, level, message)
+
+
+def _as_ros_reads(time_s: float) -> float:
+    """To the bit."""
+    whole_s, rest_ns = divmod(nanoseconds(time_s), 10**9)
+    return whole_s + rest_ns / 1e9
 
 
 def nanoseconds(time_s: float) -> int:

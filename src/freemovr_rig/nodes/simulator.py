@@ -63,7 +63,7 @@ def _simulate(node: Node, shown: "_ShownFrames") -> None:
 
     exposures: dict[int, Exposure] = {}
     unseen_s: dict[str, float] = {}
-    for event in timeline(rig, plan.seconds, start_s):
+    for event in timeline(rig, plan.seconds, start_s, node.log):
         if not node.running:
             break
         match event:
