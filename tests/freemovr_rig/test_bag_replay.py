@@ -59,7 +59,10 @@ def test_real_detections_give_the_offline_tracks_and_a_display_draws_from_them(
         for found in detections
     ]
     state = post_for(int(focal.obj_id.iloc[0]), entries[0][0], source.clock)
-    bag = write_bag(tmp_path / "real.bag", [state, *entries])
+    # On a busy computer the bag outruns the tracker, and its clock would end before the focal fly
+    # had been reached. So it pauses once that fly is there, until the tracker has caught up.
+    cut = next(i for i, entry in enumerate(entries) if entry[2].frame > focal.frame.iloc[20])
+    parts = [[state, *entries[:cut]], entries[cut:]]
     cameras = {"calibration": str(table.with_name("calibration.xml"))}
     cameras["frame_rate_hz"] = source.frame_rate_hz
     as_offline = {"body_length_m": None}
@@ -68,8 +71,12 @@ def test_real_detections_give_the_offline_tracks_and_a_display_draws_from_them(
     )
 
     nodes = start_tracker_and_display(graph, rig, cameras="false")
-    with graph.listening(["tracks", "frames"], after=nodes) as heard:
-        graph.play(bag, "--clock", "--rate=8", "--wait-for-subscribers")
+    heard = {"tracks": [], "frames": []}
+    for part in parts:
+        bag = write_bag(tmp_path / "real.bag", part)
+        with graph.listening(list(heard), after=nodes) as more:
+            graph.play(bag, "--clock", "--rate=8", "--wait-for-subscribers")
+        heard = {topic: heard[topic] + more[topic] for topic in heard}
 
     live = as_table(heard["tracks"])
     pd.testing.assert_frame_equal(live, offline[list(live)], check_exact=True)
