@@ -21,6 +21,7 @@ from display_server.stage import Stage
 from display_server.views import DebugCamera
 from display_server.windows import wrong_monitor
 from freemovr.arrays import Image
+from freemovr.barriers import Barriers
 from freemovr.errors import InputError
 from freemovr.eye import predict_eye
 from freemovr.observations import NO_ANIMAL, WALL_CLOCK, Tracks
@@ -98,7 +99,7 @@ class Display:
         self.renderer.worlds.on_built = _hash_files
         self._inbox = Inbox()
         self._programme = Programme(self.renderer, plugins, self._on_built, self._report)
-        self._resting_eye = Pose(rig.resting_eye_m)
+        self._resting_eye, self._barriers = Pose(rig.resting_eye_m), Barriers.of(rig)
         self._count, self._now_s = 0, 0.0
         self._last_swap_s: float | None = None
         self._lost_id = NO_ANIMAL
@@ -339,7 +340,8 @@ class Display:
         else:
             tracks, estimate = sighting
             ahead_s = target_s - state.added_lag_s - tracks.exposure_s
-            eye = predict_eye(estimate, ahead_s, self.rig.eye, tracks.find_head(state.focal_id))
+            head = tracks.find_head(state.focal_id)
+            eye = predict_eye(estimate, ahead_s, self.rig.eye, head, self._barriers)
             if self._lost_id == state.focal_id:
                 self._say("info", f"Animal {state.focal_id} is tracked again.")
             self._lost_id = NO_ANIMAL

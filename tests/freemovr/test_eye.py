@@ -4,12 +4,18 @@ import numpy as np
 import pytest
 import trimesh
 
+from display_server import Display
 from freemovr import CylinderSurface, MeshSurface, RectangleSurface, SphereSurface, load_rig
 from freemovr.barriers import Barriers
 from freemovr.eye import predict_eye
-from freemovr.observations import HeadSource, blank_estimates, unseen_heads
+from freemovr.formats.point_map import write_point_map
+from freemovr.observations import HeadSource, Tracks, blank_estimates, unseen_heads
+from freemovr.plugins import Plugins
+from freemovr.projection import projector_maps
+from freemovr.recording import Log
 from freemovr.rig.arena import EyeSettings
-from support.rigs import changed_rig, normalised
+from freemovr.world_state import WorldSpec, WorldState
+from support.rigs import WALL, Beamer, changed_rig, normalised, write_rig
 
 AHEAD_S = 0.04
 BOX = trimesh.creation.box((0.4, 0.4, 0.4))
@@ -114,6 +120,24 @@ def test_it_is_the_eye_that_is_kept_in_and_not_the_tracked_point():
     assert eye.position_m[0] == pytest.approx(0.499)
 
 
+def test_a_screen_that_only_its_projector_knows_holds_the_eye_too(tmp_path):
+    rig = write_rig(tmp_path, WALL, [Beamer("beamer", (2, 0, 0.5), (0.5, 0, 0.5), 400)])
+    write_point_map(tmp_path / "map.npz", projector_maps(rig)["beamer"], blended=False)
+    rig = write_rig(tmp_path, None, displays=[{"name": "beamer", "calibration": "map.npz"}])
+    assert eye_m(Barriers.of(rig), (0.49, 0, 0.5), (1, 0, 0)) == pytest.approx((0.499, 0, 0.5))
+
+
 def test_a_tethered_animal_meets_no_screen(tmp_path):
     rig = load_rig(changed_rig(tmp_path, rendering={"tethered": True}))
     assert eye_m(Barriers.of(rig), (0.49, 0, 0.5), (1, 0, 0))[0] == pytest.approx(0.53)
+
+
+def test_a_display_draws_from_in_front_of_its_screen(tmp_path):
+    rig = write_rig(tmp_path, WALL, [Beamer("beamer", (2, 0, 0.5), (0.5, 0, 0.5), 40, (32, 24))])
+    estimates = flying((0.49, 0, 0.5), (1, 0.1, 0))
+    estimates["obj_id"] = 7
+    with Display(rig, "beamer", Plugins(()), Log()) as display:
+        display.set_world_state(WorldState(0, WorldSpec("post", {}), 0, 0, "wall", focal_id=7))
+        display.set_tracks(Tracks(0, 1.0, "wall", estimates))
+        frame = display.draw(1.1)
+    assert frame.status == "world" and frame.eye.position_m == pytest.approx((0.499, 0.005, 0.5))
