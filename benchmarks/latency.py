@@ -1,17 +1,22 @@
 """Wall-clock latency over ROS, by stage, from images in memory to the buffer swap.
 
-    python benchmarks/latency.py [--seconds 30] [--real-time]
+    python benchmarks/latency.py [--json] [--real-time] [--seconds 20]
 
-Five 640x512 cameras film two flies at 100 fps. The whole rig runs: tracker, experiment, recorder,
-dashboard and one headless display. It needs 5 GB of temporary disk, and a quiet computer.
+Five 640x512 cameras film two flies. The whole rig runs: tracker, experiment, recorder, dashboard
+and one headless display at 120 Hz. It runs once with cameras at 100 fps, and once with them locked
+to the display. With --real-time, it runs once more with the dashboard open and a busy process
+beside it. It needs 500 MB of temporary disk, and a quiet computer.
 """
 
 import argparse
+import json
 import os
 import signal
+import subprocess
+import sys
 import tempfile
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -20,70 +25,102 @@ from movie_rig import movie_rig
 from freemovr_rig.master import ros_graph
 from support.dashboard import watching
 from support.live_rig import LiveRig, wait_until
+from support.ros import stop
 
-RATE_HZ = 100
-SETTLE_S = 12
+RATE_HZ, REFRESH_HZ = 100, 120
+SETTLE_S = 8
+PRIORITIES = {"tracker": {"priority": 60}, "display_left": {"priority": 50}}
+STAGES = {
+    "detect": "Detection, summed over cameras",
+    "track": "Tracking",
+    "pose": "**Images in memory to pose published**",
+    "arrival": "Images in memory to pose in the display",
+    "draw": "Drawing",
+    "taken": "Images in memory to drawing begun",
+    "swap": "**Images in memory to buffer swapped**",
+}
 
 
-def measure(rig: LiveRig, seconds: float, page: str) -> dict[str, tuple[float, float]]:
-    """By stage, the median and the 99th percentile in milliseconds."""
-    rig.out = rig.folder / f"{page}.braid"
+def measure(rig: LiveRig, seconds: float, *, busy: bool) -> dict[str, float]:
+    """Each stage's median and 99th percentile, in milliseconds."""
     rig.run()
-    began_s = wait_until(lambda: len(t := rig.table("tracker_timing")) and t.exposure_s[0])
-    with nullcontext() if page == "closed" else watching(rig, enlarged=page == "enlarged"):
-        time.sleep(max(began_s + seconds - time.time(), 0) + 0.3)
-    # The movies have ended, so asking disturbs nothing. The display keeps its last 500 arrivals.
-    display = rig.ask("health")["/display_left"]
-    hop = rig.folder / "hop.txt"
+    wait_until(lambda: len(rig.table("tracker_timing")))
+    with ExitStack() as load:
+        if busy:
+            load.enter_context(watching(rig))
+            load.callback(stop, subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+        began_s = time.time() + SETTLE_S
+        time.sleep(SETTLE_S + seconds)
+        # Of its last 500 arrivals. Some meet the start of the process that asks.
+        display = rig.ask("health")["/display_left"]
     rig.process.send_signal(signal.SIGINT)
     rig.process.wait()
-    with ros_graph(rig.folder) as master:
-        rig.uri = master.uri
-        rig.ros(Path(__file__).with_name("ros_hop.py"), hop).wait()
 
-    timing = rig.table("tracker_timing").query(f"exposure_s > {began_s + SETTLE_S}")
-    frames = rig.table("frames").query(f"exposure_s > {began_s + SETTLE_S} and status == 'world'")
-    frames = frames[frames.swap_s < timing.exposure_s.max()]
+    during = f"{began_s} < exposure_s < {began_s + seconds}"
+    timing = rig.table("tracker_timing").query(during)
+    frames = rig.table("frames").query(f"{during} and status == 'world'")
+    # A frame that was overtaken, and never sent, counts as published with the next.
     stages = {
-        "Detection, summed over cameras": timing.detect_s,
-        "Tracking": timing.track_s,
-        "**Images in memory to pose published**": timing.published_s - timing.exposure_s,
-        "Drawing": frames.draw_s,
-        "Images in memory to drawing begun": frames.started_s - frames.exposure_s,
-        "Images in memory to buffer swapped": frames.swap_s - frames.exposure_s,
+        "detect": timing.detect_s,
+        "track": timing.track_s,
+        "pose": timing.published_s.bfill().ffill() - timing.exposure_s,
+        "draw": frames.draw_s,
+        "taken": frames.started_s - frames.exposure_s,
+        "swap": frames.swap_s - frames.exposure_s,
     }
-    result = {name: tuple(np.percentile(each, [50, 99]) * 1e3) for name, each in stages.items()}
-    arrived = float(display["arrived_ms"]), float(display["arrived_p99_ms"])
-    hop_ms = float(hop.read_text()) * 1e3
-    return result | {
-        "**Images in memory to pose in the display**": arrived,
-        "A bare rospy hop": (hop_ms, np.nan),
-        "Pose in the display, in hops": (arrived[0] / hop_ms, np.nan),
-    }
+    figures = {"arrival_ms": display["arrived_ms"], "arrival_p99_ms": display["arrived_p99_ms"]}
+    for name, times_s in stages.items():
+        figures[f"{name}_ms"], figures[f"{name}_p99_ms"] = np.percentile(times_s, [50, 99]) * 1e3
+    figures["late_frames"] = frames.late.mean()
+    figures["whole_frames"] = (timing.cameras == timing.cameras.max()).mean()
+    return {name: round(float(value), 4) for name, value in figures.items()}
+
+
+def run_case(case: str, seconds: float, *, real_time: bool) -> dict[str, float]:
+    lock = case == "locked"
+    film = {"cameras": 5, "animals": 2, "size_px": (640, 512), "frames": None, "lock": lock}
+    rates = {"rate_hz": REFRESH_HZ if lock else RATE_HZ, "refresh_hz": REFRESH_HZ}
+    sections = {"supervision": {"nodes": PRIORITIES}} if real_time else {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        movie_rig(Path(folder), **film, **rates, **sections) as rig,
+    ):
+        os.sync()  # or the movies would still be on their way to the disk
+        return measure(rig, seconds, busy=case == "busy")
+
+
+def hop_ms() -> float:
+    with tempfile.TemporaryDirectory() as name, LiveRig(folder := Path(name)) as rig:
+        with ros_graph(folder) as master:
+            rig.uri = master.uri
+            rig.ros(Path(__file__).with_name("ros_hop.py"), folder / "hop.txt").wait()
+        return round(float((folder / "hop.txt").read_text()) * 1e3, 4)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--closed-only", action="store_true", help="skip the open dashboard")
-    parser.add_argument("--real-time", action="store_true", help="use priority and pinning")
+    parser.add_argument("--seconds", type=float, default=20, help="measured in each run")
+    parser.add_argument("--real-time", action="store_true", help="give the hot threads priority")
+    parser.add_argument("--only", choices=["quiet", "locked", "busy"], help="run this case alone")
+    parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
-    film = {"frames": round(given.seconds * RATE_HZ), "rate_hz": RATE_HZ, "size_px": (640, 512)}
-    nodes = {"tracker": {"priority": 60, "cpus": [0]}, "display_left": {"priority": 50}}
-    sections = {"supervision": {"nodes": nodes}} if given.real_time else {}
-    cases = ["closed"] if given.closed_only else ["closed", "open", "enlarged"]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        movie_rig(Path(folder), cameras=5, animals=2, refresh_hz=120, **film, **sections) as rig,
-    ):
-        os.sync()  # or the movies would still be on their way to the disk
-        results = [measure(rig, given.seconds, page) for page in cases]
-    print("Milliseconds: median / 99th percentile.")
-    print("| Stage |", *(f"Dashboard {page} |" for page in cases))
+    cases = [given.only] if given.only else ["quiet", "locked", "busy"][: 2 + given.real_time]
+    results = {case: run_case(case, given.seconds, real_time=given.real_time) for case in cases}
+    if given.json:
+        flat = {
+            f"{case}_{name}".removeprefix("quiet_"): value
+            for case, figures in results.items()
+            for name, value in figures.items()
+        }
+        print(json.dumps({**flat, "hop_ms": hop_ms()}))
+        return
+    print(f"Milliseconds: median / 99th percentile. A bare rospy hop takes {hop_ms():.2f}.")
+    print("| Stage |", *(f"{case.capitalize()} |" for case in cases))
     print("|---" * (len(cases) + 1) + "|")
-    for stage in results[0]:
-        cells = (" / ".join(f"{v:.2f}" for v in each[stage] if np.isfinite(v)) for each in results)
-        print(f"| {stage} |", *(f"{cell} |" for cell in cells))
+    for name, title in STAGES.items():
+        pairs = ((each[f"{name}_ms"], each[f"{name}_p99_ms"]) for each in results.values())
+        print(f"| {title} |", *(f"{median:.2f} / {tail:.2f} |" for median, tail in pairs))
+    print("| Late frames |", *(f"{each['late_frames']:.1%} |" for each in results.values()))
 
 
 if __name__ == "__main__":

@@ -42,27 +42,38 @@ def movie_rig(
     cameras: int,
     size_px: tuple[int, int],
     animals: int,
-    frames: int,
+    frames: int | None,
     rate_hz: float,
     refresh_hz: float,
+    lock: bool = False,
     **sections: object,
 ) -> LiveRig:
-    """Its one display is small, since a software rasteriser would take the loop's cores."""
+    """Its one display is small, since a software rasteriser would take the loop's cores.
+
+    Without `frames`, its movies are of one lap, and repeat.
+    """
     rig, system = LiveRig(folder), []
     for index in range(cameras):
         angle = 2 * np.pi * index / max(cameras, 3)
         view = {"target_m": (0, 0, 0.5), "size_px": size_px, "focal_px": 1.5 * size_px[0]}
         place_m = (np.cos(angle), np.sin(angle), 1.2)
         system.append(Camera.looking_at(f"cam{index}", position_m=place_m, **view))
-        write_movie(folder / f"cam{index}.fmf", system[-1], animals, frames, rate_hz)
+        write_movie(folder / f"cam{index}.fmf", system[-1], animals, frames or LAP_FRAMES, rate_hz)
     write_cameras(CameraSystem(tuple(system)), folder / "cameras.xml")
-    devices = {each.name: {"driver": "movie", "path": f"{each.name}.fmf"} for each in system}
+    movie = {"driver": "movie", "repeat": not frames}
+    devices = {each.name: {**movie, "path": f"{each.name}.fmf"} for each in system}
+    sync = {"sync": {"lock_to": "left"}} if lock else {}
     write_rig(
         folder,
         WALL,
         [Beamer("left", (2, 0, 0.5), (0, 0, 0.5), 200, (160, 120))],
         [{"name": "left", "refresh_hz": refresh_hz}],
-        cameras={"calibration": "cameras.xml", "frame_rate_hz": rate_hz, "devices": devices},
+        cameras={
+            "calibration": "cameras.xml",
+            "frame_rate_hz": rate_hz,
+            "devices": devices,
+            **sync,
+        },
         detector={"polarity": "dark"},
         rendering={"cube_px": 64},
         **sections,

@@ -1,6 +1,5 @@
 """A rig's cameras, as the steps see them. A live step records files, then solves from those."""
 
-import queue
 import sys
 import time
 from abc import ABC, abstractmethod
@@ -8,20 +7,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Self
 
-import numpy as np
-
-from flydra_tracker.cameras import CameraGroup, CameraSource, open_camera
+from flydra_tracker.cameras import CameraGroup, Grab, Timing
 from flydra_tracker.cameras.drivers import RosOpener
-from flydra_tracker.detector import Detector
+from flydra_tracker.cameras.stills import PATIENCE_S, Stills
+from flydra_tracker.loop import FrameLoop, make_detectors
+from flydra_tracker.sync import FrameNumberer
 from freemovr.arrays import Image
-from freemovr.camera import Camera, CameraSystem
 from freemovr.errors import InputError, SetupError, suggestion
-from freemovr.observations import SIMULATED_CLOCK, Detections
+from freemovr.observations import SIMULATED_CLOCK, WALL_CLOCK, Detections
+from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.rig.tracking import DetectorSettings
 
-_PATIENCE_S = 5.0
 _IMAGES_IN_FLIGHT = 2
+
+
+def _sizes_px(images: dict[str, Image]) -> dict[str, tuple[int, int]]:
+    return {name: (image.shape[1], image.shape[0]) for name, image in images.items()}
+
+
+def _taken(loop: FrameLoop) -> list[Detections]:
+    return [found for outcome in loop.take() for found in outcome.bundle.detections]
 
 
 class LiveCameras(ABC):
@@ -42,15 +48,16 @@ class LiveCameras(ABC):
 
     def blobs(self, settings: DetectorSettings, frames: int) -> Iterator[Detections]:
         """Detections in consecutive frames that all the cameras expose together."""
-        detectors: dict[str, Detector] = {}
+        loop = None
         for frame in range(frames):
-            time_s = frame / self.frame_rate_hz
-            for name, image in self.grab().items():
-                if name not in detectors:
-                    height, width = image.shape
-                    detectors[name] = Detector(settings, width, height, camera=name)
-                points = detectors[name].detect(image)
-                yield Detections(name, frame, time_s, time_s, SIMULATED_CLOCK, points)
+            images, time_s = self.grab(), frame / self.frame_rate_hz
+            if loop is None:
+                numberer = FrameNumberer(dict.fromkeys(images, 0.0), self.frame_rate_hz)
+                detectors = make_detectors(settings, _sizes_px(images))
+                loop = FrameLoop(numberer, detectors, SIMULATED_CLOCK, Log())
+            for name, image in images.items():
+                loop.put(name, Grab(image, Timing(time_s, time_s)))
+            yield from _taken(loop)
 
     def close(self) -> None:  # noqa: B027 (not every rig has something to close)
         pass
@@ -71,7 +78,7 @@ class RigCameras(LiveCameras):
         self.names = calibrated if set(listed) <= set(calibrated) else listed
         self.frame_rate_hz = rig.cameras.frame_rate_hz
         self._devices = rig.cameras.resolve(self.names)
-        self._sources: dict[str, CameraSource] = {}
+        self._stills: dict[str, Stills] = {}
         for name, device in self._devices.items():
             if device.computer and device.driver != "ros":
                 raise InputError(
@@ -80,67 +87,50 @@ class RigCameras(LiveCameras):
                 )
 
     def grab(self, names: Sequence[str] | None = None) -> dict[str, Image]:
-        sources = {name: self._source(name) for name in names or self.names}
-        return {name: self._fresh_image(name, source) for name, source in sources.items()}
+        opened = {name: self._open(name) for name in names or self.names}
+        images = {}
+        for name, stills in opened.items():
+            try:
+                images[name] = stills.next(_IMAGES_IN_FLIGHT)
+            except EOFError:
+                message = f"The movie of camera {name!r} has ended. Give a longer one."
+                raise InputError(message) from None
+        return images
 
-    def _source(self, name: str) -> CameraSource:
+    def _open(self, name: str) -> Stills:
         if name not in self._devices:
             raise InputError(f"The rig has no camera {name!r}. {suggestion(name, self.names)}")
-        if name not in self._sources:
+        if name not in self._stills:
             known = self._rig.camera_system
-            self._sources[name] = open_camera(
-                name,
-                self._devices[name],
-                frame_rate_hz=self.frame_rate_hz,
-                mode="free",  # still scenes need no trigger
-                size_px=(known[name].width, known[name].height) if name in known.names else None,
-                open_ros=self._open_ros,
-            )
-        return self._sources[name]
-
-    def _fresh_image(self, name: str, source: CameraSource) -> Image:
-        deadline_s, wanted = time.monotonic() + _PATIENCE_S, _IMAGES_IN_FLIGHT + 1
-        try:
-            while source.read(0.001) and time.monotonic() < deadline_s - _PATIENCE_S / 2:
-                pass
-            while time.monotonic() < deadline_s:
-                grab = source.read(0.2)
-                if grab and grab.image is not None and not (wanted := wanted - 1):
-                    return grab.image
-        except EOFError:
-            raise InputError(
-                f"The movie of camera {name!r} has ended. Give a longer one."
-            ) from None
-        raise SetupError(f"Camera {name!r} gave no image for {_PATIENCE_S:g} s. Check its cable.")
+            size_px = (known[name].width, known[name].height) if name in known.names else None
+            self._stills[name] = Stills(self._rig.cameras, name, size_px, self._open_ros)
+        return self._stills[name]
 
     def blobs(self, settings: DetectorSettings, frames: int) -> Iterator[Detections]:
-        images = self.grab()
+        cameras, sizes_px = self._rig.cameras, _sizes_px(self.grab())
         self.close()  # the group opens them again, with the rig's trigger
-        unposed = (Camera(n, i.shape[1], i.shape[0], np.eye(3, 4)) for n, i in images.items())
-        arrivals: queue.SimpleQueue[Detections] = queue.SimpleQueue()
-        group = CameraGroup(
-            self._rig.cameras,
-            CameraSystem(tuple(unposed)),
-            settings,
-            lambda found, _: arrivals.put(found),
-            open_ros=self._open_ros,
+        numberer, detectors = (
+            FrameNumberer.of(cameras, self.names),
+            make_detectors(settings, sizes_px),
         )
-        group.start()
-        with closing(group):
-            last_s = time.monotonic()
-            while group.running or not arrivals.empty():
-                try:
-                    found = arrivals.get(timeout=0.2)
-                except queue.Empty:
-                    if time.monotonic() - last_s > _PATIENCE_S:
-                        raise SetupError("No images came. Check the cameras' trigger.") from None
-                    continue
-                if found.frame >= frames:
-                    break
-                last_s = time.monotonic()
-                yield found
-            group.check()
+        loop = FrameLoop(numberer, detectors, WALL_CLOCK, Log(), live=True, patient=True)
+        loop.start()
+        group = CameraGroup(cameras, sizes_px, loop.put, numberer, open_ros=self._open_ros)
+        with closing(loop), group:
+            last_s, running = time.monotonic(), True
+            while running:
+                loop.wait(0.2, prompt=True)
+                if not (running := group.running):
+                    loop.close()
+                group.check()
+                for found in _taken(loop):
+                    if found.frame >= frames:
+                        return
+                    last_s = time.monotonic()
+                    yield found
+                if time.monotonic() - last_s > PATIENCE_S:
+                    raise SetupError("No images came. Check the cameras' trigger.")
 
     def close(self) -> None:
-        while self._sources:
-            self._sources.popitem()[1].close()
+        while self._stills:
+            self._stills.popitem()[1].close()

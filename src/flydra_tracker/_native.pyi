@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class Condition:
     pale: int
 
 class Detector:
+    images: int
     def __init__(
         self,
         watched: Image,
@@ -53,7 +55,8 @@ class Detector:
         instruction_set: str,
         bodies: Expected | None,
     ) -> None: ...
-    def find(self, image: Image) -> tuple[Records, Any, Any, int]: ...
+    def find(self, image: Image) -> tuple[Records, Any, Any]: ...
+    def take_upset(self) -> bool: ...
     def start(self, picture: Image, settled: bool) -> None: ...
     def background(self) -> NDArray[np.float32]: ...
     @property
@@ -87,7 +90,10 @@ class TrackerSettings:
     ) -> None: ...
 
 class Tracker:
-    def __init__(self, settings: TrackerSettings, cameras: Sequence[Camera]) -> None: ...
+    def __init__(
+        self, settings: TrackerSettings, cameras: Sequence[Camera], first_obj_id: int
+    ) -> None: ...
+    def set_period(self, period_s: float) -> None: ...
     def update(
         self,
         step_s: float,
@@ -110,3 +116,53 @@ class Tracker:
     def take_discrepancies(
         self, camera: int, moving_px_per_s: float
     ) -> tuple[int, int, float, float]: ...
+
+class Fate(Enum):
+    FRAMED = 0
+    ALONE = 1
+    LATE = 2
+    AMENDED = 3
+    SKIPPED = 4
+    FAILED = 5
+
+class Attendance:
+    used: int
+    late: int
+    missing: int
+    present: bool
+    absences: int
+    changed_at_frame: int
+    wait_s: float
+
+class Loop:
+    def __init__(
+        self,
+        detectors: Sequence[Detector | None],
+        tracker: Tracker | None,
+        names: Sequence[str],
+        period_s: float,
+        max_wait_s: float | None,
+        patient: bool,
+        free_running: bool,
+        live: bool,
+    ) -> None: ...
+    def put(
+        self,
+        parcel: object,
+        camera: int,
+        frame: int,
+        exposure_s: float,
+        received_s: float,
+        clock: str,
+        due_at: float,
+        image: Image | None,
+        found: object,
+    ) -> None: ...
+    def take(self) -> list[tuple[Any, ...]]: ...
+    def serve(self) -> None: ...
+    def stop(self) -> None: ...
+    def advance(self, now: float) -> None: ...
+    def flush(self) -> None: ...
+    def connect(self, socket: int, urgent: bool) -> None: ...
+    def wait(self, timeout_s: float) -> bool: ...
+    def attendance(self) -> list[Attendance]: ...

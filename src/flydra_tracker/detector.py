@@ -66,7 +66,7 @@ class Detector:
             contrast=expected.contrast or 0,
             animals=expected.animals or 0,
         )
-        self._native = _native.Detector(
+        self.native = _native.Detector(
             watched=self.watched.astype(np.uint8),
             threshold=self.threshold,
             sigmas=settings.noise_sigmas,
@@ -83,7 +83,7 @@ class Detector:
         self._watch = SightWatch(expected, settings.max_points)
         self._stale_px = _STALE_SHARE * np.count_nonzero(self.watched)
         self._warnings: list[str] = []
-        self._images = self._next_search = self._upsets = self._restarts = 0
+        self._watched_images = self._next_search = self._restarts = 0
         if expected.background:
             remedy = f"{TUNE} again."
             self.start(
@@ -92,8 +92,8 @@ class Detector:
 
     def start(self, background: Image) -> None:
         """Takes a picture of the arena without animals, and forgets all earlier images."""
-        self._native.start(background, settled=True)
-        self._images, self._next_search = 0, _IMAGES_BETWEEN_SEARCHES
+        self.native.start(background, settled=True)
+        self.native.images, self._next_search = 0, _IMAGES_BETWEEN_SEARCHES
 
     def detect(self, image: Image) -> Records:
         """The blobs as POINT rows, strongest first."""
@@ -108,19 +108,21 @@ class Detector:
                 f"images of {width}x{height} were expected. Set it to Mono8, at the size that it "
                 "was calibrated with."
             )
-        points, shapes, outlines, upsets = self._native.find(image)
-        found = Found(points, shapes, outlines)
-        if upsets != self._upsets or not self._images:
-            self._upsets = upsets
-            found = self._after_upset(image, found) or found
-        self._images += 1
-        if self._images % IMAGES_BETWEEN_LOOKS == 0:
-            self._warnings += self._watch.look(found.points, self._native.condition)
+        found = Found(*self.native.find(image))
+        if self.native.take_upset():
+            found = self.settle(image, found)
+        self.watch(found.points, self.native.condition)
         return found
 
-    def _after_upset(self, image: Image, found: Found) -> Found | None:
-        """For the first image, a restart or a nudge. Returns new findings, if there are any."""
-        condition, first = self._native.condition, not self._images
+    def watch(self, points: Records, condition: _native.Condition) -> None:
+        """Give it what each image held, in order."""
+        self._watched_images += 1
+        if self._watched_images % IMAGES_BETWEEN_LOOKS == 0:
+            self._warnings += self._watch.look(points, condition)
+
+    def settle(self, image: Image, found: Found) -> Found:
+        """For the first image, a restart or a nudge. It may find otherwise."""
+        condition, first = self.native.condition, self.native.images == 1
         restarted, self._restarts = condition.restarts > self._restarts, condition.restarts
         stored = self._expected.background
         if first and stored and (restarted or condition.clutter_px > self._stale_px):
@@ -131,16 +133,16 @@ class Detector:
             )
             if not restarted and found.outlines is not None:
                 return self._start_from(self._keeping_floor(image, found.outlines), image)
-            self._native.start(image, settled=False)
-            return self._start_around_animals(image)
+            self.native.start(image, settled=False)
+            return self._start_around_animals(image) or found
         self._warnings += self._watch.changes(condition)
-        if (first or restarted) and self._images >= self._next_search:
-            return self._start_around_animals(image)
-        return None
+        if (first or restarted) and self.native.images > self._next_search:
+            return self._start_around_animals(image) or found
+        return found
 
     def _start_around_animals(self, image: Image) -> Found | None:
         """Takes the image as the background, except where animals seem to stand."""
-        self._next_search = self._images + _IMAGES_BETWEEN_SEARCHES
+        self._next_search = self.native.images - 1 + _IMAGES_BETWEEN_SEARCHES
         if self._length_px < LEAST_LENGTH_PX:
             return None
         from flydra_tracker.standing import Still
@@ -163,8 +165,8 @@ class Detector:
         return picture
 
     def _start_from(self, background: Image, image: Image) -> Found:
-        self._native.start(background, settled=False)
-        return Found(*self._native.find(image)[:3])
+        self.native.start(background, settled=False)
+        return Found(*self.native.find(image))
 
     def take_warnings(self) -> list[str]:
         """What the user should hear about the images since the last call."""
@@ -174,17 +176,17 @@ class Detector:
     @property
     def background(self) -> NDArray[np.float32]:
         """A copy of each pixel's mean level."""
-        return self._native.background()
+        return self.native.background()
 
     @property
     def nudges(self) -> int:
         """How often the whole scene moved, and the background with it."""
-        return self._native.condition.nudges
+        return self.native.condition.nudges
 
     @property
     def restarts(self) -> int:
         """How often the light changed so much that the background was taken afresh."""
-        return self._native.condition.restarts
+        return self.native.condition.restarts
 
 
 def _instruction_set() -> str:

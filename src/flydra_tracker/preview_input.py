@@ -1,20 +1,17 @@
 """The images for a preview: a movie's, or those of one of a rig's cameras."""
 
-import time
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 
-from flydra_tracker.cameras import open_camera
 from flydra_tracker.cameras.crop import uncropped
+from flydra_tracker.cameras.stills import Stills
 from flydra_tracker.options import check_mask_names
 from freemovr.arrays import Image
-from freemovr.errors import InputError, SetupError
+from freemovr.errors import InputError
 from freemovr.formats.movies import open_movie
 from freemovr.rig import Rig
 from freemovr.rig.cameras import CameraSettings
-
-_PATIENCE_S = 5.0
 
 Images = Generator[Image, None, None]
 
@@ -56,21 +53,7 @@ def _movie_images(path: Path, rig: Rig, name: str) -> Images:
 
 def _live_images(rig: Rig, name: str) -> Images:
     camera = rig.camera_system[name]
-    source = open_camera(
-        name,
-        rig.cameras.resolve(rig.camera_system.names)[name],
-        frame_rate_hz=rig.cameras.frame_rate_hz,
-        mode="free",  # no trigger is running
-        size_px=(camera.width, camera.height),
-    )
-    with closing(source):
-        last_s = time.monotonic()
-        while time.monotonic() - last_s < _PATIENCE_S:
-            try:
-                grab = source.read(timeout_s=0.5)
-            except EOFError:
-                return
-            if grab and grab.image is not None:
-                yield grab.image
-                last_s = time.monotonic()
-    raise SetupError(f"Camera {name!r} gave no image for {_PATIENCE_S:g} s. Check its cable.")
+    size_px = camera.width, camera.height
+    with Stills(rig.cameras, name, size_px) as stills, suppress(EOFError):
+        while True:
+            yield stills.next()

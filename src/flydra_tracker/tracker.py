@@ -42,16 +42,18 @@ class Tracker:
         frame_rate_hz: float,
         *,
         log: Log | None = None,
+        first_obj_id: int = 1,
     ) -> None:
         """`log` gets the events that name a faulty camera or clock."""
         self.settings = settings.resolved(water=cameras.water is not None)
         _check(cameras, self.settings, frame_rate_hz)
         self._log = log or Log()
         self._indices = {name: index for index, name in enumerate(cameras.names)}
-        self._native = _native.Tracker(
-            native_settings(cameras, settings, frame_rate_hz), native_cameras(cameras)
+        self.native = _native.Tracker(
+            native_settings(cameras, settings, frame_rate_hz), native_cameras(cameras), first_obj_id
         )
         self._rate = RateWatch(frame_rate_hz)
+        self.native.set_period(self._rate.period_s)
         self._cameras = CameraWatch(cameras.names)
         self._animals = AnimalWatch(self.settings.animals)
         self._frames_between_checks = max(round(frame_rate_hz * CHECK_INTERVAL_S), 50)
@@ -74,7 +76,7 @@ class Tracker:
             points[index], shapes[index] = image.points, image.shapes
         step_s = self._step_to(frame, exposure_s)
         leads_s = self._leads_s(exposure_s, detections) if self.settings.free_running else ()
-        found = self._native.update(step_s, points, shapes, leads_s)
+        found = self.native.update(step_s, points, shapes, leads_s)
         return Tracks(frame, exposure_s, clock, *found)
 
     def update_block(self, block: FrameBlock) -> TrackBlock:
@@ -91,7 +93,7 @@ class Tracker:
             usable = (abs(leads_s) <= self._rate.period_s) & self.settings.free_running
             rows = slice(block.first_points[start], block.first_points[end])
             parts.append(
-                self._native.update_many(
+                self.native.update_many(
                     steps_s,
                     block.counts[start:end],
                     np.where(usable, leads_s, 0),
@@ -103,23 +105,21 @@ class Tracker:
         return TrackBlock(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _step_to(self, frame: int, exposure_s: float) -> float:
-        """The time since the last frame. About once a second, also checks the cameras."""
+        """The time since the last frame."""
         frames = 1 if self._last_frame is None else frame - self._last_frame
         if frames < 1:
             message = f"Frame {frame} came after frame {self._last_frame}, so all tracks ended."
             self._log.add_event(exposure_s, SOURCE, "warning", message)
-            self._native.clear()
+            self.native.clear()
             frames, self._next_check = 1, frame
         self._last_frame = frame
-        if frame >= self._next_check:
-            self._next_check = frame + self._frames_between_checks
-            self._check_health(frame, exposure_s)
+        self.check_health(frame, exposure_s)
         return frames * self._rate.period_s
 
     @property
     def noise_px(self) -> dict[str, float]:
         """Each camera's centroid noise as now measured, with its calibration error."""
-        return {name: self._native.noise_px(index) for name, index in self._indices.items()}
+        return {name: self.native.noise_px(index) for name, index in self._indices.items()}
 
     def _leads_s(self, exposure_s: float, detections: Sequence[Detections]) -> list[float]:
         leads_s = [0.0] * len(self._indices)
@@ -128,12 +128,17 @@ class Tracker:
                 leads_s[self._indices[image.camera]] = lead_s
         return leads_s
 
-    def _check_health(self, frame: int, exposure_s: float) -> None:
+    def check_health(self, frame: int, exposure_s: float) -> None:
+        """Give it each frame. It looks about once a second."""
+        if frame < self._next_check:
+            return
+        self._next_check = frame + self._frames_between_checks
         events = [
             *self._rate.check(frame, exposure_s),
-            *self._cameras.check(self._native, self._rate.period_s),
-            *self._animals.check(self._native),
+            *self._cameras.check(self.native, self._rate.period_s),
+            *self._animals.check(self.native),
         ]
+        self.native.set_period(self._rate.period_s)
         for level, message in events:
             self._log.add_event(exposure_s, SOURCE, level, message)
 

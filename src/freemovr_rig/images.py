@@ -1,6 +1,8 @@
 """Cameras as ROS image topics: reading any driver's, and publishing simulated ones."""
 
+import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import rospy
 from sensor_msgs.msg import CompressedImage
@@ -8,31 +10,39 @@ from sensor_msgs.msg import Image as ImageMessage
 
 from flydra_tracker.cameras import CameraSource, QueueSource
 from freemovr.arrays import Image
+from freemovr.errors import InputError
 from freemovr.formats.depth import Depth
 from freemovr.formats.pixels import image_from_message
 from freemovr.rig import Rig
 from freemovr.rig.cameras import CameraSettings
-from freemovr_rig.node import Node
+
+if TYPE_CHECKING:
+    from freemovr_rig.node import Node
+
+_OPTIONS = {"queue_size": 100, "buff_size": 2**24, "tcp_nodelay": True}
 
 
-def open_image_topic(node: Node, name: str, settings: CameraSettings) -> CameraSource:
+def open_image_topic(node: "Node | None", name: str, settings: CameraSettings) -> CameraSource:
     """The header's stamp is taken as the exposure, unless the driver leaves it at 0."""
     source = QueueSource(on_close=lambda: subscriber.unregister())
     topic, depth = str(settings.topic), Depth(f"camera {name!r}", settings.bit_depth)
 
     def take(message: ImageMessage | CompressedImage) -> None:
-        stamp_s, received_s, image = message.header.stamp.to_sec(), node.rig_clock.local_s(), None
-        if node.simulated:
-            received_s = stamp_s + node.rig.simulation.camera_delay_s
+        stamp_s, image = message.header.stamp.to_sec() or None, None
+        received_s = node.rig_clock.local_s() if node else time.time()
+        if node and node.simulated:
+            received_s = (stamp_s := stamp_s or 0.0) + node.rig.simulation.camera_delay_s
         try:
             image = image_from_message(message, f"camera {name!r}", depth)
-        finally:  # an unreadable image is counted too
-            source.put(image, stamp_s if stamp_s or node.simulated else None, received_s)
+        except InputError as error:
+            complaint = f"An image on {topic} was ignored: {error}"
+            node.complain(topic, complaint) if node else rospy.logerr_once(complaint)
+        source.put(image, stamp_s, received_s)  # an unreadable one is counted too
 
     kind = CompressedImage if topic.endswith("/compressed") else ImageMessage
-    subscriber = node.subscribe(
-        topic, kind, lambda message: message, take, queue_size=10, publishers=1
-    )
+    subscriber = rospy.Subscriber(topic, kind, take, **_OPTIONS)
+    if node:
+        node.need([subscriber], 1)
     return source
 
 

@@ -1,29 +1,53 @@
-"""A node's own cameras."""
+"""A node's own cameras, and the loop that they feed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 
 from flydra_tracker.cameras import CameraGroup
-from freemovr.observations import Detections
+from flydra_tracker.loop import Detectors, FrameLoop
+from flydra_tracker.rig_loop import rig_detectors
+from flydra_tracker.sync import FrameNumberer, log_losses
 from freemovr_rig.images import open_image_topic
 from freemovr_rig.node import Node
+from freemovr_rig.numbering import last_frame
+
+IDLE_S = 0.1
 
 
-def camera_group(node: Node, deliver: Callable[[Detections, float], None]) -> CameraGroup:
-    """It keeps this computer's own time, as its cameras' drivers do."""
-    origin_s = 0.0 if node.simulated else None
-    if origin_s is None and "frame" in node.memory:
-        origin_s = node.memory["exposure_s"] - node.memory["frame"] / node.rig.cameras.frame_rate_hz
-    return CameraGroup(
-        node.rig.cameras,
-        node.rig.camera_system,
-        node.rig.detection,
-        deliver,
-        computer=node.parameters.computer or None,
+def own_detectors(node: Node) -> Detectors:
+    """For the cameras on this computer."""
+    rig, here = node.rig, node.parameters.computer or None
+    devices = rig.cameras.resolve(rig.camera_system.names) if node.parameters.cameras else {}
+    names = [name for name, device in devices.items() if device.computer == here]
+    return rig_detectors(rig, names, node.plugins if rig.detector.finder else None, live=True)
+
+
+def own_numberer(node: Node) -> FrameNumberer:
+    rig = node.rig
+    return FrameNumberer.of(
+        *(rig.cameras, rig.camera_system.names, node.log),
+        mode=None if node.parameters.cameras else "given",
+        origin_s=0.0 if node.simulated else None,
+        after=last_frame(node.memory),
+    )
+
+
+@contextmanager
+def filming(node: Node, loop: FrameLoop, take: Callable[[], object]) -> Iterator[CameraGroup]:
+    """Starts the node too. `take` gets the last outcomes, once the loop has closed."""
+    cameras = CameraGroup(
+        *(node.rig.cameras, loop.sizes_px, loop.put, loop.numberer),
+        with_box=node.parameters.cameras and not node.parameters.computer,
         log=node.log,
         open_ros=partial(open_image_topic, node),
-        origin_s=origin_s,
-        clock=node.clock,
         now=node.rig_clock.local_s,
-        plugins=node.plugins if node.rig.detector.finder else None,
+        hurry=node.hurry,
     )
+    with closing(loop):
+        loop.start(node.hurry)
+        with cameras:
+            node.start()
+            yield cameras
+    take()
+    log_losses(node.log, node.now_s(), loop.counts)

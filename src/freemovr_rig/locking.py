@@ -8,10 +8,10 @@ from freemovr_rig import topics
 from freemovr_rig.node import Node
 
 
-def refresh_lock(node: Node, cameras: CameraGroup | None) -> RefreshLock | None:
-    """For cameras that have started. On /clock it is the simulator that steers."""
+def refresh_lock(node: Node, cameras: CameraGroup) -> RefreshLock | None:
+    """For cameras that have started."""
     display, rate_hz = node.rig.cameras.sync.lock_to, node.rig.cameras.frame_rate_hz
-    if display is None or cameras is None or node.simulated:
+    if display is None:
         return None
     if cameras.trigger is None:
         warn_unlocked(node.log, node.now_s(), display, NO_TRIGGER)

@@ -6,14 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 import cv2
 import numpy as np
 import rospy
 from freemovr_msgs import msg
 
-from flydra_tracker.cameras import CameraGroup
+from flydra_tracker.loop import FrameLoop
 from freemovr.arrays import Image
 from freemovr.observations import Detections
 from freemovr_rig import messages, topics
@@ -25,8 +24,6 @@ PICTURE_QUALITY = 98
 """At 95, a faint fly of one pixel loses half its contrast."""
 _REST_PER_WORK = 19
 """However many cameras are enlarged, their copies take a twentieth of a core at most."""
-
-Stamp = Callable[[Detections], Detections]
 
 
 class _Feed:
@@ -43,7 +40,7 @@ class _Feed:
         self._every_s, self._sent = every_s, (0, -math.inf)
         self.due_s = 0.0
 
-    def send(self, cameras: CameraGroup) -> None:
+    def send(self, cameras: FrameLoop) -> None:
         self.due_s = time.monotonic() + self._every_s
         listeners, latest = self._publisher.get_num_connections(), cameras.latest(self._camera)
         # A new listener gets the last image of a camera that has stopped.
@@ -54,14 +51,14 @@ class _Feed:
 
 
 @contextmanager
-def previewing(cameras: CameraGroup, stamp: Stamp = lambda found: found) -> Iterator[None]:
-    """Enter it after `Node.start`. `stamp` puts detections on the rig's clock."""
+def previewing(cameras: FrameLoop) -> Iterator[None]:
+    """Enter it after `Node.start`."""
     small = rospy.Publisher(topics.CAMERA_PREVIEWS, msg.CameraPreview, queue_size=5)
     feeds = []
-    for name in cameras.names:
+    for name in cameras.sizes_px:
         full = rospy.Publisher(topics.camera_pictures(name), msg.CameraPicture, queue_size=1)
         feeds.append(_Feed(name, small, PREVIEW_EVERY_S, _preview))
-        feeds.append(_Feed(name, full, PICTURE_EVERY_S, partial(_picture, stamp)))
+        feeds.append(_Feed(name, full, PICTURE_EVERY_S, _picture))
     closing = threading.Event()
     thread = threading.Thread(
         target=_keep_sending, args=(cameras, feeds, closing), name="previews", daemon=True
@@ -74,9 +71,8 @@ def previewing(cameras: CameraGroup, stamp: Stamp = lambda found: found) -> Iter
         thread.join(1)
 
 
-def _keep_sending(cameras: CameraGroup, feeds: list[_Feed], closing: threading.Event) -> None:
-    # With the node's real-time priority, it would keep a camera's thread from its core. At the
-    # lowest priority it would be kept waiting itself, at times with Python's lock in hand.
+def _keep_sending(cameras: FrameLoop, feeds: list[_Feed], closing: threading.Event) -> None:
+    # At the lowest priority it would be kept waiting, at times with Python's lock in hand.
     with suppress(OSError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     rest_s = 0.0
@@ -99,6 +95,6 @@ def _preview(image: Image, found: Detections) -> msg.CameraPreview:
     return msg.CameraPreview(found.camera, width, height, jpeg, points)
 
 
-def _picture(stamp: Stamp, image: Image, found: Detections) -> msg.CameraPicture:
+def _picture(image: Image, found: Detections) -> msg.CameraPicture:
     jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, PICTURE_QUALITY])[1]
-    return messages.picture_message(stamp(found), jpeg.tobytes())
+    return messages.picture_message(found, jpeg.tobytes())

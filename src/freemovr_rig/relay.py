@@ -11,6 +11,7 @@ from geometry_msgs.msg import PoseStamped
 from ros_flydra.msg import flydra_mainbrain_super_packet
 
 from flydra_tracker.poses import PoseTracker
+from flydra_tracker.sync.counting import Resumption
 from freemovr.errors import InputError
 from freemovr.formats.braid_stream import BraidStream
 from freemovr.formats.poses import BodyPose, PoseSocket, read_pose_stamped, read_poses_json
@@ -18,7 +19,7 @@ from freemovr.formats.super_packets import SuperPacketReader
 from freemovr.observations import Tracks
 from freemovr.rig.external_tracker import POSE_KINDS, ExternalTrackerSettings
 from freemovr_rig.node import Node
-from freemovr_rig.numbering import Numbering
+from freemovr_rig.numbering import claim_ids, last_frame, remember
 from freemovr_rig.pose_screen import PoseScreen
 from freemovr_rig.track_publishers import TrackPublishers
 from freemovr_rig.track_senders import log_relayed
@@ -31,15 +32,19 @@ Forward = Callable[[Iterable[Tracks]], None]
 
 def relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishers) -> None:
     rig, posed = node.rig, source.kind in POSE_KINDS
-    numbering = Numbering(node.memory, rig.cameras.frame_rate_hz, own_ids=posed)
-    body_length_m = rig.body_length_m
+    frames = Resumption(last_frame(node.memory), rig.cameras.frame_rate_hz)
+    body_length_m, used_ids = rig.body_length_m, claim_ids(node.memory)
 
     def forward(batch: Iterable[Tracks]) -> None:
         for theirs in batch:
-            tracks = replace(theirs, frame=numbering.frame(theirs.frame, theirs.exposure_s))
-            numbering.take(tracks, named=posed)
-            publishers.publish(tracks, now_s := node.now_s())
-            log_relayed(node.log, tracks, now_s)
+            tracks = replace(theirs, frame=frames.number(theirs.frame, theirs.exposure_s))
+            # Bodies that their source names, or whose tracker went on, are the same animals.
+            if used_ids and not (posed or frames.went_on):
+                for rows in (tracks.estimates, tracks.associations, tracks.heads):
+                    rows["obj_id"] += used_ids
+            remember(node.memory, tracks)
+            publishers.publish(tracks, node.now_s())
+            log_relayed(node.log, tracks, node.now_s())
 
     if posed:
         _follow_poses(node, source, forward)

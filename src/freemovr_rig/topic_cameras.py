@@ -1,22 +1,16 @@
 """Image topics for a command that is not one of a rig's nodes, such as a calibration step."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from flydra_tracker.cameras import CameraSource, QueueSource
+from flydra_tracker.cameras import CameraSource
 from flydra_tracker.cameras.drivers import RosOpener
-from freemovr.errors import InputError, SetupError
-from freemovr.formats.depth import Depth
-from freemovr.formats.pixels import image_from_message
+from freemovr.errors import SetupError
 from freemovr.rig.cameras import CameraSettings
 from freemovr_rig.master import ros_graph
-
-_RECEIVE_BUFFER_BYTES = 2**24
 
 
 @contextmanager
@@ -30,7 +24,9 @@ def topic_cameras() -> Iterator[RosOpener]:
             if not joined:
                 _join(stack, name)
                 joined = True
-            return _subscribe(str(settings.topic), settings.bit_depth)
+            from freemovr_rig.images import open_image_topic
+
+            return open_image_topic(None, name, settings)
 
         yield open_topic
 
@@ -47,23 +43,3 @@ def _join(stack: ExitStack, name: str) -> None:
 
     rospy.init_node("calibrate", argv=[], anonymous=True, disable_signals=True, disable_rosout=True)
     stack.callback(rospy.signal_shutdown, "done")
-
-
-def _subscribe(topic: str, bit_depth: int | None) -> CameraSource:
-    import rospy
-    from sensor_msgs.msg import Image
-
-    source = QueueSource(on_close=lambda: subscriber.unregister(), capacity=20)
-    depth = Depth(topic, bit_depth)
-
-    def receive(message: Any) -> None:
-        try:
-            image = image_from_message(message, topic, depth)
-            source.put(image, message.header.stamp.to_sec(), time.time())
-        except InputError as error:
-            rospy.logerr_once(str(error))
-
-    subscriber = rospy.Subscriber(
-        topic, Image, receive, queue_size=10, buff_size=_RECEIVE_BUFFER_BYTES, tcp_nodelay=True
-    )
-    return source

@@ -17,6 +17,7 @@ from ros_flydra.msg import flydra_mainbrain_packet, flydra_mainbrain_super_packe
 from std_msgs.msg import Header, String
 from tf2_msgs.msg import TFMessage
 
+from flydra_tracker.loop import FrameLoop
 from freemovr.formats.flydra_xml import format_flydra_xml
 from freemovr.observations import Tracks
 from freemovr_rig import messages, topics
@@ -25,11 +26,11 @@ from freemovr_rig.twin_topics import TRACKS, TwinPublisher
 
 
 class TrackPublishers:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, loop: FrameLoop | None = None) -> None:
         def publisher(topic: str, kind: type) -> rospy.Publisher:
             return rospy.Publisher(topic, kind, queue_size=100, tcp_nodelay=True)
 
-        rig, self._tracks = node.rig, TwinPublisher(node, TRACKS)
+        rig, self._tracks = node.rig, TwinPublisher(node, TRACKS, loop)
         self._poses = publisher(topics.POSES, PoseArray)
         self._tf = publisher("/tf", TFMessage)
         external = rig.cameras.external_tracker
@@ -41,11 +42,18 @@ class TrackPublishers:
         self._prefix = rospy.get_namespace().lstrip("/")
         self._alive: set[int] = set()
 
+    @property
+    def heard(self) -> bool:
+        others = filter(None, (self._poses, self._tf, self._packets))
+        return self._tracks.heard or any(topic.get_num_connections() for topic in others)
+
     def publish(self, tracks: Tracks, now_s: float) -> None:
+        alive = set(tracks.estimates["obj_id"].tolist())
+        died, self._alive = self._alive - alive, alive
+        if not self.heard:
+            return
         self._tracks.publish(full := messages.heads_message(tracks))
         message = full.tracks
-        alive = {animal.obj_id for animal in message.estimates}
-        died, self._alive = self._alive - alive, alive
         if self._packets and self._packets.get_num_connections():
             self._packets.publish(_super_packet(message, sorted(died), now_s))
         if self._poses.get_num_connections():

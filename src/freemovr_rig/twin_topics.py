@@ -4,15 +4,20 @@ A plain message is the first field of a full one. Our nodes publish it too while
 and take it from programs that publish nothing else.
 """
 
+import threading
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakSet
 
 import rospy
 from freemovr_msgs import msg
 
 from freemovr_rig import topics
 from freemovr_rig.node import Node
+
+if TYPE_CHECKING:
+    from flydra_tracker.loop import FrameLoop
 
 Header = Mapping[str, str]
 """That of a ROS connection, which its publisher fills."""
@@ -34,8 +39,9 @@ DETECTIONS = Twins(
 TRACKS = Twins(topics.TRACKS_WITH_HEADS, msg.TracksWithHeads, topics.TRACKS, msg.Tracks, 100)
 
 
-class TwinPublisher:
-    def __init__(self, node: Node, twins: Twins) -> None:
+class TwinPublisher(rospy.SubscribeListener):
+    def __init__(self, node: Node, twins: Twins, loop: "FrameLoop | None" = None) -> None:
+        """A `loop` sends the full messages itself, down the connections that rospy accepts."""
         options = {"queue_size": twins.queue_size, "tcp_nodelay": True}
         self._full = rospy.Publisher(
             twins.full_topic,
@@ -46,14 +52,28 @@ class TwinPublisher:
         self._plain = rospy.Publisher(
             twins.plain_topic, twins.plain_kind, headers={_COPY_OF: twins.full_topic}, **options
         )
-        self._field = twins.full_kind.__slots__[0]
+        self._field, self._loop = twins.full_kind.__slots__[0], loop
+        self._handed_over, self._lock = WeakSet[Any](), threading.Lock()
+        if loop:
+            self._full.impl.add_subscriber_listener(self)
+            self.peer_subscribe()
+
+    def peer_subscribe(self, *_: object) -> None:
+        with self._lock:
+            for link in set(self._full.impl.connections).difference(self._handed_over):
+                self._handed_over.add(link)
+                if self._loop and (socket := link.socket):
+                    self._loop.connect(socket.fileno(), urgent="/display_" in link.endpoint_id)
 
     @property
     def heard(self) -> bool:
-        return bool(self._full.get_num_connections() or self._plain.get_num_connections())
+        """Whether anyone would get what `publish` is given."""
+        topics = [self._plain] if self._loop else [self._plain, self._full]
+        return any(topic.get_num_connections() for topic in topics)
 
     def publish(self, message: Any) -> None:
-        self._full.publish(message)
+        if not self._loop:
+            self._full.publish(message)
         if self._plain.get_num_connections():
             self._plain.publish(getattr(message, self._field))
 

@@ -1,22 +1,24 @@
 """The whole loop in one process, on a simulated clock. One seed gives one recording."""
 
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from display_server import Display
-from flydra_tracker import Tracker, log_tracks
-from flydra_tracker.finding import make_detector
-from flydra_tracker.keypoints import KeypointRecorder
-from freemovr.observations import Detections, Tracks
+from flydra_tracker import log_tracks
+from flydra_tracker.cameras import Grab, Timing
+from flydra_tracker.rig_loop import RigLoop, rig_detectors
+from flydra_tracker.sync import FrameNumberer, log_losses
+from freemovr.observations import Tracks
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
 from freemovr.projection import projector_maps
 from freemovr.recording import Log, require_unused
-from freemovr.recording.log import HeldLog
-from freemovr.recording.loop_tables import TRACKER_TIMING
+from freemovr.recording.detector_warnings import is_detector_warning
+from freemovr.recording.log import HeldLog, Level
 from freemovr.recording.provenance import start_recording
 from freemovr.rig import Rig, load_rig
 from freemovr.world_state import FrameRecord, WorldState
@@ -24,10 +26,11 @@ from freemovr_experiment import Runner, describe_experiment
 from freemovr_sim.refreshes import Draw
 from freemovr_sim.sight import Screen
 from freemovr_sim.stage import Exposure, Stage
-from freemovr_sim.timeline import Deliver, Expose, Publish, timeline
+from freemovr_sim.timeline import Deliver, Event, Expose, Publish, timeline
 
 SAMPLED_FRAMES_HZ = 2
 """Unless all are asked for, so many frames a second are drawn in full, to time and check them."""
+_ROUNDING_S = 2e-9
 _MOST_WARNINGS = 10
 """In the summary. The recording has them all."""
 
@@ -80,12 +83,15 @@ def simulate(
                     display.set_world_state(state)
 
         exposures: dict[int, Exposure] = {}
-        results: dict[int, Tracks] = {}
         drawn_s = dict.fromkeys(displays, -1.0)
         frames, now_s, began_s = 0, 0.0, time.perf_counter()
         stack.callback(lambda: runner.finish(now_s))
         announce(runner.step(None, now_s))
         for event in timeline(rig, plan.seconds, log=log):
+            for now_s, tracks in tracking.arrivals(event):
+                for display in displays.values():
+                    display.set_tracks(tracks)
+                announce(runner.step(tracks, now_s))
             now_s = event.time_s
             match event:
                 case Expose():
@@ -93,12 +99,9 @@ def simulate(
                         break
                     exposures[event.frame] = exposure
                 case Deliver():
-                    results[event.frame] = tracking.track(exposures.pop(event.frame), now_s)
+                    tracking.deliver(exposures.pop(event.frame), now_s)
                 case Publish():
-                    tracks, frames = results.pop(event.frame), frames + 1
-                    for display in displays.values():
-                        display.set_tracks(tracks)
-                    announce(runner.step(tracks, now_s))
+                    frames += 1
                     if progress and plan.seconds:
                         progress(now_s / plan.seconds)
                 case Draw():
@@ -112,6 +115,7 @@ def simulate(
                     screen.show(event.display, record.display_s, display.shot)
                     if on_frame:
                         on_frame(display, record)
+        tracking.finish(now_s)
     simulated_s = frames / rig.steady_frame_rate_hz
     warnings = [*stage.warnings, *tracking.warnings][:_MOST_WARNINGS]
     return {
@@ -124,43 +128,53 @@ def simulate(
 
 
 class _Tracking:
-    """The real detector and tracker. They get images, never the truth."""
+    """The rig's own loop. It gets images, never the truth."""
 
     def __init__(self, rig: Rig, clock: str, log: Log, plugins: Plugins) -> None:
-        self._rig, self._clock, self._log = rig, clock, log
-        system = rig.camera_system
-        self.tracker = Tracker(system, rig.tracker, rig.cameras.frame_rate_hz, log=log)
-        self._detectors = {
-            c.name: make_detector(rig.detection, c.width, c.height, camera=c.name, plugins=plugins)
-            for c in system
-        }
-        self._keypoints = KeypointRecorder.of_rig(rig)
-        self.warnings: list[str] = []
+        self._log, self._delay_s = _Warnings(log), rig.simulation.tracker_delay_s
+        names = rig.camera_system.names
+        numberer = FrameNumberer.of(rig.cameras, names, self._log, mode="stamps", origin_s=0.0)
+        detectors = rig_detectors(rig, names, plugins, live=False)
+        self._loop = RigLoop(rig, numberer, detectors, clock, self._log)
+        self.tracker, self.warnings = self._loop.tracker, self._log.warnings
+        self._on_their_way: deque[tuple[float, Tracks]] = deque()
 
-    def track(self, exposure: Exposure, received_s: float) -> Tracks:
+    def deliver(self, exposure: Exposure, now_s: float) -> None:
+        for name, image in exposure.images.items():
+            self._loop.put(name, Grab(image, Timing(now_s, exposure.time_s)))
         if exposure.true_tracks:
             log_tracks(self._log, exposure.true_tracks)
-            return exposure.true_tracks
-        frame, time_s, _ = stamps = (exposure.frame, exposure.time_s, received_s)
-        began_s = time.perf_counter()
-        found = [
-            Detections(
-                name, frame, time_s, received_s, self._clock, *self._detectors[name].find(image)
-            )
-            for name, image in exposure.images.items()
-        ]
-        detected_s = time.perf_counter()
-        tracks = self.tracker.update(exposure.frame, exposure.time_s, self._clock, found)
-        compute_s = (detected_s - began_s, time.perf_counter() - detected_s)
-        for detections in found:
-            camn = self._rig.camera_system.names.index(detections.camera)
-            self._log.add_detections(camn, detections)
-            for advice in self._detectors[detections.camera].take_warnings():
-                message = f"Camera {detections.camera!r}, frame {exposure.frame}: {advice}"
-                self._log.add_event(exposure.time_s, "cameras", "warning", message)
-                self.warnings.append(message)
-        log_tracks(self._log, tracks)
-        self._keypoints.log(self._log, [(tracks.associations, found)])
-        published_s = received_s + self._rig.simulation.tracker_delay_s
-        self._log.add(TRACKER_TIMING, [(*stamps, published_s, len(found), *compute_s)])
-        return tracks
+            self._on_their_way.append((now_s + self._delay_s, exposure.true_tracks))
+        self._loop.warn_of_losses(now_s)
+
+    def arrivals(self, event: Event) -> Iterator[tuple[float, Tracks]]:
+        """The tracks that reach the displays before this event, or as it, and when they do."""
+        self._loop.advance(event.time_s)
+        self._take()
+        end_s = event.time_s + (_ROUNDING_S if isinstance(event, Publish) else -_ROUNDING_S)
+        while self._on_their_way and self._on_their_way[0][0] < end_s:
+            time_s, tracks = self._on_their_way.popleft()
+            yield (event.time_s if time_s > event.time_s - _ROUNDING_S else time_s), tracks
+
+    def finish(self, now_s: float) -> None:
+        self._loop.close()
+        self._take()
+        log_losses(self._log, now_s, self._loop.counts)
+
+    def _take(self) -> None:
+        for outcome in self._loop.take():
+            self._loop.record(outcome, published_s := outcome.closed_s + self._delay_s)
+            if outcome.tracks:
+                self._on_their_way.append((published_s, outcome.tracks))
+
+
+class _Warnings(Log):
+    """Passes everything on, and keeps what the detectors warn of."""
+
+    def __init__(self, log: Log) -> None:
+        self.add, self.warnings = log.add, list[str]()  # type: ignore[method-assign]
+
+    def add_event(self, time_s: float, source: str, level: Level, message: str) -> None:
+        super().add_event(time_s, source, level, message)
+        if is_detector_warning(source, level, message):
+            self.warnings.append(message)

@@ -37,7 +37,6 @@ def rig_of(folder, finder, draw):
         "calibration": str(folder / "cameras.xml"),
         "frame_rate_hz": RATE_HZ,
         "devices": devices,
-        "sync": {"max_wait_s": 2},
     }
     return changed_rig(
         folder / "rig", keep_displays=1, cameras=cameras, detector={"finder": finder}

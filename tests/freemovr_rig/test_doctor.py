@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from display_server import Monitor
-from flydra_tracker.cameras import QueueSource
+from flydra_tracker.cameras import Grab, Timing
 from freemovr import Camera, load_rig
 from freemovr.rig.displays import DisplaySettings
 from freemovr_rig import disk
@@ -149,7 +149,7 @@ def test_only_the_rigs_own_cameras_are_opened_and_none_on_the_network(monkeypatc
         assert words in said(found, "error")
     assert "not checked: camera4, camera5, camera6" in said(found, "note")
 
-    monkeypatch.setattr("flydra_tracker.cameras.open_camera", pytest.fail)
+    monkeypatch.setattr("flydra_tracker.cameras.group.open_camera", pytest.fail)
     found = list(cameras.check_cameras(Patient(with_cameras(driver="basler", transport="gige"))))
     assert said(found, "note").count("was not opened") == 6
     assert [each.level for each in cameras.check_cameras(Patient())] == ["note"]
@@ -166,16 +166,11 @@ def test_only_the_rigs_own_cameras_are_opened_and_none_on_the_network(monkeypatc
     ],
 )
 def test_a_cameras_images_are_judged(level, rate_hz, age_s, words):
-    class Source(QueueSource):
-        def read(self, timeout_s):
-            if timeout_s and self._grabs.empty():
-                raise EOFError
-            return super().read(timeout_s) if timeout_s else None
-
-    source = Source()
+    film = cameras.Film([], end_s=float("inf"))
     for time_s in 1 + np.arange(20) / rate_hz:
-        source.put(level and np.full((6, 8), level, np.uint8), time_s, time_s + age_s)
-    assert words in cameras._film(Camera("a", 8, 6, np.eye(3, 4)), source, 100).message
+        image = level and np.full((6, 8), level, np.uint8)
+        film.add_image(Grab(image, Timing(time_s + age_s, time_s)))
+    assert words in cameras.judge(Camera("a", 8, 6, np.eye(3, 4)), film, 100).message
 
 
 def test_bandwidth_is_held_against_the_computers_own_links(tmp_path):

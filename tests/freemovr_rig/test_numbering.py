@@ -1,29 +1,27 @@
 import pytest
 
-from freemovr.observations import Tracks, blank_estimates, unseen_heads
-from freemovr_rig.numbering import Numbering
+from flydra_tracker.sync import FrameNumberer
+from flydra_tracker.sync.clocks import Timing
+from flydra_tracker.sync.counting import Resumption
+from freemovr.observations import Tracks, blank_estimates
+from freemovr_rig.numbering import claim_ids, last_frame, remember
 
 
 @pytest.mark.parametrize(
-    ("own_ids", "first_frame", "obj_id"),
-    [(True, 0, 1010), (True, 800, 1010), (False, 0, 1010), (False, 800, 3)],
+    ("last", "first", "went_on"), [(500, 0, False), (500, 800, True), (20, 0, False)]
 )
-def test_only_another_trackers_unbroken_count_is_left_alone(own_ids, first_frame, obj_id):
-    memory = {"frame": 500, "exposure_s": 10.0, "obj_id": 7}
-    numbering, estimates = Numbering(memory, 100, own_ids=own_ids), blank_estimates(1)
-    estimates["obj_id"] = 3
-    numbering.take(Tracks(numbering.frame(first_frame, 13.0), 13.0, "wall", estimates))
-    assert estimates["obj_id"] == [obj_id]
-    assert memory == {"frame": 800, "exposure_s": 13.0, "obj_id": max(obj_id, 7)}
-    assert numbering.frame(first_frame + 1, 13.01) == 801
+def test_only_an_unbroken_count_is_left_alone(last, first, went_on):
+    frames = Resumption((last, 10.0), 100)
+    gap = 300 if last == 500 else 50
+    assert frames.number(first, 10 + gap / 100) == last + gap and frames.went_on == went_on
+    assert frames.number(first + 1, 99.0) == last + gap + 1
 
 
-def test_a_head_keeps_its_bodys_id_through_a_restart():
-    estimates = blank_estimates(1)
-    estimates["obj_id"] = 1
-    numbering = Numbering({"obj_id": 4}, 100, own_ids=True)
-    tracks = Tracks(numbering.frame(0, 1.0), 1.0, "wall", estimates, heads=unseen_heads(estimates))
-    numbering.take(tracks, named=True)
-    assert tracks.find_head(1) is not None
-    numbering.take(tracks)
-    assert tracks.heads["obj_id"].tolist() == tracks.estimates["obj_id"].tolist() == [1005]
+def test_a_successor_counts_frames_and_ids_on_from_the_memory():
+    memory, estimates = {}, blank_estimates(1)
+    assert (last_frame(memory), claim_ids(memory)) == (None, 0)
+    estimates["obj_id"] = 7
+    remember(memory, Tracks(500, 10.0, "wall", estimates))
+    numberer = FrameNumberer({"a": 0}, 100, after=last_frame(memory))
+    assert [numberer.number("a", Timing(t, t))[0] for t in (13.0, 13.01)] == [800, 801]
+    assert [claim_ids(memory), claim_ids(memory)] == [1007, 2007]

@@ -83,8 +83,11 @@ def test_a_lag_delays_its_images_and_those_queued_behind_them(simulations):
 
 def test_cameras_drop_frames_at_the_stated_rate_and_the_track_survives(simulations):
     run = blind_walk(simulations, dropped_frames=0.2)
-    assert run["tracker_timing"].cameras.mean() == pytest.approx(1.6, abs=0.17)
-    assert run["kalman_estimates"].query("frame > 50").groupby("obj_id").size().tolist() == [49]
+    assert run["tracker_timing"].cameras.sum() == pytest.approx(160, abs=17)
+    # As on a rig, there is no frame where every camera lost its image.
+    filmed = run["data2d_distorted"].query("frame > 50").frame.nunique()
+    tracked = run["kalman_estimates"].query("frame > 50").groupby("obj_id").size()
+    assert tracked.tolist() == [filmed] and filmed > 42
 
 
 ANIMALS = """

@@ -46,7 +46,6 @@ def write_live_rig(folder, devices=None, computers=(None, None), source=None, ey
             "calibration": "cameras.xml",
             "frame_rate_hz": live_cameras.RATE_HZ,
             "devices": devices or {},
-            "sync": {"max_wait_s": 0.1},
             "external_tracker": source,
         },
         detector={"polarity": "dark"},

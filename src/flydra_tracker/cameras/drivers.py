@@ -40,7 +40,7 @@ def open_camera(
     elif settings.path:
         movie = open_movie(settings.path, bit_depth=settings.bit_depth)
         source, offset_px = (
-            MovieSource(movie, frame_rate_hz, playback),
+            MovieSource(movie, frame_rate_hz, playback, repeat=settings.repeat),
             offset_px or movie.offset_px,
         )
     elif open_ros:

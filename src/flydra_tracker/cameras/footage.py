@@ -11,8 +11,8 @@ from typing import NamedTuple
 from flydra_tracker.cameras import movie_set
 from flydra_tracker.cameras.crop import Pair, uncropped
 from flydra_tracker.cameras.movie import timed_images
-from flydra_tracker.cameras.pipeline import Pipeline
 from flydra_tracker.cameras.source import Grab
+from flydra_tracker.loop import FrameLoop, Outcome, make_detectors
 from flydra_tracker.sync import FrameNumberer
 from flydra_tracker.sync.clocks import Timing
 from flydra_tracker.sync.losses import losses
@@ -26,7 +26,7 @@ from freemovr.formats.detections import match_names
 from freemovr.formats.facing import facing_the_scene
 from freemovr.formats.kinds import Kind, kind_of
 from freemovr.formats.movies import find_movies
-from freemovr.observations import WALL_CLOCK, Detections
+from freemovr.observations import WALL_CLOCK
 from freemovr.plugins import Plugins
 from freemovr.recording import MemoryLog
 from freemovr.rig.cameras import ANY_CAMERA, CameraSettings
@@ -159,50 +159,38 @@ class Footage:
         return (grab.image for _, grab in self._grabs([name]) if grab.image is not None)
 
     def __iter__(self) -> Iterator[Bundle]:
-        self._log = MemoryLog()
-        delays_s = dict.fromkeys(self._first, 0.0)
+        self._log, rate_hz = MemoryLog(), self.frame_rate_hz
+        names = [name for name in self.camera_names if name in self._first]
         mode = "free" if self.free_running else "stamps"
         log = self._log if self._steps == 1 else None  # it would warn of the frames between images
-        numberer = FrameNumberer(delays_s, self.frame_rate_hz, mode, log=log)
+        numberer = FrameNumberer(dict.fromkeys(names, 0.0), rate_hz, mode, log=log)
         numberer.begin((name, timings[0]) for name, timings in self._first.items() if timings)
-        self.counts = numberer.counts
-        waiting: dict[int, dict[str, Detections]] = {}
-        last = -1
-        for image in self._detect(numberer):
-            if image.frame <= last:
-                self.counts[image.camera]["late"] += 1
-                continue
-            waiting.setdefault(image.frame, {})[image.camera] = image
-            while len(waiting) > _HOLD_FRAMES or len(waiting.get(last + 1, ())) == len(delays_s):
-                frame = min(waiting)
-                yield self._bundle(waiting.pop(frame), frame - last)
-                last = frame
-        for frame in sorted(waiting):
-            yield self._bundle(waiting[frame], frame - last)
-            last = frame
+        sizes_px = {name: self._size_px(name) for name in names}
+        detectors = make_detectors(self._detector, sizes_px, self._plugins)
+        wait_s = _HOLD_FRAMES / rate_hz
+        loop = FrameLoop(
+            numberer, detectors, self.clock, self._log, max_wait_s=wait_s, patient=True
+        )
+        frames = last = 0
+        for outcome in _outcomes(loop, self._grabs(names)):
+            if outcome.framed:
+                frames, last = frames + 1, outcome.bundle.frame
+                yield outcome.bundle
+        self.counts = loop.counts
+        for counts in self.counts.values():  # also the frames that no camera has
+            counts["missing"] += last + 1 - frames if frames and self._steps == 1 else 0
 
-    def _detect(self, numberer: FrameNumberer) -> Iterator[Detections]:
-        pipelines: dict[str, Pipeline] = {}
-        for name, grab in self._grabs(self.image_counts):
-            if name not in pipelines and grab.image is not None:
-                size_px = self._sizes_px.get(name, (grab.image.shape[1], grab.image.shape[0]))
-                pipelines[name] = Pipeline(
-                    name,
-                    size_px,
-                    self._detector,
-                    numberer,
-                    self.clock,
-                    self._log,
-                    plugins=self._plugins,
-                )
-            if result := pipelines[name].process(grab):
-                yield result[0]
+    def _size_px(self, name: str) -> Pair:
+        shapes = (image.shape[::-1] for image in self.images(name))
+        return self._sizes_px.get(name) or next(shapes, (1, 1))
 
-    def _bundle(self, images: dict[str, Detections], step: int) -> Bundle:
-        for name, counts in self.counts.items():
-            counts["used"] += name in images
-            counts["missing"] += (step if self._steps == 1 else 1) - (name in images)
-        return Bundle.of([images[name] for name in self.camera_names if name in images])
+
+def _outcomes(loop: FrameLoop, grabs: Iterator[tuple[str, Grab]]) -> Iterator[Outcome]:
+    for name, grab in grabs:
+        loop.put(name, grab)
+        yield from loop.take()
+    loop.close()
+    yield from loop.take()
 
 
 def _fire_together(times_s: list[list[float]], rate_hz: float) -> bool:

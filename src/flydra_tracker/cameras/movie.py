@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 
 from flydra_tracker.cameras.playback import Playback
@@ -11,6 +11,9 @@ from flydra_tracker.sync.clocks import Timing
 from freemovr.arrays import Image
 from freemovr.errors import InputError
 from freemovr.formats.movies import Movie
+
+_AHEAD = 2.6
+"""By so many periods an image is read before it is due, which puts decoding between frames."""
 
 
 def is_stamped(movie: Movie) -> bool:
@@ -36,29 +39,55 @@ def timed_images(movie: Movie, frame_rate_hz: float) -> Iterator[tuple[float, Im
         yield time_s, image
 
 
-class MovieSource(CameraSource):
-    """Plays in real time, and never drops a frame for a slow reader."""
+def _repeated(movie: Movie, frame_rate_hz: float) -> Iterator[tuple[float, Image]]:
+    """Each round begins a period after the last one's end."""
+    shift_s = time_s = 0.0
+    while True:
+        images = timed_images(movie, frame_rate_hz)
+        first_s, image = next(images)
+        for time_s, each in chain([(first_s, image)], images):
+            yield time_s + shift_s, each
+        shift_s += time_s - first_s + 1 / frame_rate_hz
 
-    def __init__(self, movie: Movie, frame_rate_hz: float, playback: Playback) -> None:
-        self._images, self._playback = timed_images(movie, frame_rate_hz), playback
+
+class MovieSource(CameraSource):
+    """Plays in real time. Each image is handed over early, with the time at which it is due."""
+
+    def __init__(
+        self, movie: Movie, frame_rate_hz: float, playback: Playback, *, repeat: bool = False
+    ) -> None:
+        self._images = (_repeated if repeat else timed_images)(movie, frame_rate_hz)
+        self._playback = playback
         self._next: tuple[float, Image] | None = next(self._images)
-        self._movie, self._period_s, self._decode_s = movie, 1 / frame_rate_hz, -inf
+        self._movie, self._period_s, self._due_at_s = movie, 1 / frame_rate_hz, -inf
         playback.first_s = min(playback.first_s, self._next[0])
 
     def read(self, timeout_s: float) -> Grab | None:
+        end_at_s, lead_s = time.monotonic() + timeout_s, _AHEAD * self._period_s
         if self._next is None:
-            # Decoding straight away would hold up the other cameras' images of the last frame.
-            time.sleep(min(max(self._decode_s - self._playback.now(), 0.0), timeout_s))
+            if not _sleep_until(self._due_at_s + self._period_s - lead_s, end_at_s):
+                return None
             self._next = next(self._images, None)
         if self._next is None:
-            raise EOFError(*self._movie.notes)
-        due_s = self._playback.due_s(self._next[0])
-        early_s = self._playback.early_s(self._next[0])
-        time.sleep(min(max(early_s, 0.0), timeout_s))
-        if early_s > timeout_s:
+            if _sleep_until(self._due_at_s, end_at_s):
+                raise EOFError(*self._movie.notes)
             return None
-        image, self._next, self._decode_s = self._next[1], None, due_s + self._period_s / 3
-        return Grab(image, Timing(self._playback.now(), due_s))
+        due_s, due_at_s = (
+            self._playback.due_s(self._next[0]),
+            self._playback.due_at_s(self._next[0]),
+        )
+        if not _sleep_until(due_at_s - lead_s, end_at_s):
+            return None
+        image, self._next, self._due_at_s = self._next[1], None, due_at_s
+        late_s = max(time.monotonic() - due_at_s, 0.0)
+        return Grab(image, Timing(due_s + late_s, due_s), due_at_s + late_s)
 
     def close(self) -> None:
         self._images, self._next = iter(()), None
+
+
+def _sleep_until(wanted_at_s: float, end_at_s: float) -> bool:
+    """False if the end came first."""
+    if (pause_s := min(wanted_at_s, end_at_s) - time.monotonic()) > 0:
+        time.sleep(pause_s)
+    return wanted_at_s <= end_at_s

@@ -21,11 +21,11 @@ class Playback:
         self,
         now: Callable[[], float] = time.time,
         frame_rate_hz: float | None = None,
-        monotonic: Callable[[], float] | None = None,
+        monotonic: Callable[[], float] = time.monotonic,
     ) -> None:
-        """`trim` needs the rate. `monotonic` times the intervals; a made-up `now` times its own."""
+        """`trim` needs the rate. `now` gives the stamps, and `monotonic` the intervals."""
         self.now, self._rate_hz = now, frame_rate_hz
-        self._monotonic = monotonic or (time.monotonic if now is time.time else now)
+        self._monotonic = monotonic
         self.first_s = inf
         self._lock, self._tempo = threading.Lock(), Tempo()
         self._began_s, self._asked_s = inf, 0.0
@@ -40,10 +40,10 @@ class Playback:
             elapsed_s = self._elapsed_s(time_s)
             return self._origins_s[bisect_left(self._steps_s, time_s - self.first_s)] + elapsed_s
 
-    def early_s(self, time_s: float) -> float:
-        """How long it is until that frame is due, even if the clock of `now` has been set."""
+    def due_at_s(self, time_s: float) -> float:
+        """On the monotonic clock."""
         with self._lock:
-            return self._elapsed_s(time_s) + self._began_s - self._monotonic()
+            return self._elapsed_s(time_s) + self._began_s
 
     def trim(self, period_s: float) -> None:
         """The time between the frames that no camera has asked for yet."""

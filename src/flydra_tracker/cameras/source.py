@@ -1,6 +1,7 @@
 """The one interface behind which every camera driver sits."""
 
 import queue
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,6 +15,8 @@ class Grab(NamedTuple):
     image: Image | None
     """8-bit grey; None if it was damaged on its way."""
     timing: Timing
+    due_at_s: float | None = None
+    """For a movie's image, which is read ahead: when it arrives, on the monotonic clock."""
 
 
 class CameraLost(SetupError):
@@ -30,6 +33,9 @@ class CameraSource(ABC):
     def read(self, timeout_s: float) -> Grab | None:
         """The next image, or None if none came in time. Raises EOFError when a movie ends."""
 
+    def push_to(self, take: Callable[[Grab], object]) -> None:  # noqa: B027 (most cannot)
+        """A source with a thread of its own may call `take` from there, in place of `read`."""
+
     @abstractmethod
     def close(self) -> None: ...
 
@@ -40,19 +46,35 @@ class QueueSource(CameraSource):
     def __init__(self, on_close: Callable[[], object] | None = None, capacity: int = 100) -> None:
         self._grabs: queue.SimpleQueue[Grab] = queue.SimpleQueue()
         self._on_close, self._capacity = on_close, capacity
+        self._take: Callable[[Grab], object] | None = None
+        self._pushing, self._lock = False, threading.Lock()
 
     def put(self, image: Image | None, exposure_s: float | None, received_s: float) -> None:
-        """Never blocks: a full queue drops its oldest image."""
-        if self._grabs.qsize() >= self._capacity and self.read(0):
-            self.dropped += 1
-        self._grabs.put(Grab(image, Timing(received_s, exposure_s)))
+        """A full queue drops its oldest image."""
+        grab = Grab(image, Timing(received_s, exposure_s))
+        with self._lock:
+            if not (take := self._pushing and self._take):
+                if self._grabs.qsize() >= self._capacity and self._get(0):
+                    self.dropped += 1
+                self._grabs.put(grab)
+                return
+        take(grab)
+
+    def push_to(self, take: Callable[[Grab], object]) -> None:
+        self._take = take
 
     def read(self, timeout_s: float) -> Grab | None:
+        with self._lock:  # pushing begins only once it can overtake nothing
+            self._pushing = self._grabs.empty()
+        return self._get(timeout_s)
+
+    def _get(self, timeout_s: float) -> Grab | None:
         try:
             return self._grabs.get(timeout=timeout_s)
         except queue.Empty:
             return None
 
     def close(self) -> None:
+        self._take = None
         if self._on_close:
             self._on_close()

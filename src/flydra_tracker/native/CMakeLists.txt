@@ -17,6 +17,7 @@ endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 find_package(Eigen3 3.3 REQUIRED NO_MODULE)
 
 add_library(detection STATIC
@@ -30,6 +31,10 @@ target_link_libraries(tracking PUBLIC Eigen3::Eigen)
 # Eigen is then compiled once.
 set_target_properties(tracking PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-pybind11_add_module(_native NO_EXTRAS bindings.cc csv.cc)
-set_source_files_properties(bindings.cc PROPERTIES COMPILE_OPTIONS -O1)  # builds faster
-target_link_libraries(_native PRIVATE detection tracking)
+add_library(loop STATIC bundler.cc hindsight.cc loop.cc outlet.cc)
+target_link_libraries(loop PUBLIC detection tracking Threads::Threads)
+set_target_properties(loop PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+pybind11_add_module(_native NO_EXTRAS bindings.cc csv.cc loop_bindings.cc)
+set_source_files_properties(bindings.cc loop_bindings.cc PROPERTIES COMPILE_OPTIONS -O1)  # builds faster
+target_link_libraries(_native PRIVATE loop)

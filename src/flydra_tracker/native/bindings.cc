@@ -3,87 +3,15 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <cstring>
-#include <mutex>
-
+#include "arrays.h"
 #include "csv.h"
-#include "detector.h"
+#include "guarded.h"
 #include "smoother.h"
-#include "tracker.h"
 
-namespace py = pybind11;
-using namespace py::literals;
+using namespace pybind11::literals;
 
 namespace flydra {
 namespace {
-
-template <class Value>
-using Array = py::array_t<Value, py::array::c_style>;
-using Image = Array<uint8_t>;
-
-template <class Row>
-py::dtype DtypeOf(const char* name) {
-  const py::dtype dtype = py::module_::import("freemovr.observations").attr(name);
-  if (dtype.itemsize() != sizeof(Row)) {
-    throw py::import_error(std::string(name) + " has changed. Rebuild with scripts/build tracker.");
-  }
-  return dtype;
-}
-
-template <class Row>
-py::array ToArray(const py::dtype& dtype, const std::vector<Row>& rows) {
-  py::array array(dtype, static_cast<py::ssize_t>(rows.size()));
-  if (!rows.empty()) std::memcpy(array.mutable_data(), rows.data(), rows.size() * sizeof(Row));
-  return array;
-}
-
-struct Dtypes {
-  py::dtype point = DtypeOf<Point>("POINT"), estimate = DtypeOf<Estimate>("ESTIMATE"),
-            association = DtypeOf<Association>("ASSOCIATION"), shape = DtypeOf<Shape>("SHAPE"),
-            head = DtypeOf<Head>("HEAD");
-};
-
-// Replaces the array by a copy if its rows are not packed.
-template <class Row>
-const Row* RowsOf(py::array& rows, const py::dtype& dtype, const char* complaint) {
-  if (!rows.dtype().is(dtype) && !rows.dtype().equal(dtype)) throw py::type_error(complaint);
-  if (!(rows.flags() & py::array::c_style) ||
-      reinterpret_cast<uintptr_t>(rows.data()) % alignof(Row)) {
-    rows = rows.attr("copy")();
-  }
-  return static_cast<const Row*>(rows.data());
-}
-
-// `held` keeps the rows alive.
-PointSpan SpanOf(const py::handle& points, const py::handle& shapes, const Dtypes& dtypes,
-                 std::vector<py::array>& held) {
-  PointSpan span;
-  span.data = RowsOf<Point>(held.emplace_back(py::reinterpret_borrow<py::object>(points)),
-                            dtypes.point, "points must be an array of freemovr.observations.POINT");
-  span.size = held.back().size();
-  span.reported = true;
-  if (shapes.is_none()) return span;
-  span.shapes =
-      RowsOf<Shape>(held.emplace_back(py::reinterpret_borrow<py::object>(shapes)), dtypes.shape,
-                    "shapes must be an array of freemovr.observations.SHAPE");
-  if (static_cast<size_t>(held.back().size()) != span.size) {
-    throw py::value_error("there must be one shape for each point");
-  }
-  return span;
-}
-
-// Detection runs without the interpreter's lock, so it needs its own.
-struct LockedDetector : Detector {
-  using Detector::Detector;
-  std::mutex mutex;
-
-  const uint8_t* PixelsOf(const Image& image) const {
-    if (image.size() != py::ssize_t{width()} * height()) {
-      throw py::value_error("the image is not of the detector's size");
-    }
-    return image.data();
-  }
-};
 
 void BindDetector(py::module_& module) {
   module.def("instruction_sets", [] {
@@ -105,7 +33,7 @@ void BindDetector(py::module_& module) {
       .def_readonly("clutter_px", &Condition::clutter_px)
       .def_readonly("unlike", &Condition::unlike)
       .def_readonly("pale", &Condition::pale);
-  py::class_<LockedDetector>(module, "Detector")
+  py::class_<GuardedDetector>(module, "Detector")
       .def(py::init([](const Image& watched, int threshold, double sigmas, double adaptation_frames,
                        int polarity, int min_area_px, int max_area_px, int max_points,
                        const std::string& instruction_set, const std::optional<Expected>& bodies) {
@@ -115,45 +43,39 @@ void BindDetector(py::module_& module) {
                                              max_area_px,
                                              max_points,
                                              bodies};
-             return std::make_unique<LockedDetector>(settings, watched.shape(1), watched.shape(0),
-                                                     watched.data(), instruction_set);
+             return std::make_unique<GuardedDetector>(settings, watched.shape(1), watched.shape(0),
+                                                      watched.data(), instruction_set);
            }),
            "watched"_a, "threshold"_a, "sigmas"_a, "adaptation_frames"_a, "polarity"_a,
            "min_area_px"_a, "max_area_px"_a, "max_points"_a, "instruction_set"_a, "bodies"_a)
       .def("find",
-           [dtypes = Dtypes()](LockedDetector& detector, const Image& image) {
-             const uint8_t* pixels = detector.PixelsOf(image);
+           [dtypes = Dtypes()](GuardedDetector& detector, const Image& image) {
+             const uint8_t* pixels = PixelsOf(image, detector);
              Findings found;
              {
                const py::gil_scoped_release released;
                const std::lock_guard lock(detector.mutex);
                found = detector.Detect(pixels);
              }
-             py::object shapes = py::none(), outlines = py::none();
-             if (!found.shapes.empty()) {
-               shapes = ToArray(dtypes.shape, found.shapes);
-               outlines =
-                   py::array_t<float>({static_cast<int>(found.outlines.size()), kOutlineCorners, 2},
-                                      found.outlines[0].corners[0]);
-             }
-             return py::make_tuple(ToArray(dtypes.point, found.points), shapes, outlines,
-                                   detector.condition().restarts + detector.condition().nudges);
+             return ToArrays(dtypes, found);
            })
+      .def("take_upset", &GuardedDetector::TakeUpset)
+      .def_readwrite("images", &GuardedDetector::images)
       .def(
           "start",
-          [](LockedDetector& detector, const Image& picture, bool settled) {
+          [](GuardedDetector& detector, const Image& picture, bool settled) {
             const std::lock_guard lock(detector.mutex);
-            detector.Start(detector.PixelsOf(picture), settled);
+            detector.Start(PixelsOf(picture, detector), settled);
           },
           "picture"_a, "settled"_a)
       .def("background",
-           [](LockedDetector& detector) {
+           [](GuardedDetector& detector) {
              const std::lock_guard lock(detector.mutex);
              return py::array_t<float>({detector.height(), detector.width()},
                                        detector.background().mean().data());
            })
       .def_property_readonly("condition",
-                             [](const LockedDetector& detector) { return detector.condition(); });
+                             [](const GuardedDetector& detector) { return detector.condition(); });
 }
 
 void BindCamera(py::module_& module) {
@@ -192,10 +114,15 @@ void BindTracker(py::module_& module) {
            "acceleration_m_per_s2"_a, "turn_s"_a, "speed_m_per_s"_a, "plane_z_m"_a,
            "pixel_noise_px"_a, "tolerance_px"_a, "body_length_m"_a, "max_unseen_s"_a,
            "min_cameras"_a, "min_eccentricity"_a, "animals"_a);
-  py::class_<Tracker>(module, "Tracker")
-      .def(py::init<const TrackerSettings&, const std::vector<Camera>&>())
+  py::class_<GuardedTracker>(module, "Tracker")
+      .def(py::init<const TrackerSettings&, const std::vector<Camera>&, int64_t>())
+      .def("set_period",
+           [](GuardedTracker& tracker, double period_s) {
+             const std::lock_guard lock(tracker.mutex);
+             tracker.period_s = period_s;
+           })
       .def("update",
-           [dtypes = Dtypes()](Tracker& tracker, double step_s, const py::list& points,
+           [dtypes = Dtypes()](GuardedTracker& tracker, double step_s, const py::list& points,
                                const py::list& shapes, const std::vector<double>& leads_s) {
              std::vector<PointSpan> spans(tracker.camera_count());
              std::vector<py::array> held;
@@ -211,7 +138,7 @@ void BindTracker(py::module_& module) {
                                    ToArray(dtypes.head, tracker.heads()));
            })
       .def("update_many",
-           [dtypes = Dtypes()](Tracker& tracker, const std::vector<double>& steps_s,
+           [dtypes = Dtypes()](GuardedTracker& tracker, const std::vector<double>& steps_s,
                                const Array<int64_t>& counts, const Array<double>& leads_s,
                                const py::object& points, const py::object& shapes) {
              const py::ssize_t cells = steps_s.size() * tracker.camera_count();
@@ -231,15 +158,25 @@ void BindTracker(py::module_& module) {
                                    ToArray(dtypes.head, block.heads));
            })
       .def("clear", &Tracker::Clear)
-      .def("noise_px", &Tracker::NoisePx)
-      .def("tolerance_px", &Tracker::TolerancePx)
+      .def("noise_px",
+           [](GuardedTracker& tracker, int camera) {
+             const std::lock_guard lock(tracker.mutex);
+             return tracker.NoisePx(camera);
+           })
+      .def("tolerance_px",
+           [](GuardedTracker& tracker, int camera) {
+             const std::lock_guard lock(tracker.mutex);
+             return tracker.TolerancePx(camera);
+           })
       .def("take_census",
-           [](Tracker& tracker) {
+           [](GuardedTracker& tracker) {
+             const std::lock_guard lock(tracker.mutex);
              const Census taken = tracker.TakeCensus();
              return std::tuple(taken.frames, taken.reported, taken.headless, taken.inert,
                                taken.surplus);
            })
-      .def("take_discrepancies", [](Tracker& tracker, int camera, double moving_px_per_s) {
+      .def("take_discrepancies", [](GuardedTracker& tracker, int camera, double moving_px_per_s) {
+        const std::lock_guard lock(tracker.mutex);
         const DiscrepancySummary taken = tracker.TakeDiscrepancies(camera, moving_px_per_s);
         return std::tuple(taken.samples, taken.strays, taken.residual_px, taken.lag_s);
       });
@@ -278,5 +215,6 @@ PYBIND11_MODULE(_native, module) {
   flydra::BindDetector(module);
   flydra::BindCamera(module);
   flydra::BindTracker(module);
+  flydra::BindLoop(module);
   flydra::BindOffline(module);
 }

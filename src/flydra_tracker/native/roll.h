@@ -9,7 +9,9 @@ namespace flydra {
 
 class Roll {
  public:
-  explicit Roll(const TrackerSettings& settings) : settings_(settings) {}
+  /// Flydra's clients take the number 0 to mean no animal.
+  Roll(const TrackerSettings& settings, int64_t first_obj_id)
+      : settings_(settings), next_obj_id_(first_obj_id) {}
 
   /// Numbers a track that has proved itself. If the count of animals is known and is made up, it
   /// takes the place of a lost or a doubtful one, or else waits without a number.
@@ -21,6 +23,7 @@ class Roll {
 
   /// Call it for each reported track.
   void Note(const Track& track) { some_moved_ |= track.moved; }
+  int64_t next_obj_id() const { return next_obj_id_; }
   bool some_moved() const { return some_moved_; }
   /// Whether it may be a speck, a glint or an object. Movement proves an animal. A head vouches for
   /// the first thing to arrive, but not for what was there already.
@@ -39,7 +42,7 @@ class Roll {
 
   TrackerSettings settings_;
   std::vector<Vacancy> vacancies_;
-  int64_t next_obj_id_ = 1;  // Flydra's clients take 0 to mean no animal
+  int64_t next_obj_id_;
   bool some_moved_ = false;
 };
 

@@ -44,11 +44,12 @@ bool ShareABlob(const Track& a, const Track& b) {
 
 }  // namespace
 
-Tracker::Tracker(const TrackerSettings& settings, const std::vector<Camera>& cameras)
+Tracker::Tracker(const TrackerSettings& settings, const std::vector<Camera>& cameras,
+                 int64_t first_obj_id)
     : settings_(settings),
       step_(settings.motion, 0),
       associator_(settings),
-      roll_(settings),
+      roll_(settings, first_obj_id),
       discrepancies_(cameras.size()) {
   for (const Camera& camera : cameras) {
     Observer& observer = observers_.emplace_back(Observer{camera, 0});

@@ -39,7 +39,8 @@ struct Census {
 
 class Tracker {
  public:
-  Tracker(const TrackerSettings& settings, const std::vector<Camera>& cameras);
+  Tracker(const TrackerSettings& settings, const std::vector<Camera>& cameras,
+          int64_t first_obj_id = 1);
 
   /// `points` has one entry for each camera.
   void Update(double step_s, const std::vector<PointSpan>& points);
@@ -50,6 +51,13 @@ class Tracker {
   /// Ends every track.
   void Clear() { tracks_.clear(), roll_.Clear(); }
 
+  /// Takes on another's tracks, but keeps what it has counted for its own checks.
+  void Become(Tracker&& other) {
+    other.census_ = census_, other.discrepancies_ = std::move(discrepancies_);
+    *this = std::move(other);
+  }
+
+  int64_t next_obj_id() const { return roll_.next_obj_id(); }
   const std::vector<Estimate>& estimates() const { return estimates_; }
   const std::vector<Association>& associations() const { return associations_; }
   const std::vector<Head>& heads() const { return heads_; }

@@ -1,12 +1,16 @@
 """Turns one camera's stamps and counter into a time and a count that never jump."""
 
+import time
 from collections import deque
+from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
 TAI_AHEAD_OF_UTC_S = 37.0
 _ENVELOPE_S = 2.0
 _JUMP_S = 1.0
+_LONG_GAP_FRAMES = 4
+_UNBROKEN_S = 2e-5
 
 
 class Timing(NamedTuple):
@@ -18,6 +22,25 @@ class Timing(NamedTuple):
     device_s: float | None = None
     """On the camera's own clock."""
     counter: int | None = None
+
+
+class SteadyClock:
+    """Ties a clock that may be set, which is for stamps, to the monotonic one."""
+
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self._ahead_s = min(self._compare() for _ in range(5))[1]
+
+    def ahead_s(self) -> float:
+        """Of the monotonic clock."""
+        doubt_s, ahead_s = self._compare()
+        if doubt_s < _UNBROKEN_S or abs(ahead_s - self._ahead_s) > doubt_s:
+            self._ahead_s = ahead_s
+        return self._ahead_s
+
+    def _compare(self) -> tuple[float, float]:
+        before_s, now_s, after_s = time.monotonic(), self._now(), time.monotonic()
+        return after_s - before_s, now_s - (before_s + after_s) / 2
 
 
 class DeviceClock:
@@ -52,24 +75,28 @@ class Count:
         """The next step is taken from arrival times."""
         self._last = self._last and Timing(self._last.received_s)
 
-    def of(self, timing: Timing) -> int:
+    def of(self, timing: Timing, pulse_at: Callable[[float], float] | None = None) -> int:
+        """`pulse_at` tells of a trigger whose period is trimmed."""
         last, self.guessed = self._last, False
-        step = self._step(last, timing) if last else 0
+        step = self._step(last, timing, pulse_at) if last else 0
         if last is None or step > 0:
             self._last, self._count = timing, self._count + step
             return self._count
         return self._count + step
 
-    def _step(self, last: Timing, timing: Timing) -> int:
-        arrivals = (timing.received_s - last.received_s) * self._rate_hz
+    def _step(self, last: Timing, timing: Timing, pulse_at: Callable[[float], float] | None) -> int:
+        gap_s, rate_hz = timing.received_s - last.received_s, self._rate_hz
+        if pulse_at and gap_s * rate_hz > _LONG_GAP_FRAMES:
+            rate_hz = (pulse_at(timing.received_s) - pulse_at(last.received_s)) / gap_s
+        arrivals = gap_s * rate_hz
         # A clock also counts the triggers that the camera missed; its counter does not.
         for before, after, scale in (
-            (last.device_s, timing.device_s, self._rate_hz),
-            (last.exposure_s, timing.exposure_s, self._rate_hz),
+            (last.device_s, timing.device_s, rate_hz),
+            (last.exposure_s, timing.exposure_s, rate_hz),
             (last.counter, timing.counter, 1),
         ):
             step = inf if before is None or after is None else (after - before) * scale
-            if step > -3.5 and abs(step - arrivals) < _JUMP_S * self._rate_hz:
+            if step > -3.5 and abs(step - arrivals) < _JUMP_S * rate_hz:
                 return round(step)
         self.guessed = True
         return max(round(arrivals), 1)

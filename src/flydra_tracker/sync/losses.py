@@ -1,11 +1,83 @@
 """Says what became of the images that were not tracked."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from math import inf
 
+from flydra_tracker import _native
 from freemovr.recording import Log
 
-_REASONS = ("failed", "dropped", "invalid", "repeated", "early", "late")
+_REASONS = ("failed", "dropped", "invalid", "repeated", "early")
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 10.0, 600.0
+
+
+class Throttle:
+    """Lets each subject be spoken of at once, and then after pauses that double."""
+
+    def __init__(self) -> None:
+        self._said: dict[Hashable, tuple[float, float]] = {}
+
+    def allows(self, subject: Hashable, now_s: float) -> bool:
+        said_s, pause_s = self._said.get(subject, (-inf, 0.0))
+        if now_s - said_s < pause_s:
+            return False
+        afresh = now_s - said_s > 2 * _LONGEST_PAUSE_S
+        pause_s = _FIRST_PAUSE_S if afresh else min(2 * pause_s, _LONGEST_PAUSE_S)
+        self._said[subject] = now_s, pause_s
+        return True
+
+
+class LossWatch:
+    """Warns while a camera loses images. What it holds back, it says when the pause is over."""
+
+    def __init__(self, log: Log) -> None:
+        self._log, self._throttle = log, Throttle()
+        self._told: Counter[tuple[str, str]] = Counter()
+        self._away: set[str] = set()
+
+    def check_images(self, camera: str, counts: Counter[str], time_s: float, at_s: float) -> None:
+        """`time_s` stamps a warning, and `at_s` is monotonic."""
+        if self._is_news(camera, "dropped", counts["dropped"], at_s):
+            self._warn(
+                time_s,
+                f"Detection fell behind camera {camera!r}, and has skipped {counts['dropped']:,} "
+                "of its images so far. Lower the frame rate or the images' size, or free a core.",
+            )
+        if self._is_news(camera, "failed", counts["failed"], at_s):
+            self._warn(
+                time_s,
+                f"Camera {camera!r} has sent {counts['failed']:,} damaged images so far. Check "
+                "its cable and its bandwidth.",
+            )
+
+    def check_presence(
+        self, camera: str, record: _native.Attendance, wait_s: float, time_s: float, at_s: float
+    ) -> None:
+        frame, absences = record.changed_at_frame, record.absences
+        if self._is_news(camera, "absent", absences, at_s):
+            self._away.add(camera)
+            when = f"at frame {frame}" if absences == 1 else f"{absences:,} times by frame {frame}"
+            self._warn(
+                time_s,
+                f"Camera {camera!r} is silent, or over {wait_s * 1e3:g} ms late, {when}. Tracking "
+                "goes on without waiting for it. Check its cable and computer.",
+            )
+        if record.present and camera in self._away:
+            self._away.remove(camera)
+            self._log.add_event(
+                time_s, "sync", "info", f"Camera {camera!r} is back at frame {frame}."
+            )
+
+    def _is_news(self, camera: str, subject: str, count: int, at_s: float) -> bool:
+        news = count > self._told[camera, subject] and self._throttle.allows(
+            (camera, subject), at_s
+        )
+        if news:
+            self._told[camera, subject] = count
+        return news
+
+    def _warn(self, time_s: float, message: str) -> None:
+        self._log.add_event(time_s, "sync", "warning", message)
 
 
 def losses(camera: str, counts: Counter[str]) -> list[str]:
@@ -14,6 +86,9 @@ def losses(camera: str, counts: Counter[str]) -> list[str]:
         notes.append(f"Left out images of camera {camera!r}: {', '.join(reasons)}.")
     if counts["missing"]:
         notes.append(f"Camera {camera!r} has no image in {counts['missing']:,} frames.")
+    if counts["late"]:
+        gain = f", and {counts['amended']:,} still improved the tracks" * bool(counts["amended"])
+        notes.append(f"{counts['late']:,} images of camera {camera!r} came late{gain}.")
     return notes
 
 

@@ -3,14 +3,19 @@
 import threading
 from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import floor, inf, isfinite
 from statistics import median, median_low
+from typing import Self
 
 from flydra_tracker.sync.clocks import TAI_AHEAD_OF_UTC_S, Count, DeviceClock, Timing
+from flydra_tracker.sync.counting import GivenNumbers, Resumption
+from flydra_tracker.sync.losses import Throttle
 from flydra_tracker.sync.triggerbox import TriggerBox
+from freemovr.observations import Detections
 from freemovr.recording import Log
+from freemovr.rig.cameras import CamerasSettings
 
 _REMEMBERED_FRAMES = 512
 _JUMP_S = 1.0
@@ -24,6 +29,7 @@ _COMPARE_DELAYS_AT = 50
 _STAMP_AGE_S = (-0.02, 1.0)
 """A stamp that is always outside this range, on arrival, comes from another clock."""
 _ODD_STAMPS_TO_NAME = 100
+_GLITCH_S = 0.25
 
 
 @dataclass
@@ -42,16 +48,25 @@ class _Camera:
     lags_s: deque[float] = field(default_factory=lambda: deque(maxlen=_SLIP_IMAGES))
     usual_lag_s: float = inf
     rejoined: bool = False
+    age_s: float = -inf
+    """Of its last image, on arrival."""
     odd_stamps: int = 0
     outage_frames: int = 0
     warned: set[str] = field(default_factory=set)
+
+
+def _is_from_the_future(camera: _Camera, age_s: float) -> bool:
+    """One such stamp would make every true image after it late. The second in a row is believed."""
+    last_age_s, camera.age_s = camera.age_s, age_s
+    return age_s < min(last_age_s, 0.0) - _GLITCH_S
 
 
 class FrameNumberer:
     """Numbers images from their stamps alone, so that a replay gets the same numbers.
 
     Any thread may call it. `delays_s` names the cameras and gives each one's `delay_s`. In mode
-    `triggerbox` without the box, as on a camera's own computer, it only counts.
+    `triggerbox` without the box, as on a camera's own computer, it only counts. Mode `given` is
+    for blobs that were numbered before, as in a bag.
     """
 
     def __init__(
@@ -63,11 +78,19 @@ class FrameNumberer:
         origin_s: float | None = None,
         box: TriggerBox | None = None,
         log: Log | None = None,
+        after: tuple[int, float] | None = None,
     ) -> None:
-        rate_hz = box.frame_rate_hz if box else frame_rate_hz
-        self._cameras = {n: _Camera(n, delay_s, Count(rate_hz)) for n, delay_s in delays_s.items()}
-        self._rate_hz, self._mode, self._origin_s = rate_hz, mode, origin_s
-        self._box, self._log = box, log or Log()
+        """`origin_s` is the time of frame 0. `after` is a former process's last frame and time."""
+        self._cameras = {n: _Camera(n, s, Count(frame_rate_hz)) for n, s in delays_s.items()}
+        self.names, self.frame_rate_hz, self.mode = tuple(delays_s), frame_rate_hz, mode
+        self._origin_s, self._log, self._throttle = origin_s, log or Log(), Throttle()
+        self._given, self._resumption = (
+            GivenNumbers(frame_rate_hz),
+            Resumption(after, frame_rate_hz),
+        )
+        self._box: TriggerBox | None = None
+        if box:
+            self.follow(box)
         self._times_s: list[float] = []
         self._frames: list[int] = []
         self._shifts_s = [0.0]
@@ -76,7 +99,32 @@ class FrameNumberer:
         self._ptp_clock = DeviceClock()
         self._lock = threading.Lock()
         self.counts = {name: camera.counts for name, camera in self._cameras.items()}
-        """By camera: images `numbered`, `repeated` or `early`, and frames `skipped`."""
+        """By camera: images `numbered`, `repeated`, `early` or `invalid`, and frames `skipped`."""
+
+    @classmethod
+    def of(
+        cls,
+        settings: CamerasSettings,
+        names: Sequence[str],
+        log: Log | None = None,
+        *,
+        mode: str | None = None,
+        origin_s: float | None = None,
+        after: tuple[int, float] | None = None,
+    ) -> Self:
+        delays_s = {name: device.delay_s for name, device in settings.resolve(names).items()}
+        mode = mode or settings.sync.mode
+        return cls(delays_s, settings.frame_rate_hz, mode, origin_s=origin_s, log=log, after=after)
+
+    def follow(self, box: TriggerBox) -> None:
+        """Call it before the first image."""
+        self._box, self.frame_rate_hz = box, box.frame_rate_hz
+        for camera in self._cameras.values():
+            camera.count = Count(box.frame_rate_hz)
+
+    @property
+    def needs_beginning(self) -> bool:
+        return self._origin_s is None and self.mode != "triggerbox"
 
     def begin(self, first_images: Iterable[tuple[str, Timing]]) -> None:
         """Makes the earliest of these frame 0, unless there is an origin already."""
@@ -96,16 +144,22 @@ class FrameNumberer:
             camera.device_clock = DeviceClock()
             camera.count.forget()
 
+    def timing_of(self, found: Detections, now_s: float) -> Timing:
+        """Of an image whose blobs were found elsewhere, and arrive now."""
+        if self.mode == "given":
+            return Timing(found.received_s, found.exposure_s, counter=found.frame)
+        return Timing(now_s, counter=found.frame) if self._box else Timing(now_s, found.exposure_s)
+
     def number(self, name: str, timing: Timing) -> tuple[int, float] | None:
-        """The frame and the exposure's time; None for a repeat, or an image before frame 0."""
+        """The frame and the exposure's time; None for an image that is left out, and counted."""
         camera = self._cameras[name]
         if self._box and timing.received_s >= self._box.started_s:
             self._box.clock(timeout_s=1.0)
         with self._lock:
-            if self._mode == "triggerbox":
-                frame, exposure_s = self._by_pulse(camera, timing)
-            else:
-                frame, exposure_s = self._by_time(camera, timing)
+            if (placed := self._place(camera, timing)) is None:
+                camera.counts["invalid"] += 1
+                return None
+            frame, exposure_s = placed
             if frame < 0 or (frame <= camera.newest and frame in camera.frames):
                 camera.counts["early" if frame < 0 else "repeated"] += 1
                 self._check_rate(camera, timing)
@@ -120,7 +174,23 @@ class FrameNumberer:
             camera.frames.append(frame)
             camera.counts["numbered"] += 1
             self._check_rate(camera, timing)
-            return frame, exposure_s
+            return self._resumption.number(frame, exposure_s), exposure_s
+
+    def _place(self, camera: _Camera, timing: Timing) -> tuple[int, float] | None:
+        if self.mode == "triggerbox":
+            return self._by_pulse(camera, timing)
+        if self.mode != "given":
+            frame, time_s = self._by_time(camera, timing)
+            early = _is_from_the_future(camera, timing.received_s - time_s)
+            return None if early else (frame, time_s)
+        received_s, exposure_s, _, given = timing
+        assert exposure_s is not None and given is not None
+        if not isfinite(exposure_s) or _is_from_the_future(camera, received_s - exposure_s):
+            return None
+        frame, jumped = self._given.number(camera.name, given, exposure_s)
+        if jumped:
+            self._warn(camera, timing, f"had its numbers jump. Its frame {given} is now {frame}.")
+        return frame, exposure_s
 
     def _check_rate(self, camera: _Camera, timing: Timing) -> None:
         numbered, repeated = camera.counts["numbered"], camera.counts["repeated"]
@@ -131,7 +201,8 @@ class FrameNumberer:
                 timing,
                 "rate",
                 f"gave {numbered + repeated} images in the time of {numbered + skipped} frames at "
-                f"{self._rate_hz:g} Hz. Check cameras.frame_rate_hz, sync.mode and its bandwidth.",
+                f"{self.frame_rate_hz:g} Hz. Check cameras.frame_rate_hz, sync.mode and its "
+                "bandwidth.",
             )
 
     def _check_stamp(self, camera: _Camera, timing: Timing, age_s: float) -> None:
@@ -152,7 +223,7 @@ class FrameNumberer:
             return timing.exposure_s
         if timing.device_s is None:
             return timing.received_s - camera.delay_s
-        if self._mode != "ptp":
+        if self.mode != "ptp":
             offset_s = camera.device_clock.offset_s(timing.device_s, timing.received_s)
             return timing.device_s + offset_s - camera.delay_s
         for offset_s in (0.0, -TAI_AHEAD_OF_UTC_S):
@@ -176,11 +247,11 @@ class FrameNumberer:
         self._least_age_s = min(self._least_age_s, timing.received_s - time_s)
         if self._origin_s is None:
             self._origin_s = time_s
-        place = (time_s - self._origin_s) * self._rate_hz
-        if self._mode != "free":
+        place = (time_s - self._origin_s) * self.frame_rate_hz
+        if self.mode != "free":
             frame = self._follow(time_s, round(place))
         elif camera.last:
-            frame = camera.last[0] + round((time_s - camera.last[1]) * self._rate_hz)
+            frame = camera.last[0] + round((time_s - camera.last[1]) * self.frame_rate_hz)
             if frame == camera.last[0] and time_s > camera.last[1]:
                 frame += 1
             frame = frame if abs(place - frame) < _STICKINESS else round(place)
@@ -198,7 +269,7 @@ class FrameNumberer:
         if times_s:
             near = (max(after - 1, 0), min(after, len(times_s) - 1))
             nearest = min(near, key=lambda index: abs(times_s[index] - time_s))
-            frame = frames[nearest] + round((time_s - times_s[nearest]) * self._rate_hz)
+            frame = frames[nearest] + round((time_s - times_s[nearest]) * self.frame_rate_hz)
             if frame == frames[nearest]:
                 return frame
         times_s.insert(after, time_s)
@@ -215,8 +286,8 @@ class FrameNumberer:
         # A queue can make an image any amount older than usual, but never younger.
         if step_s > -_JUMP_S and timing.received_s - time_s > self._least_age_s - _JUMP_S:
             return
-        periods = round((timing.received_s - last[2]) * self._rate_hz)
-        shift_s = last[1] + max(periods, bool(camera.last)) / self._rate_hz - stamp_s
+        periods = round((timing.received_s - last[2]) * self.frame_rate_hz)
+        shift_s = last[1] + max(periods, bool(camera.last)) / self.frame_rate_hz - stamp_s
         # Cameras that share a clock jump alike, and must be shifted alike.
         alike = (known for known in self._shifts_s if abs(known - shift_s) < _JUMP_S / 2)
         camera.shift_s = next(alike, shift_s)
@@ -237,7 +308,7 @@ class FrameNumberer:
         clock = self._box.clock()
         if clock is None or timing.received_s < self._box.started_s:
             return -1, timing.received_s
-        count = camera.count.of(timing)
+        count = camera.count.of(timing, clock.pulse_at)
         if camera.pulse_offset is None and timing.received_s - self._box.started_s < _FIRST_IMAGE_S:
             latest = floor(clock.pulse_at(timing.received_s))  # no image precedes its trigger
             camera.pulse_offset = min(self._box.first_pulse, latest) - count
@@ -255,7 +326,7 @@ class FrameNumberer:
         """From trigger to arrival: as it was, as configured, or as the other cameras have it."""
         if camera.usual_lag_s < inf:
             return camera.usual_lag_s
-        return camera.delay_s or self._others_lag_s(camera) or 0.5 / self._rate_hz
+        return camera.delay_s or self._others_lag_s(camera) or 0.5 / self.frame_rate_hz
 
     def _others_lag_s(self, camera: _Camera) -> float | None:
         others = (other for other in self._cameras.values() if other is not camera)
@@ -270,11 +341,11 @@ class FrameNumberer:
         lags_s = sorted(camera.lags_s)
         least_s = lags_s[0]
         # A backlog drains faster than the frame rate, so its lags are far apart.
-        if (lags_s[_SLIP_IMAGES // 2] - least_s) * self._rate_hz > 0.25:
+        if (lags_s[_SLIP_IMAGES // 2] - least_s) * self.frame_rate_hz > 0.25:
             return 0
         if camera.usual_lag_s == inf:
             camera.usual_lag_s = least_s
-        periods = (least_s - camera.usual_lag_s) * self._rate_hz
+        periods = (least_s - camera.usual_lag_s) * self.frame_rate_hz
         # A camera with a clock counts missed triggers itself, so there a new lag is only a lag.
         unsure = timing.device_s is None or camera.rejoined
         slip = round(periods) if unsure and abs(periods - round(periods)) < 0.25 else 0
@@ -288,7 +359,7 @@ class FrameNumberer:
                 "now corrected. Check its trigger cable and exposure time.",
             )
         elif camera.counts["numbered"] >= _COMPARE_DELAYS_AT:
-            behind = (least_s - (self._others_lag_s(camera) or least_s)) * self._rate_hz
+            behind = (least_s - (self._others_lag_s(camera) or least_s)) * self.frame_rate_hz
             if behind > _STICKINESS:
                 self._warn_once(
                     camera,
@@ -302,7 +373,14 @@ class FrameNumberer:
     def _warn_once(self, camera: _Camera, timing: Timing, topic: str, what: str) -> None:
         if topic not in camera.warned:
             camera.warned.add(topic)
-            self._warn(camera, timing, what)
+            self._say(camera, timing, what)
 
     def _warn(self, camera: _Camera, timing: Timing, what: str) -> None:
+        """For a correction, which a faulty camera may need again and again."""
+        camera.counts["corrections"] += 1
+        if self._throttle.allows(camera.name, camera.counts["numbered"] / self.frame_rate_hz):
+            count = camera.counts["corrections"]
+            self._say(camera, timing, what + (f" That makes {count:,} times." * (count > 1)))
+
+    def _say(self, camera: _Camera, timing: Timing, what: str) -> None:
         self._log.add_event(timing.received_s, "sync", "warning", f"Camera {camera.name!r} {what}")

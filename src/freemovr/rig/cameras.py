@@ -19,7 +19,7 @@ _DRIVER_KEYS = {
     "ros": ("topic",),
     "basler": ("serial", "transport", "exposure_s", "gain_db", "trigger_line", "features"),
     "v4l2": ("device", "exposure_s"),
-    "movie": ("path",),
+    "movie": ("path", "repeat"),
 }
 _REQUIRED_KEYS = {"basler": "serial", "v4l2": "device", "movie": "path"}
 
@@ -52,6 +52,8 @@ class CameraSettings(Settings):
     """A `.pfs` file saved by pylon Viewer."""
     device: Name | None = None
     path: ExistingPath | None = None
+    repeat: bool = False
+    """The movie starts over when it ends."""
 
     @model_validator(mode="after")
     def _keys_suit_the_driver(self) -> Self:

@@ -4,15 +4,16 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from freemovr.errors import FreemoVRError
 from freemovr_rig.doctor.findings import Finding, Patient
 
 if TYPE_CHECKING:
-    from flydra_tracker.cameras import CameraSource, Timing
+    from flydra_tracker.cameras import Grab, Timing
+    from freemovr.arrays import Image
     from freemovr.camera import Camera
 
 FILM_S = 2.0
@@ -31,7 +32,8 @@ def check_cameras(patient: Patient) -> Iterator[Finding]:
     if not (rig := patient.rig):
         yield Finding("note", "No camera is opened without a rig.", "freemovr doctor RIG")
         return
-    from flydra_tracker.cameras import open_camera
+    from flydra_tracker.cameras import CameraGroup
+    from freemovr.recording import MemoryLog
     from freemovr_rig.topic_cameras import topic_cameras
 
     yield from _check_ports(patient)
@@ -43,49 +45,60 @@ def check_cameras(patient: Patient) -> Iterator[Finding]:
         fix = "Start their drivers, and add --master with their ROS master's URI."
         yield Finding("note", f"ROS topics were not checked: {', '.join(topics)}.", fix)
         cameras = {name: device for name, device in cameras.items() if name not in topics}
-    rate_hz, system = rig.cameras.frame_rate_hz, rig.camera_system
+    system, logs, groups = rig.camera_system, {name: MemoryLog() for name in cameras}, {}
+    films = {name: Film(log.rows["events"]) for name, log in logs.items()}
+
+    def keep(name: str, grab: "Grab") -> None:
+        films[name].add_image(grab)
+
     with ExitStack() as stack:
-        open_ros, sources = stack.enter_context(topic_cameras()), {}
+        open_ros = stack.enter_context(topic_cameras())
         for name, device in cameras.items():
             if device.driver == "basler" and device.transport == "gige":
                 message = f"Camera {name} was not opened, since finding it searches the network."
                 yield Finding("note", message, "Look for it in pylon Viewer.")
                 continue
-            size_px = system[name].width, system[name].height
+            size = {name: (system[name].width, system[name].height)}
             try:
-                sources[name] = open_camera(
-                    name, device, frame_rate_hz=rate_hz, size_px=size_px, open_ros=open_ros
-                )
-                stack.callback(sources[name].close)
+                group = CameraGroup(rig.cameras, size, keep, log=logs[name], open_ros=open_ros)
+                groups[name] = stack.enter_context(group)
             except FreemoVRError as error:
                 yield Finding("error", f"Camera {name}: {error}")
-        with ThreadPoolExecutor(len(sources) or 1) as pool:
-            yield from pool.map(lambda name: _film(system[name], sources[name], rate_hz), sources)
+        for film in films.values():
+            film.end_s = time.monotonic() + _FIRST_IMAGE_S
+        while any(g.running and time.monotonic() < films[n].end_s for n, g in groups.items()):
+            time.sleep(0.05)
+    yield from (judge(system[name], films[name], rig.cameras.frame_rate_hz) for name in groups)
 
 
-def _film(camera: "Camera", source: "CameraSource", rate_hz: float) -> Finding:
+@dataclass
+class Film:
+    """What one camera gave, for FILM_S from its first image after `end_s` was set."""
+
+    events: list[dict[str, Any]]
+    timings: list["Timing"] = field(default_factory=list)
+    image: "Image | None" = None
+    end_s: float = 0.0
+    damaged: int = 0
+
+    def add_image(self, grab: "Grab") -> None:
+        if time.monotonic() < self.end_s:
+            self.damaged += grab.image is None
+            if grab.image is not None:
+                self.end_s = self.end_s if self.timings else time.monotonic() + FILM_S
+                self.image = grab.image
+                self.timings.append(grab.timing)
+
+
+def judge(camera: "Camera", film: Film, rate_hz: float) -> Finding:
     import numpy as np
 
-    subject, image, damaged = f"Camera {camera.name}", None, 0
-    timings: list[Timing] = []
-    end_s = time.monotonic() + _FIRST_IMAGE_S
-    try:
-        while source.read(0) and time.monotonic() < end_s - FILM_S:
-            pass  # what came while the others were opened
-        while time.monotonic() < end_s:
-            if (grab := source.read(0.1)) and grab.image is None:
-                damaged += 1
-            elif grab:
-                end_s = end_s if timings else time.monotonic() + FILM_S
-                image = grab.image
-                timings.append(grab.timing)
-    except EOFError:
-        pass
-    except FreemoVRError as error:
-        return Finding("error", f"{subject}: {error}")
+    subject, image, timings = f"Camera {camera.name}", film.image, film.timings
+    if faults := [row["message"] for row in film.events if row["level"] != "info"]:
+        return Finding("error", f"{subject}: {faults[0]}")
     crowded = "Shorten its exposure, and give it a USB controller or network port of its own."
-    if damaged:
-        return Finding("error", f"{subject} sent {damaged} damaged images.", crowded)
+    if film.damaged:
+        return Finding("error", f"{subject} sent {film.damaged} damaged images.", crowded)
     if image is None or len(timings) < 2:
         return Finding("error", f"{subject} sends no images.", "Check its cable, driver or topic.")
     if image.shape != (camera.height, camera.width):

@@ -3,13 +3,13 @@
 import signal
 import sys
 import threading
-import time
-from collections.abc import Iterator
 
 import rospy
 
 from display_server import Renderer, monitors
-from display_server.pacing import Pacer
+from display_server.drivers import RealDriver
+from display_server.presenter import Presenter
+from display_server.probing import Behaviour, probe
 from freemovr.rig.displays import WindowSettings
 from freemovr_rig.original.config import VIEWS, allowed_folders, load_config, parse_flags
 from freemovr_rig.original.folders import AllowedFolders
@@ -40,10 +40,19 @@ def main() -> None:
             server = Server(renderer, config, folders, rospy.logwarn)
             node = ServerNode(server, config, not (flags.config or private.get("config")))
             rate_hz = THROTTLED_HZ if flags.throttle else config.refresh_hz or _monitor_hz(window)
+            driver = RealDriver(renderer, window is not None)
             vsync = bool(window and window.vsync and not flags.throttle)
-            for _ in _frames(server, node, Pacer(rate_hz), window is not None, vsync):
-                if stopping.is_set() or rospy.is_shutdown():
-                    break
+            presenter = Presenter(
+                driver, probe(driver, vsync) if window else Behaviour("headless"), rate_hz, _say
+            )
+            started_s = rospy.get_time()
+            while not (stopping.is_set() or rospy.is_shutdown() or driver.closed):
+                presenter.begin()
+                server.advance(rospy.get_time() - started_s)
+                node.apply_messages()
+                server.draw()
+                presenter.show()
+                node.frame_shown()
             node.close()
     finally:
         rospy.signal_shutdown("finished")
@@ -55,23 +64,5 @@ def _monitor_hz(window: WindowSettings | None) -> float:
     return max(rates_hz, default=0) or USUAL_HZ
 
 
-def _frames(
-    server: Server, node: ServerNode, pacer: Pacer, has_window: bool, vsync: bool
-) -> Iterator[None]:
-    """Each frame starts as late as it safely can, so that its pose is the newest."""
-    started_s = rospy.get_time()
-    while True:
-        plan = pacer.plan(now_s := time.monotonic())
-        time.sleep(plan.start_s - now_s)
-        server.advance(rospy.get_time() - started_s)
-        node.apply_messages()
-        began_s = time.monotonic()
-        server.draw()
-        draw_s = time.monotonic() - began_s
-        if not vsync:
-            time.sleep(max(plan.swap_s - time.monotonic(), 0))
-        if has_window and not server.renderer.present():
-            return
-        pacer.swapped(time.monotonic() if vsync else plan.swap_s, draw_s)
-        node.frame_shown()
-        yield
+def _say(level: str, message: str) -> None:
+    (rospy.loginfo if level == "info" else rospy.logwarn)(message)

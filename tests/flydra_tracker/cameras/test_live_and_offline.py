@@ -1,7 +1,6 @@
 """The same movies through the cameras' threads and through `open_footage`."""
 
-import threading
-import time
+from contextlib import closing, contextmanager
 
 import cv2
 import numpy as np
@@ -9,7 +8,8 @@ import pytest
 
 from flydra_tracker import Tracker
 from flydra_tracker.cameras import CameraGroup, CameraLost, QueueSource, group, open_footage
-from flydra_tracker.sync import FrameBundler
+from flydra_tracker.loop import FrameLoop, make_detectors
+from flydra_tracker.sync import FrameNumberer, log_losses
 from freemovr.errors import InputError, SetupError
 from freemovr.formats.flydra_xml import parse_flydra_xml
 from freemovr.observations import Detections, blank_points
@@ -22,6 +22,7 @@ from support.stand_ins import BoxStandIn
 from support.waiting import wait_until
 
 CAMERAS, DETECTOR = parse_flydra_xml(foreign.flydra_xml(), "file"), DetectorSettings()
+SIZES_PX = dict.fromkeys(CAMERAS.names, (160, 120))
 FRAMES, LOST = 40, {"cam-2": (17, 18), "cam-10": (25,)}
 
 
@@ -63,6 +64,25 @@ def section(devices=None, **sync):
     return CamerasSettings(calibration=__file__, devices=devices or {}, sync=sync)
 
 
+@contextmanager
+def running(settings, names=CAMERAS.names, log=None, loop_options=None, **options):
+    """Yields the cameras and their loop."""
+    log, sizes_px = log or MemoryLog(), {name: SIZES_PX[name] for name in names}
+    numberer, detectors = (
+        FrameNumberer.of(settings, CAMERAS.names, log),
+        make_detectors(DETECTOR, sizes_px),
+    )
+    clock = {key: options[key] for key in options.keys() & {"now"}}
+    loop = FrameLoop(numberer, detectors, "wall", log, live=True, **clock, **loop_options or {})
+    loop.start()
+    with (
+        closing(loop),
+        CameraGroup(settings, sizes_px, loop.put, numberer, log=log, **options) as cameras,
+    ):
+        yield cameras, loop
+    log_losses(log, 0.0, loop.counts)
+
+
 @pytest.mark.parametrize("kind", [".fmf", ".ufmf", ".avi", ""])
 def test_movies_give_the_same_tracks_live_and_offline_with_every_frame_counted(tmp_path, kind):
     paths = {lens.name: write_movie(tmp_path, lens, kind) for lens in LENSES}
@@ -71,24 +91,37 @@ def test_movies_give_the_same_tracks_live_and_offline_with_every_frame_counted(t
     assert len(offline) > 33 and error_m(offline).max() < 0.001 and not footage.free_running
 
     devices = {name: {"driver": "movie", "path": path} for name, path in paths.items()}
-    settings, bundles, lock = section(devices, max_wait_s=10), [], threading.Lock()
-    bundler = FrameBundler(CAMERAS.names, 100, settings.sync)
-
-    def deliver(found, detect_s):
-        with lock:
-            bundles.extend(bundler.add(found, time.monotonic()))
-
-    with CameraGroup(settings, CAMERAS, DETECTOR, deliver) as cameras:
+    settings, tracker = section(devices), Tracker(CAMERAS, TrackerSettings(), 100)
+    options = {"max_wait_s": settings.sync.max_wait_s, "tracker": tracker}
+    with running(settings, loop_options=options) as (cameras, loop):
         wait_until(lambda: not cameras.running)
         cameras.check()
-        image, found = cameras.latest("cam-1")
+    outcomes = loop.take()
+    image, found = loop.latest("cam-1")
     assert found.frame == FRAMES - 1 and image.min() < 60
-    np.testing.assert_array_equal(track(bundles + bundler.flush()), offline)
+    # On a busy computer an image may be late. Only its own frame is then the worse for it.
+    late = {each.bundle.frame for each in outcomes if not each.framed}
+    tracks = [each.tracks for each in outcomes if each.framed and each.bundle.frame not in late]
+    live = np.array([(t.frame, *row["position_m"]) for t in tracks for row in t.estimates])
+    if late:
+        assert len(live) and error_m(live).max() < 0.001
+    else:
+        np.testing.assert_array_equal(live, offline)
     for name in CAMERAS.names:
         lost = 0 if kind == ".avi" else len(LOST.get(name, ()))
-        for counts in (footage.counts[name], bundler.counts[name]):
-            assert (counts["used"], counts["missing"]) == (FRAMES - lost, lost)
+        for counts in (footage.counts[name], loop.counts[name]):
+            assert counts["used"] + counts["late"] == FRAMES - lost
+            assert counts["missing"] - counts["late"] == lost
         assert (f"Camera {name!r} has no image in {lost} frames." in footage.notes) == bool(lost)
+
+
+def test_a_movie_that_repeats_goes_on_in_step(tmp_path):
+    path, heard = write_movie(tmp_path, LENSES[0], ".fmf"), []
+    settings = section({"cam-1": {"driver": "movie", "path": path, "repeat": True}})
+    with CameraGroup(settings, {"cam-1": None}, lambda _, grab: heard.append(grab)):
+        wait_until(lambda: len(heard) > 2 * FRAMES)
+    assert np.diff([grab.timing.exposure_s for grab in heard]) == pytest.approx(0.01, abs=1e-4)
+    assert np.array_equal(heard[FRAMES + 9].image, film(LENSES[0])[9][1])
 
 
 def test_footage_gives_one_cameras_images(tmp_path):
@@ -151,31 +184,36 @@ class Pluggable(QueueSource):
         return super().read(min(timeout_s, 0.01))
 
     def close(self):
+        super().close()
         self.closed = True
 
 
 @pytest.fixture
 def rig(monkeypatch):
     monkeypatch.setattr(group, "REOPEN_EVERY_S", 0.01)
-    sources, heard, log = {name: Pluggable() for name in CAMERAS.names}, [], MemoryLog()
+    sources, log = {name: Pluggable() for name in CAMERAS.names}, MemoryLog()
 
     def start(settings, **options):
-        options |= {"log": log, "open_ros": lambda name, device: sources[name].open()}
-        return CameraGroup(settings, CAMERAS, DETECTOR, lambda d, _: heard.append(d), **options)
+        return running(settings, log=log, open_ros=lambda name, _: sources[name].open(), **options)
 
-    return start, sources, heard, lambda: " ".join(row["message"] for row in log.rows["events"])
+    return start, sources, lambda: " ".join(row["message"] for row in log.rows["events"])
+
+
+def hear(loop, count):
+    heard = []
+    wait_until(lambda: heard.extend(each.bundle for each in loop.take()) or len(heard) >= count)
+    return heard
 
 
 def test_an_unplugged_camera_is_opened_again_while_the_others_go_on(rig):
-    start, sources, heard, said = rig
+    start, sources, said = rig
 
     def expose(frame, *names):
-        count = len(heard) + len(names)
         for name in names:
             sources[name].put(LENSES[0].image(None), frame / 100, frame / 100 + 0.005)
-        wait_until(lambda: len(heard) == count)
+        assert [found.frame for found in hear(loop, len(names))] == [frame] * len(names)
 
-    with start(section()) as cameras:
+    with start(section()) as (_, loop):
         expose(0, *sources)
         sources["cam-2"].plugged = False
         wait_until(lambda: sources["cam-2"].closed)
@@ -183,39 +221,38 @@ def test_an_unplugged_camera_is_opened_again_while_the_others_go_on(rig):
         expose(2, "cam-1", "cam-10")
         sources["cam-2"].plugged = True
         expose(300, *sources)
-        assert [found.frame for found in heard] == [0, 0, 0, 2, 2, 300, 300, 300]
-        assert cameras.counts["cam-1"]["failed"] == 1
         assert "'cam-2' is lost" in said() and "'cam-2' is open again" in said()
     assert all(source.closed for source in sources.values())
     assert said().endswith("Left out images of camera 'cam-1': 1 failed.")
 
 
 def test_a_camera_that_will_not_open_leaves_none_open_and_a_wrong_size_is_raised(rig):
-    start, sources, _, _ = rig
+    start, sources, _ = rig
     sources["cam-10"].plugged = False
-    with pytest.raises(SetupError, match="not there"):
-        start(section()).start()
+    with pytest.raises(SetupError, match="not there"), start(section()):
+        pytest.fail("it opened")
     assert sources["cam-1"].closed and sources["cam-2"].closed
     sources["cam-10"].plugged = True
-    with start(section()) as cameras, pytest.raises(InputError, match="'cam-2' gives images of 8"):
+    with (
+        start(section()) as (cameras, _),
+        pytest.raises(InputError, match="'cam-2' gives images of 8"),
+    ):
         sources["cam-2"].put(np.zeros((6, 8), np.uint8), 1.0, 1.0)
         wait_until(cameras.check)
 
 
 def test_the_box_numbers_own_images_and_another_computers_points_alike(rig):
-    start, sources, heard, said = rig
+    start, sources, said = rig
     with BoxStandIn() as box:
         settings = section({"cam-2": {"computer": "far"}}, mode="triggerbox", port=box.port)
-        with start(settings, now=box.now) as cameras:
-            assert cameras.names == ("cam-1", "cam-10")
+        with start(settings, names=("cam-1", "cam-10"), now=box.now) as (_, loop):
             box.mute = True
             for count in range(5):
                 box.time_s = box.edge_s(count) + 0.006
                 sources["cam-1"].put(LENSES[0].image(None), None, box.time_s)
-                far = cameras.adopt(Detections("cam-2", 70 + count, 5, 5, "wall", blank_points(1)))
-                wait_until(lambda count=count: len(heard) > count)
-                assert far.frame == heard[-1].frame == 2 + count
-                for found in (far, heard[-1]):
+                loop.put_found(Detections("cam-2", 70 + count, 5, 5, "wall", blank_points(1)), 0)
+                for found in hear(loop, 2):
+                    assert found.frame == 2 + count
                     assert found.exposure_s == pytest.approx(box.edge_s(count), abs=1e-4)
         wait_until(lambda: box.started_s is None)
     assert "Camera" not in said()

@@ -5,7 +5,7 @@ from flydra_tracker.cameras.playback import Playback
 
 
 def test_a_trim_moves_only_the_frames_that_no_camera_has_asked_for():
-    playback = Playback(lambda: 50.0, 100)
+    playback = Playback(lambda: 50.0, 100, lambda: 0.0)
     playback.first_s = 7.0
     assert playback.due_s(7.03) == pytest.approx(50.03)
     playback.trim(0.0101)
@@ -14,7 +14,7 @@ def test_a_trim_moves_only_the_frames_that_no_camera_has_asked_for():
 
 
 def test_a_camera_that_is_far_behind_gets_the_very_same_times():
-    playback, rng, first_s = Playback(lambda: 1.7e9, 120), np.random.default_rng(0), []
+    playback, rng, first_s = Playback(lambda: 1.7e9, 120, lambda: 0.0), np.random.default_rng(0), []
     playback.first_s = 1.0
     for frame in range(3000):
         first_s.append(playback.due_s(1 + frame / 120))
@@ -29,6 +29,6 @@ def test_setting_the_clock_changes_later_stamps_but_no_wait(step_s):
     playback.first_s = 0.0
     assert playback.due_s(0.03) == pytest.approx(5000.03)
     clocks.update(wall=5000.01 + step_s, monotonic=20.01)
-    assert [playback.early_s(0.03), playback.early_s(0.04)] == pytest.approx([0.02, 0.03])
+    assert [playback.due_at_s(0.03), playback.due_at_s(0.04)] == pytest.approx([20.03, 20.04])
     assert playback.due_s(0.03) == pytest.approx(5000.03, abs=1e-9)
     assert playback.due_s(0.04) == pytest.approx(5000.04 + step_s, abs=1e-9)

@@ -7,6 +7,7 @@ import pytest
 
 from flydra_tracker.sync import FrameNumberer
 from flydra_tracker.sync.clocks import Timing
+from flydra_tracker.sync.tempo import Tempo
 from flydra_tracker.sync.triggerbox import PulseClock
 from freemovr.recording import MemoryLog
 
@@ -207,3 +208,15 @@ def test_images_from_before_the_box_started_are_left_out():
     numberer, _ = make("triggerbox")
     results = feed(numberer, triggered("a", [-30, -26, 0, 1]))
     assert [found and found[0] for _, _, found in results] == [None, None, 2, 3]
+
+
+def test_a_long_gap_is_counted_at_the_trimmed_rate():
+    clock = PulseClock(2, START_S, 0.01, Tempo().stretched(2, 1.012))
+    box = SimpleNamespace(
+        frame_rate_hz=100, started_s=START_S - 0.01, first_pulse=2, clock=lambda timeout_s=0: clock
+    )
+    images = [
+        ("a", k, Timing(START_S + 0.01012 * k + 0.006, None, 50 + 0.01012 * k))
+        for k in (*range(20), *range(320, 340))
+    ]
+    assert wrong(feed(FrameNumberer({"a": 0}, 100, "triggerbox", box=box), images), first=2) == []

@@ -1,9 +1,12 @@
+"""The loop on a simulated clock, with the default wait."""
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flydra_tracker.sync import FrameBundler
+from flydra_tracker.loop import FrameLoop
+from flydra_tracker.sync import FrameNumberer
 from freemovr.observations import Detections, blank_points
 from freemovr.recording import MemoryLog
 from freemovr.rig.cameras import SyncSettings
@@ -17,28 +20,30 @@ def image(camera, frame, late_s=0.0, number=None, stamp_s=None):
     return Detections(camera, number, stamp_s, frame / 100 + late_s, "wall", blank_points(0))
 
 
-def run(images, names="abc", mode="stamps"):
-    """Drives the bundler as a node does. Gives {frame: (cameras, delay)}, messages and counts."""
-    log, closed = MemoryLog(), []
-    bundler = FrameBundler(list(names), 100, SyncSettings(mode=mode), log)
-
-    def poll_until(time_s):
-        while bundler.deadline_s is not None and (due_s := bundler.deadline_s) <= time_s:
-            ready = bundler.poll(due_s)
-            assert ready
-            closed.extend((bundle, due_s) for bundle in ready)
-
+def run(images, names="abc", mode="given", patient=False):
+    """Gives {frame: (cameras, delay)}, messages and counts."""
+    log, outcomes, now_s = MemoryLog(), [], 0.0
+    numberer = FrameNumberer(dict.fromkeys(names, 0.0), 100, mode, log=log)
+    loop = FrameLoop(
+        numberer, {}, "wall", log, max_wait_s=WAIT_S, patient=patient, now=lambda: now_s
+    )
     for each in sorted(images, key=lambda each: each.received_s):
-        poll_until(each.received_s)
-        closed.extend((bundle, each.received_s) for bundle in bundler.add(each, each.received_s))
-    poll_until(np.inf)
-    frames = [bundle.frame for bundle, _ in closed]
+        now_s = each.received_s
+        loop.put_found(each, 0.0)
+        outcomes += loop.take()
+        loop.warn_of_losses(now_s)
+    loop.advance(now_s + 1)
+    outcomes += loop.take()
+    closed = [each for each in outcomes if each.framed]
+    frames = [each.bundle.frame for each in closed]
     assert frames == sorted(set(frames))
+    assert len(outcomes) - len(closed) == sum(each["late"] for each in loop.counts.values())
     found = {
-        b.frame: ("".join(d.camera for d in b.detections), round(now_s - b.exposure_s, 6))
-        for b, now_s in closed
+        frame: ("".join(d.camera for d in images), round(each.closed_s - exposure_s, 6))
+        for each in closed
+        for frame, exposure_s, images in [each.bundle]
     }
-    return found, [row["message"] for row in log.rows["events"]], bundler.counts
+    return found, [row["message"] for row in log.rows["events"]], loop.counts
 
 
 def test_a_frame_closes_the_moment_that_its_last_image_arrives():
@@ -47,14 +52,54 @@ def test_a_frame_closes_the_moment_that_its_last_image_arrives():
     assert found == dict.fromkeys(range(9), ("abc", 0.014)) and said == []
 
 
-def test_late_repeated_missing_and_overtaken_images_cost_at_most_the_wait():
+@pytest.mark.parametrize("lost", "abc")
+def test_a_lost_image_delays_its_frame_by_the_cameras_spread_and_the_next_not_at_all(lost):
+    rng, usual_s = np.random.default_rng(0), {"a": 0.003, "b": 0.0035, "c": 0.004}
+    images = [
+        image(n, k, usual_s[n] + rng.uniform(0, 2e-4))
+        for k in range(300)
+        for n in "abc"
+        if (n, k) != (lost, 200)
+    ]
+    found, said, _ = run(images)
+    assert [k for k in range(300) if found[k][0] != "abc"] == [200] and said == []
+    assert found[200][1] < 0.005 and found[201][1] <= 0.0042
+
+
+def test_until_the_spread_is_known_a_frame_waits_for_the_cameras_next_image():
+    found, _, _ = run([image(n, k) for k in range(9) for n in "abc" if (n, k) != ("c", 3)])
+    assert found[3] == ("ab", 0.01) and found[4] == ("abc", 0)
+
+
+def test_a_camera_that_slows_down_is_waited_for_again_and_is_not_called_silent():
+    images = [image(n, k, 0.015 * (n == "c" and k >= 300)) for k in range(400) for n in "abc"]
+    found, said, counts = run(images)
+    assert {found[k] for k in range(310, 400)} == {("abc", 0.015)} and said == []
+    assert 0 < counts["c"]["late"] < 10
+
+
+def test_jitter_makes_only_a_few_images_late():
+    rng = np.random.default_rng(1)
+    _, said, counts = run([image(n, k, rng.exponential(0.001)) for k in range(2000) for n in "abc"])
+    assert max(each["late"] for each in counts.values()) < 30 and said == []
+
+
+def test_in_a_replay_late_repeated_missing_and_overtaken_images_cost_at_most_the_wait():
     images = [image(n, k) for k in range(40) for n in "abc" if n != "c" or k not in (5, 15, 25)]
     images += [image("c", 15, 0.1), image("c", 25, 0.012), image("a", 30), image("a", 31, 0.05)]
-    found, said, counts = run(images)
+    found, said, counts = run(images, patient=True)
     assert [k for k in range(40) if found[k][0] != "abc"] == [5, 15] and said == []
     assert max(delay_s for _, delay_s in found.values()) <= WAIT_S
-    assert counts["c"] == {"used": 38, "missing": 2, "late": 1}
-    assert counts["a"] == {"used": 40, "repeated": 2}
+    assert (counts["c"]["used"], counts["c"]["missing"], counts["c"]["late"]) == (38, 2, 1)
+    assert (counts["a"]["used"], counts["a"]["repeated"]) == (40, 2)
+
+
+def test_a_camera_that_keeps_dropping_out_is_named_ever_more_rarely_and_last_for_good():
+    images = [image(n, k) for k in range(8000) for n in "ab"]
+    images += [image("c", k, 0.001) for k in range(4000) if k % 20 < 12]
+    said = [each for each in run(images)[1] if " Hz." not in each]
+    assert [("is silent" in each) for each in said] == [True, False] * 3 + [True]
+    assert "200 times by frame" in said[-1]
 
 
 @pytest.mark.parametrize("restarts", [False, True])
@@ -92,12 +137,20 @@ def test_one_absurd_frame_number_does_not_make_everything_after_it_late(names, s
     assert sum(cameras == names for cameras, _ in found.values()) >= 195
 
 
-def test_a_camera_that_is_a_frame_off_and_a_stranger_are_named():
-    images = [image(n, k, stamp_s=(k + (n == "b")) / 100) for k in range(50) for n in "abcz"]
-    _, said, _ = run(images)
-    assert len(said) == 2 and "'z' is not calibrated" in said[0]
-    assert "'b' is +1.0 frames off from the others" in said[1]
-    assert len(run(images, mode="free")[1]) == 1
+def test_a_camera_that_is_a_frame_off_is_named():
+    _, said, _ = run(
+        [image(n, k, stamp_s=(k + (n == "b")) / 100) for k in range(50) for n in "abc"]
+    )
+    assert len(said) == 1 and "'b' is +1.0 frames off from the others" in said[0]
+
+
+def test_free_cameras_are_waited_for_though_they_expose_most_of_a_period_apart():
+    phases = {"a": 0, "b": 0.003, "c": -0.004}
+    images = [
+        image(n, k, 0.005 + s, stamp_s=k / 100 + s) for k in range(1, 99) for n, s in phases.items()
+    ]
+    found, said, _ = run(images, mode="free")
+    assert {names for names, _ in list(found.values())[2:-2]} == {"abc"} and said == []
 
 
 @given(st.integers(0, 2**32), st.integers(1, 6), st.floats(0, 0.5), st.floats(0, 0.03))

@@ -1,0 +1,62 @@
+"""The loop as a rig file describes it, and the rows that a recording keeps of it."""
+
+import time
+from collections.abc import Callable, Iterable
+
+from flydra_tracker.keypoints import KeypointRecorder
+from flydra_tracker.loop import Detectors, FrameLoop, Outcome, make_detectors
+from flydra_tracker.sync import FrameNumberer
+from flydra_tracker.tracker import Tracker, log_tracks
+from freemovr.plugins import Plugins
+from freemovr.recording import Log
+from freemovr.recording.loop_tables import TRACKER_TIMING
+from freemovr.rig import Rig
+
+
+def rig_detectors(
+    rig: Rig, names: Iterable[str], plugins: Plugins | None, *, live: bool
+) -> Detectors:
+    system, period_s = rig.camera_system, 1 / rig.cameras.frame_rate_hz
+    sizes_px = {name: (system[name].width, system[name].height) for name in names}
+    return make_detectors(rig.detection, sizes_px, plugins, period_s if live else None)
+
+
+class RigLoop(FrameLoop):
+    def __init__(
+        self,
+        rig: Rig,
+        numberer: FrameNumberer,
+        detectors: Detectors,
+        clock: str,
+        log: Log,
+        *,
+        live: bool = False,
+        patient: bool = False,
+        now: Callable[[], float] = time.time,
+        first_obj_id: int = 1,
+    ) -> None:
+        rate_hz = rig.cameras.frame_rate_hz
+        self.tracker = Tracker(
+            rig.camera_system, rig.tracker, rate_hz, log=log, first_obj_id=first_obj_id
+        )
+        super().__init__(
+            *(numberer, detectors, clock, log),
+            max_wait_s=rig.cameras.sync.max_wait_s,
+            tracker=self.tracker,
+            live=live,
+            patient=patient,
+            now=now,
+        )
+        self._keypoints = KeypointRecorder.of_rig(rig)
+
+    def record(self, outcome: Outcome, published_s: float) -> None:
+        """A late image's blobs are kept too, so that tracking the recording again has them all."""
+        log, (frame, exposure_s, images) = self._log, outcome.bundle
+        if tracks := outcome.tracks:
+            stamps = (frame, exposure_s, max(image.received_s for image in images), published_s)
+            compute_s = (sum(outcome.detect_s), outcome.track_s)
+            log.add(TRACKER_TIMING, [(*stamps, len(images), *compute_s)])
+            log_tracks(log, tracks)
+            self._keypoints.log(log, [(tracks.associations, images)])
+        for image in images:
+            log.add_detections(self._indices[image.camera], image)
