@@ -107,7 +107,8 @@ class Display:
         self._unbuilt_s: float | None = None
         self._unannounced: set[tuple[str, Level]] = set()
         self._reported_s: OrderedDict[tuple[object, ...], float] = OrderedDict()
-        self._basis: Basis | None = None
+        self.swap_basis: Basis | None = None
+        """What the last live frame's time rests on."""
         self._beat: Beat | None = None
         self.renderer.shoot(
             Shot(None, Moment(0, 0, self._resting_eye), None, self._patches(0)), window
@@ -194,8 +195,8 @@ class Display:
         def swap() -> float:
             swap_s, basis = presenter.show()
             basis = "unknown" if self._wrong_monitor else basis
-            if basis != self._basis:
-                self._basis = basis
+            if basis != self.swap_basis:
+                self.swap_basis = basis
                 self._log.add(SWAP_BASIS, [(self.name, self._count, swap_s + offset_s, basis)])
             return swap_s
 

@@ -57,4 +57,9 @@ class Delivery:
             study.progress(elapsed_s[-1] / max(study.end_s - study.start_s, 1e-3))
         self.stalls.finish(complete=study.recording.manifest["complete"])
         disturbed = disturbances_of(study.recording, study.trials)
-        self.grades = grader.grades(self.stalls, self.latency.total.quantile(0.5), disturbed)
+        self.grades = grader.grades(
+            self.stalls,
+            self.latency.total.quantile(0.5),
+            disturbed,
+            self.latency.untimed_s(study.trials),
+        )

@@ -22,6 +22,7 @@ LIMITS = {
     "stalled_percent": (1.0, 5.0),
     "blank_ms": (20.0, 100.0),
     "unrecorded_ms": (20.0, 1000.0),
+    "untimed_ms": (100.0, math.inf),
     "true_error_p95_deg": (2.0, 5.0),
     "far_off_ms": (50.0, 250.0),
 }
@@ -40,6 +41,7 @@ GRADE_COLUMNS = (
     Column("stalled_percent", float, "%", "of the trial, taken as at least 2 s long"),
     Column("blank_ms", float, "ms", "time that a display showed something other than its world"),
     Column("unrecorded_ms", float, "ms", "time whose frames were shown, but not saved"),
+    Column("untimed_ms", float, "ms", "time in which a display's `swap_basis` was `unknown`"),
     Column(
         "no_head_percent", float, "%", "of frames, drawn from the tracked point for want of a head"
     ),
@@ -59,6 +61,7 @@ _MARKS = {
     "stalled_percent": "stalled for {:.1f}% of the time",
     "blank_ms": "its world was missing for {:.0f} ms",
     "unrecorded_ms": "no record of {:.0f} ms of frames",
+    "untimed_ms": "for {:.0f} ms it is not known when frames were shown",
     "true_error_p95_deg": "true error of {:.1f}°",
     "far_off_ms": "the eye was far off for {:.0f} ms",
 }
@@ -121,7 +124,9 @@ class Grader:
             own = wrong[((shown.display == name) & ~asked).to_numpy()]
             self._blank_s[name] += np.bincount(due[own], minlength=len(self._trials)) * period_s
 
-    def grades(self, stalls: Stalls, usual_latency_s: float, disturbed: list[str]) -> pd.DataFrame:
+    def grades(
+        self, stalls: Stalls, usual_latency_s: float, disturbed: list[str], untimed_s: np.ndarray
+    ) -> pd.DataFrame:
         """One row for each trial, in the trials' order."""
         blank_s, stalled_s = np.max(list(self._blank_s.values()), axis=0), stalls.trial_stalled_s
         durations_s = (self._trials.end_s - self._trials.start_s).to_numpy()
@@ -147,6 +152,7 @@ class Grader:
                 "stalled_percent": 100 * stalled_s[row] / max(duration_s, 2.0),
                 "blank_ms": 1e3 * blank_s[row],
                 "unrecorded_ms": 1e3 * unrecorded_s[row],
+                "untimed_ms": 1e3 * untimed_s[row],
                 "no_head_percent": 100 * no_head,
                 "true_error_p95_deg": self._spreads["true_error_deg"].quantile(0.95, row),
                 "far_off_ms": 1e3 * far_off_s[row],

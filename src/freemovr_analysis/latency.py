@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from freemovr.recording import Recording
-from freemovr.recording.loop_tables import TRACKER_TIMING
+from freemovr.recording.loop_tables import SWAP_BASIS, TRACKER_TIMING
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.statistics import Distribution
 
@@ -38,7 +38,27 @@ class Latency:
         self.total = Distribution()
         self.skews_s: dict[str, float] = {}
         """By pair of clocks that disagreed: the most by which an effect preceded its cause."""
+        self._bases = recording[SWAP_BASIS.name].sort_values("swap_s")
         self._published = SeriesStore(3, map(self._add_timing, recording.chunks(TRACKER_TIMING)))
+
+    @property
+    def swap_bases(self) -> set[str]:
+        """What the times of frames rest on. Empty for a simulation, or an older recording."""
+        return set(self._bases.basis)
+
+    def untimed_s(self, trials: pd.DataFrame) -> np.ndarray:
+        """For each trial, the longest time that a display did not know when it showed frames."""
+        longest_s = np.zeros(len(trials))
+        for _, changes in self._bases.groupby("display"):
+            unknown = (changes.basis == "unknown").to_numpy()
+            starts_s = changes.swap_s.to_numpy()
+            ends_s = np.append(starts_s[1:], trials.end_s.max())
+            edges_s = np.column_stack([starts_s, np.fmax(starts_s, ends_s)])[unknown]
+            if len(edges_s):
+                so_far_s = np.repeat(np.r_[0, np.diff(edges_s).cumsum()], 2)[1:-1]
+                by = np.interp(trials[["start_s", "end_s"]], edges_s.ravel(), so_far_s)
+                longest_s = np.fmax(longest_s, by[:, 1] - by[:, 0])
+        return longest_s
 
     def close(self) -> None:
         self._published.close()

@@ -17,7 +17,7 @@ class Parameters(Settings):
     run: str = ""
     """The run's id. Given, the node sends its rows to the recorder."""
     simulated: bool | None = None
-    """What `/use_sim_time` must say, if that is known."""
+    """Whether to follow /clock. By default, `/use_sim_time` decides."""
     computer: str = ""
     """As the rig file names it; empty for the main one."""
     peers: tuple[str, ...] = ()

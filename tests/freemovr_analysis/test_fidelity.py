@@ -7,9 +7,11 @@ from scipy import stats
 
 from freemovr import Recording, load_rig
 from freemovr.recording import rows as row_finding
+from freemovr.recording.loop_tables import SWAP_BASIS
 from freemovr.recording.truth_tables import TRUE_SCREEN
 from freemovr_analysis import Study
 from freemovr_analysis.fidelity import Parallax
+from freemovr_analysis.report.rig import latency
 from freemovr_analysis.statistics import Distribution
 from freemovr_analysis.true_error import TrueError
 from support.made_up_recording import START_S, make_up, position_m
@@ -60,6 +62,16 @@ def test_each_fault_marks_its_own_trial_and_no_other(study):
     assert trials.marks[UNRECORDED] == "no record of 200 ms of frames"
     assert (trials.grade[DISTURBED], trials.marks[DISTURBED]) == ("poor", "disturbed: door")
     assert not trials.longest_stall_ms.any()
+
+
+def test_a_trial_is_only_fair_while_a_display_does_not_know_when_it_shows_frames(tmp_path):
+    changes = [(0.0, "flip"), (1.2, "unknown"), (1.5, "flip"), (3.0, "unknown")]
+    rows = [("projector2", 0, START_S + time_s, basis) for time_s, basis in changes]
+    with Study(make_up(tmp_path / "run", 4, extra=lambda log: log.add(SWAP_BASIS, rows))) as study:
+        trials = study.graded_trials()
+        assert latency(study).summary["latency_basis"].startswith("swaps not always known")
+    assert trials.grade.tolist() == ["good", "fair", "good", "fair"]
+    assert trials.untimed_ms[1] == pytest.approx(300, abs=0.01)
 
 
 def test_latency_by_stage(study):

@@ -222,7 +222,7 @@ def grades(study: Study) -> Section:
     if len(listed) < len(trials):
         note += f" These are the worst {len(listed)}; `freemovr export --table trials` gives all."
     limits = [
-        (label, *(f"{limit:g}" for limit in LIMITS[name]))
+        (label, *(f"{limit:g}".replace("inf", "never") for limit in LIMITS[name]))
         for name, label in (
             ("error_p95_deg", "Error, 95th percentile (°)"),
             ("unwanted_lag_ms", "Measured lag less added lag (ms)"),
@@ -231,6 +231,7 @@ def grades(study: Study) -> Section:
             ("stalled_percent", "Time stalled (%)"),
             ("blank_ms", "Time without the trial's world (ms)"),
             ("unrecorded_ms", "Time whose frames are missing from the recording (ms)"),
+            ("untimed_ms", "Time in which it is not known when frames were shown (ms)"),
             ("true_error_p95_deg", "Simulations: true total error, 95th percentile (°)"),
             ("far_off_ms", "Simulations: time with that over 5°, or facing backwards (ms)"),
         )

@@ -9,6 +9,12 @@ from freemovr_analysis.report.blocks import Card, Figure, Grid, Section, Text, c
 from freemovr_analysis.report.quality import SPREAD, spread
 from freemovr_analysis.study import Study
 
+_SWAP_DOUBTS = {
+    "unknown": "not always known",
+    "headless": "timed with no screen",
+    "inferred": "inferred",
+}
+"""The worst first."""
 _BAD_RESIDUAL_PX = 1.5
 _BAD_RESIDUAL_RATIO = 3
 
@@ -21,6 +27,9 @@ def latency(study: Study) -> Section:
         if not study.simulated and not all(d.delay_measured for d in study.rig.displays):
             basis["display"] = "assumed"
         kind = "modelled" if study.simulated else f"measured; display delay {basis['display']}"
+        if doubt := next((each for each in _SWAP_DOUBTS if each in found.swap_bases), None):
+            basis["draw"] = _SWAP_DOUBTS[doubt]
+            kind = f"swaps {basis['draw']}; display delay {basis['display']}"
         rows = [(STAGES[name], *spread(v, 1e3), basis[name]) for name, v in stages.items()]
         medians_ms = {name: 1e3 * values.quantile(0.5) for name, values in stages.items()}
         section.summary = {"latency_basis": kind, "latency_stages_ms": medians_ms}

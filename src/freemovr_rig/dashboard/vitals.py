@@ -33,6 +33,7 @@ class DisplayVitals:
     name: str
     showing: str
     delay_measured: bool
+    swap_basis: str
     stages_ms: dict[str, float]
     """Medians of the latest frames. NaN where unknown, as while no animal is focal."""
     total_ms: float
@@ -128,6 +129,7 @@ class Vitals:
             name,
             peer.values.get("showing", "") if peer and peer.state != "silent" else "",
             settings.delay_measured,
+            peer.values.get("swap_basis", "") if peer else "",
             stages_ms,
             swapped_ms + stages_ms["display"],
             *now,

@@ -10,11 +10,15 @@ const STAGES = {
   display: ["Display", "Buffer swap to light"],
 };
 
+const SWAP_DOUBTS = { unknown: "swap times unknown", inferred: "swap times inferred" };
+
 const cell = (text, className) => element("td", className, text);
 
 export function showLatency({ rig, run, vitals, history }) {
   const slowest = vitals.displays.reduce((a, b) => (b.total_ms > a.total_ms ? b : a));
   let basis = slowest.delay_measured ? "measured" : "display delay assumed: run freemovr latency";
+  const doubt = Object.keys(SWAP_DOUBTS).find((each) => vitals.displays.some((d) => d.swap_basis === each));
+  if (doubt) basis = slowest.delay_measured ? SWAP_DOUBTS[doubt] : `${SWAP_DOUBTS[doubt]}; ${basis}`;
   if (!known(slowest.total_ms)) basis = "known once an animal is focal";
   say("basis", run.simulated ? "modelled: no hardware is timed" : basis);
   say("total", milliseconds(slowest.total_ms));
