@@ -3,9 +3,12 @@
     python benchmarks/latency.py [--json] [--real-time] [--seconds 20]
 
 Five 640x512 cameras film two flies. The whole rig runs: tracker, experiment, recorder, dashboard
-and one headless display at 120 Hz. It runs once with cameras at 100 fps, and once with them locked
-to the display. With --real-time, it runs once more with the dashboard open and a busy process
-beside it. It needs 500 MB of temporary disk, and a quiet computer.
+and one headless display at 120 Hz. It needs 500 MB of temporary disk, and a quiet computer.
+
+    quiet    The cameras are movies at 100 fps, for which the loop's own threads wake.
+    locked   They run at 120 fps, locked to the display.
+    drivers  As quiet, but a Python thread wakes for each image, as with real cameras.
+    busy     Only with --real-time: as quiet, with the dashboard open and a busy process.
 """
 
 import argparse
@@ -13,7 +16,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -22,6 +24,7 @@ from pathlib import Path
 import numpy as np
 from movie_rig import movie_rig
 
+from flydra_tracker.cameras.movie import AS_DRIVER_VARIABLE
 from freemovr_rig.master import ros_graph
 from support.dashboard import watching
 from support.live_rig import LiveRig, wait_until
@@ -29,6 +32,7 @@ from support.ros import stop
 
 RATE_HZ, REFRESH_HZ = 100, 120
 SETTLE_S = 8
+CASES = ["quiet", "locked", "drivers", "busy"]
 PRIORITIES = {"tracker": {"priority": 60}, "display_left": {"priority": 50}}
 STAGES = {
     "detect": "Detection, summed over cameras",
@@ -41,14 +45,14 @@ STAGES = {
 }
 
 
-def measure(rig: LiveRig, seconds: float, *, busy: bool) -> dict[str, float]:
+def measure(rig: LiveRig, seconds: float, case: str) -> dict[str, float]:
     """Each stage's median and 99th percentile, in milliseconds."""
-    rig.run()
+    rig.run(**{AS_DRIVER_VARIABLE: "1"} if case == "drivers" else {})
     wait_until(lambda: len(rig.table("tracker_timing")))
     with ExitStack() as load:
-        if busy:
+        if case == "busy":
             load.enter_context(watching(rig))
-            load.callback(stop, subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+            load.callback(stop, subprocess.Popen(["sh", "-c", "while :; do :; done"]))
         began_s = time.time() + SETTLE_S
         time.sleep(SETTLE_S + seconds)
         # Of its last 500 arrivals. Some meet the start of the process that asks.
@@ -86,7 +90,7 @@ def run_case(case: str, seconds: float, *, real_time: bool) -> dict[str, float]:
         movie_rig(Path(folder), **film, **rates, **sections) as rig,
     ):
         os.sync()  # or the movies would still be on their way to the disk
-        return measure(rig, seconds, busy=case == "busy")
+        return measure(rig, seconds, case)
 
 
 def hop_ms() -> float:
@@ -101,10 +105,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=20, help="measured in each run")
     parser.add_argument("--real-time", action="store_true", help="give the hot threads priority")
-    parser.add_argument("--only", choices=["quiet", "locked", "busy"], help="run this case alone")
+    parser.add_argument("--only", choices=CASES, help="run this case alone")
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
-    cases = [given.only] if given.only else ["quiet", "locked", "busy"][: 2 + given.real_time]
+    cases = [given.only] if given.only else CASES[: 3 + given.real_time]
     results = {case: run_case(case, given.seconds, real_time=given.real_time) for case in cases}
     if given.json:
         flat = {

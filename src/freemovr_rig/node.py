@@ -34,7 +34,7 @@ from freemovr_rig.keeper import STOP_PATIENCE_S, Pulse
 from freemovr_rig.links import Caller, Links
 from freemovr_rig.master import NOT_FOR_A_REAL_RIG, SIM_TIME
 from freemovr_rig.parameters import MEMORY, Parameters
-from freemovr_rig.processes import hurry, pin, set_on_signals
+from freemovr_rig.processes import give_way, hurry, pin, set_on_signals
 from freemovr_rig.remote_log import RemoteLog, ScreenLog, finish_showing
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ class Node:
         sys.setswitchinterval(0.0005)
         # A run's clock is its nodes' own affair: /use_sim_time would outlast it on a lab's master.
         self.simulated, simtime._is_use_simtime = False, lambda: self.simulated
+        if kind in ("dashboard", "experiment"):
+            give_way()  # or, woken by the tracks, they would interrupt the sending of them
         rospy.init_node(kind, disable_signals=True)
         self.stopping = threading.Event()
         set_on_signals(self.stopping, (signal.SIGINT, signal.SIGTERM))
@@ -169,11 +171,11 @@ class Node:
         self._pulse.note_has_run()
         self._pulse.allow(supervision.hang_s * (20 if slow_when_simulated * self.simulated else 1))
 
-    def hurry(self) -> None:
-        """Gives the node's priority to this thread, which stands between an image and a frame."""
+    def hurry(self, *, unasked: bool = True) -> None:
+        """Gives this thread the node's priority. With none, and if `unasked`, short turns."""
         if not (self.simulated or vars(self._hurried)):
-            self._hurried.done = True
-            if refusal := hurry(self._process.priority):
+            self._hurried.done, priority = True, self._process.priority
+            if (priority or unasked) and (refusal := hurry(priority)):
                 self.complain("priority", refusal)
 
     @property

@@ -1,11 +1,10 @@
 """Copies of a node's camera images for the dashboard, made only while something listens."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from flydra_tracker.loop import FrameLoop
 from freemovr.arrays import Image
 from freemovr.observations import Detections
 from freemovr_rig import messages, topics
+from freemovr_rig.processes import give_way
 
 PREVIEW_WIDTH_PX = 320
 PREVIEW_EVERY_S = 0.5
@@ -72,9 +72,7 @@ def previewing(cameras: FrameLoop) -> Iterator[None]:
 
 
 def _keep_sending(cameras: FrameLoop, feeds: list[_Feed], closing: threading.Event) -> None:
-    # At the lowest priority it would be kept waiting, at times with Python's lock in hand.
-    with suppress(OSError):
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    give_way()  # at the lowest priority it would be kept waiting, with Python's lock in hand
     rest_s = 0.0
     while feeds:
         feed = min(feeds, key=lambda each: each.due_s)

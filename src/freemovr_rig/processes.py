@@ -51,6 +51,12 @@ def pin(cpus: Sequence[int]) -> str | None:
     return None
 
 
+def give_way() -> None:
+    """This thread, and those that it starts, no longer take a core from another as they wake."""
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def hurry(priority: int | None) -> str | None:
     """Applies to this thread alone, and not to those that it starts. Returns as `pin` does.
 

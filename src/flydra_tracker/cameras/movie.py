@@ -1,5 +1,6 @@
 """Movies as cameras."""
 
+import os
 import time
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -12,6 +13,8 @@ from freemovr.arrays import Image
 from freemovr.errors import InputError
 from freemovr.formats.movies import Movie
 
+AS_DRIVER_VARIABLE = "FREEMOVR_MOVIES_AS_DRIVERS"
+"""If set, a Python thread wakes for each image when it is due, as a camera's driver does."""
 _AHEAD = 2.6
 """By so many periods an image is read before it is due, which puts decoding between frames."""
 
@@ -60,10 +63,14 @@ class MovieSource(CameraSource):
         self._playback = playback
         self._next: tuple[float, Image] | None = next(self._images)
         self._movie, self._period_s, self._due_at_s = movie, 1 / frame_rate_hz, -inf
+        self._as_driver = bool(os.environ.get(AS_DRIVER_VARIABLE))
         playback.first_s = min(playback.first_s, self._next[0])
 
     def read(self, timeout_s: float) -> Grab | None:
-        end_at_s, lead_s = time.monotonic() + timeout_s, _AHEAD * self._period_s
+        end_at_s, lead_s = (
+            time.monotonic() + timeout_s,
+            (_AHEAD % 1 if self._as_driver else _AHEAD) * self._period_s,
+        )
         if self._next is None:
             if not _sleep_until(self._due_at_s + self._period_s - lead_s, end_at_s):
                 return None
@@ -76,11 +83,13 @@ class MovieSource(CameraSource):
             self._playback.due_s(self._next[0]),
             self._playback.due_at_s(self._next[0]),
         )
-        if not _sleep_until(due_at_s - lead_s, end_at_s):
+        if not _sleep_until(due_at_s - lead_s * (not self._as_driver), end_at_s):
             return None
         image, self._next, self._due_at_s = self._next[1], None, due_at_s
         late_s = max(time.monotonic() - due_at_s, 0.0)
-        return Grab(image, Timing(due_s + late_s, due_s), due_at_s + late_s)
+        return Grab(
+            image, Timing(due_s + late_s, due_s), None if self._as_driver else due_at_s + late_s
+        )
 
     def close(self) -> None:
         self._images, self._next = iter(()), None

@@ -49,6 +49,8 @@ class PythonLoop {
       Fill(*shot, found, dtypes_);
     }
     parcels_.emplace(shot->ticket, parcel);
+    // The thread that this wakes may take the core, and other cameras' drivers need the lock.
+    const py::gil_scoped_release released;
     loop.Put(shot);
   }
 
