@@ -246,3 +246,16 @@ def test_an_older_recording_keeps_its_plugins_table_of_heads(tmp_path):
     opened = Recording(tmp_path)
     assert opened["heads"].angle.tolist() == [0.5, 1.5]
     assert opened[TABLES["heads"]].y.tolist() == [0.2]
+
+
+def test_results_that_a_restarted_experiment_sends_again_are_written_once(tmp_path):
+    def trial(number, reason):
+        return (number, 0, "a", 1, 0.0, 0, -1, "{}", 1.0, 9, reason, True)
+
+    with writer(tmp_path / "run", live=True) as log:
+        for last in (0, 1):
+            log.add(TABLES["trials"], [trial(n, f"sent {last}") for n in range(last + 1)])
+            log.add(TABLES["measures"], [(0, name, 1.0, "", "", 0.0) for name in "ab"])
+    recording = Recording(tmp_path / "run")
+    assert recording["trials"].reason.tolist() == ["sent 0", "sent 1"]
+    assert recording["measures"].name.tolist() == ["a", "b"]

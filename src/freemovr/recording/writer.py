@@ -6,8 +6,8 @@ import queue
 import threading
 import time
 import zlib
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -24,6 +24,7 @@ from freemovr.recording.manifest import FORMAT_VERSION, MANIFEST_FILE, read_mani
 from freemovr.recording.table import Table
 from freemovr.recording.table_file import TableFile
 from freemovr.recording.tracking_tables import SMOOTHED
+from freemovr.recording.trial_tables import MEASURES, TRIALS
 from freemovr.version import VERSION
 
 FLUSH_INTERVAL_S = 0.5
@@ -33,6 +34,7 @@ MAX_WAITING_BYTES = 16 * 2**20
 """Of each table, while the disk is full."""
 SLOW_S = 3.0
 CLOSING_PATIENCE_S = 20.0
+_KEY_COLUMNS = {TRIALS.name: 1, MEASURES.name: 2}
 _REMEDY = "Free space, or record to another disk."
 
 
@@ -100,6 +102,7 @@ class RecordingWriter(Log):
         self._files: dict[str, TableFile] = {}
         self._pending: queue.Queue[tuple[Table, Rows] | None]
         self._pending = queue.Queue(0 if live else MAX_PENDING)
+        self._recent_keys: deque[tuple[Any, ...]] = deque(maxlen=1000)
         self._own: set[Table] = set()
         self._inherited = own_tables(manifest, folder / MANIFEST_FILE)
         self._lost = Counter[str](manifest.get("lost_rows", {}))
@@ -116,12 +119,22 @@ class RecordingWriter(Log):
         ours, table = known is table or known == table, stored(table, self._inherited)
         if not ours:
             rows = self._own_rows(table, rows)
+        elif self._live and table.name in _KEY_COLUMNS:
+            rows = [row for row in rows if self._is_new(table.name, row)]
         # Trials, events and the other small tables have a reserve.
         room = MAX_PENDING if table.file.endswith(".gz") or table is TRUTH else 2 * MAX_PENDING
         if self._live and self._pending.qsize() >= room:
             self.count_lost(table.name, sum(1 for _ in rows))
         else:
             self._pending.put((table, rows))
+
+    def _is_new(self, table_name: str, row: Sequence[Any]) -> bool:
+        """A restarted experiment sends again those results that had not yet reached the disk."""
+        with self._lock:
+            if (key := (table_name, *row[: _KEY_COLUMNS[table_name]])) in self._recent_keys:
+                return False
+            self._recent_keys.append(key)
+            return True
 
     def count_lost(self, table_name: str, rows: int) -> None:
         with self._lock:
