@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from flydra_tracker.cameras.crop import uncropped
+from flydra_tracker.cameras.drivers import RosOpener
 from flydra_tracker.cameras.stills import Stills
 from flydra_tracker.options import check_mask_names
 from freemovr.arrays import Image
@@ -23,7 +24,9 @@ def check_output(out: Path, movie: Path | None) -> None:
         raise InputError(f"--out {out} would land among the input's images. Choose another place.")
 
 
-def open_images(movie: Path | None, rig: Rig | None, camera: str | None) -> tuple[str, Images]:
+def open_images(
+    movie: Path | None, rig: Rig | None, camera: str | None, open_ros: RosOpener | None = None
+) -> tuple[str, Images]:
     """The camera's name, which chooses its mask, and its images."""
     if rig:
         names = rig.camera_system.names
@@ -40,7 +43,7 @@ def open_images(movie: Path | None, rig: Rig | None, camera: str | None) -> tupl
         return camera or str(movie), (image for _, image in open_movie(movie))
     if rig is None or camera is None:
         raise InputError("Give a movie, or --rig and --camera to look through a camera.")
-    return camera, _live_images(rig, camera)
+    return camera, _live_images(rig, camera, open_ros)
 
 
 def _movie_images(path: Path, rig: Rig, name: str) -> Images:
@@ -51,9 +54,9 @@ def _movie_images(path: Path, rig: Rig, name: str) -> Images:
         yield uncropped(name, image, size_px, offset_px) if offset_px else image
 
 
-def _live_images(rig: Rig, name: str) -> Images:
+def _live_images(rig: Rig, name: str, open_ros: RosOpener | None) -> Images:
     camera = rig.camera_system[name]
     size_px = camera.width, camera.height
-    with Stills(rig.cameras, name, size_px) as stills, suppress(EOFError):
+    with Stills(rig.cameras, name, size_px, open_ros) as stills, suppress(EOFError):
         while True:
             yield stills.next()

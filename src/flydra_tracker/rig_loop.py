@@ -1,7 +1,10 @@
 """The loop as a rig file describes it, and the rows that a recording keeps of it."""
 
+import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
+from statistics import median_low
 
 from flydra_tracker.keypoints import KeypointRecorder
 from flydra_tracker.loop import Detectors, FrameLoop, Outcome, make_detectors
@@ -35,7 +38,7 @@ class RigLoop(FrameLoop):
         now: Callable[[], float] = time.time,
         first_obj_id: int = 1,
     ) -> None:
-        rate_hz = rig.cameras.frame_rate_hz
+        rate_hz = rig.steady_frame_rate_hz
         self.tracker = Tracker(
             rig.camera_system, rig.tracker, rate_hz, log=log, first_obj_id=first_obj_id
         )
@@ -48,15 +51,28 @@ class RigLoop(FrameLoop):
             now=now,
         )
         self._keypoints = KeypointRecorder.of_rig(rig)
+        self._timings: deque[tuple[int, int, float, float]] = deque(maxlen=100)
 
     def record(self, outcome: Outcome, published_s: float) -> None:
         """A late image's blobs are kept too, so that tracking the recording again has them all."""
         log, (frame, exposure_s, images) = self._log, outcome.bundle
         if tracks := outcome.tracks:
-            stamps = (frame, exposure_s, max(image.received_s for image in images), published_s)
+            received_s = max(image.received_s for image in images)
+            stamps = (frame, exposure_s, received_s, published_s)
+            if not math.isnan(published_s):
+                delays_s = (received_s - exposure_s, published_s - received_s)
+                self._timings.append((frame, len(images), *delays_s))
             compute_s = (sum(outcome.detect_s), outcome.track_s)
             log.add(TRACKER_TIMING, [(*stamps, len(images), *compute_s)])
             log_tracks(log, tracks)
             self._keypoints.log(log, [(tracks.associations, images)])
         for image in images:
             log.add_detections(self._indices[image.camera], image)
+
+    def figures(self) -> dict[str, object]:
+        """The last frame that was recorded, and medians of the latest. Any thread may call it."""
+        if not (timings := list(self._timings)):
+            return {}
+        _, cameras, camera_s, tracker_s = map(median_low, zip(*timings, strict=True))
+        times_ms = {"camera_ms": round(camera_s * 1e3, 3), "tracker_ms": round(tracker_s * 1e3, 3)}
+        return {"frame": timings[-1][0], "cameras": cameras, **times_ms}

@@ -79,7 +79,8 @@ class Latency:
 
     def _add_timing(self, timing: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         camera_s = timing.received_s - timing.exposure_s
-        tracker_s = timing.published_s - timing.received_s
+        # A frame that was overtaken, and not sent, took effect with the next.
+        tracker_s = timing.published_s.bfill() - timing.received_s
         self.stages["camera"].add(camera_s)
         self.stages["tracker"].add(tracker_s)
         self._check_order("a camera and its computer", camera_s)

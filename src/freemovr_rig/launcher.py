@@ -23,14 +23,7 @@ from freemovr_rig.graph import (
     launch_file,
     rig_nodes,
 )
-from freemovr_rig.master import (
-    MASTER_ERRORS,
-    NOT_FOR_A_REAL_RIG,
-    SIM_TIME,
-    Master,
-    ros_environment,
-    ros_graph,
-)
+from freemovr_rig.master import MASTER_ERRORS, SIM_TIME, Master, ros_environment, ros_graph
 from freemovr_rig.resuming import memories, require_same_run, setup_digest
 from freemovr_rig.supervisor import TICK_S, Supervisor, stop_request
 
@@ -165,8 +158,8 @@ def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
 def _require_room(master: Master, key: str, *, simulated: bool) -> None:
     """Nodes of one name replace each other, and a master has only one /clock."""
     others = master.live_providers(topics.APPEND_SERVICE)
-    if not simulated and master.get(SIM_TIME):
-        raise InputError(f"{master.uri}: {NOT_FOR_A_REAL_RIG}")
+    if not simulated:
+        master.require_wall_clock()
     if others and simulated:
         raise InputError(
             f"Another rig is running on {master.uri}, and a simulation cannot share a master. "

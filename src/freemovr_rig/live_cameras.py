@@ -1,7 +1,7 @@
 """A node's own cameras, and the loop that they feed."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 
 from flydra_tracker.cameras import CameraGroup
@@ -11,8 +11,7 @@ from flydra_tracker.sync import FrameNumberer, log_losses
 from freemovr_rig.images import open_image_topic
 from freemovr_rig.node import Node
 from freemovr_rig.numbering import last_frame
-
-IDLE_S = 0.1
+from freemovr_rig.previews import previewing
 
 
 def own_detectors(node: Node) -> Detectors:
@@ -35,7 +34,7 @@ def own_numberer(node: Node) -> FrameNumberer:
 
 @contextmanager
 def filming(node: Node, loop: FrameLoop, take: Callable[[], object]) -> Iterator[CameraGroup]:
-    """Starts the node too. `take` gets the last outcomes, once the loop has closed."""
+    """`take` gets the last outcomes, once the loop has closed."""
     cameras = CameraGroup(
         *(node.rig.cameras, loop.sizes_px, loop.put, loop.numberer),
         with_box=node.parameters.cameras and not node.parameters.computer,
@@ -44,10 +43,11 @@ def filming(node: Node, loop: FrameLoop, take: Callable[[], object]) -> Iterator
         now=node.rig_clock.local_s,
         hurry=node.hurry,
     )
-    with closing(loop):
-        loop.start(node.hurry)
-        with cameras:
-            node.start()
+    loop.start(node.hurry)
+    try:
+        with cameras, previewing(loop):
             yield cameras
-    take()
-    log_losses(node.log, node.now_s(), loop.counts)
+    finally:
+        loop.close()
+        take()
+        log_losses(node.log, node.now_s(), loop.counts)

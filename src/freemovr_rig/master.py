@@ -77,6 +77,10 @@ class Master:
         self._process: subprocess.Popen[bytes] | None = None
         self._misses = 0
 
+    def require_wall_clock(self) -> None:
+        if self.get(SIM_TIME):
+            raise SetupError(f"{self.uri}: {NOT_FOR_A_REAL_RIG}")
+
     def answers(self) -> bool:
         try:
             self.proxy.getPid(CALLER)

@@ -44,6 +44,7 @@ CLOCK_START_S = 1e-5
 """The first time on /clock: to ROS, the time 0 means that there is no clock yet."""
 RECEIVE_BUFFER_BYTES = 2**22
 """rospy drops stale messages only among those that one read of this size brings."""
+IDLE_S = 0.1
 _COMPLAINT_INTERVAL_S = 10.0
 
 Data = TypeVar("Data")
@@ -55,8 +56,8 @@ class Node:
         sys.setswitchinterval(0.0005)
         # A run's clock is its nodes' own affair: /use_sim_time would outlast it on a lab's master.
         self.simulated, simtime._is_use_simtime = False, lambda: self.simulated
-        if kind in ("dashboard", "experiment"):
-            give_way()  # or, woken by the tracks, they would interrupt the sending of them
+        if kind == "dashboard":
+            give_way()  # or, woken by the tracks, it would interrupt the sending of them
         rospy.init_node(kind, disable_signals=True)
         self.stopping = threading.Event()
         set_on_signals(self.stopping, (signal.SIGINT, signal.SIGTERM))
@@ -170,6 +171,12 @@ class Node:
         self.links.save_soon()
         self._pulse.note_has_run()
         self._pulse.allow(supervision.hang_s * (20 if slow_when_simulated * self.simulated else 1))
+
+    def idle(self, until: Callable[[], bool] = bool) -> None:
+        """Starts a node whose work is all done on other threads."""
+        self.start()
+        while self.running and not until():
+            self.stopping.wait(IDLE_S)
 
     def hurry(self, *, unasked: bool = True) -> None:
         """Gives this thread the node's priority. With none, and if `unasked`, short turns."""

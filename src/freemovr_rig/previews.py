@@ -52,7 +52,6 @@ class _Feed:
 
 @contextmanager
 def previewing(cameras: FrameLoop) -> Iterator[None]:
-    """Enter it after `Node.start`."""
     small = rospy.Publisher(topics.CAMERA_PREVIEWS, msg.CameraPreview, queue_size=5)
     feeds = []
     for name in cameras.sizes_px:

@@ -64,7 +64,8 @@ def hurry(priority: int | None) -> str | None:
     """
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
-    if number := _SCHED_SETATTR.get(platform.machine()):
+    ordinary = os.sched_getscheduler(0) == os.SCHED_OTHER  # and not started by chrt, say
+    if ordinary and (number := _SCHED_SETATTR.get(platform.machine())):
         nice = os.getpriority(os.PRIO_PROCESS, 0)
         wish = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, _RESET_ON_FORK, nice, 0, _TURN_NS, 0, 0)
         libc.syscall(number, 0, wish, 0)

@@ -1,6 +1,6 @@
 """The tracker's node where another system tracks: Braid, Flydra or motion capture."""
 
-import threading
+import queue
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -24,7 +24,6 @@ from freemovr_rig.pose_screen import PoseScreen
 from freemovr_rig.track_publishers import TrackPublishers
 from freemovr_rig.track_senders import log_relayed
 
-_IDLE_S = 0.1
 _POLL_S = 0.02
 
 Forward = Callable[[Iterable[Tracks]], None]
@@ -36,6 +35,7 @@ def relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishe
     body_length_m, used_ids = rig.body_length_m, claim_ids(node.memory)
 
     def forward(batch: Iterable[Tracks]) -> None:
+        node.hurry()
         for theirs in batch:
             tracks = replace(theirs, frame=frames.number(theirs.frame, theirs.exposure_s))
             # Bodies that their source names, or whose tracker went on, are the same animals.
@@ -51,18 +51,14 @@ def relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishe
     elif source.kind == "flydra":
         kind, read = flydra_mainbrain_super_packet, SuperPacketReader(body_length_m).read
         node.subscribe(source.topic, kind, read, forward, queue_size=100, publishers=1)
-        node.start()
-        while node.running:
-            node.stopping.wait(_IDLE_S)
+        node.idle()
     else:
         braid = BraidStream(
             source.url, expected=rig.camera_system, log=node.log, body_length_m=body_length_m
         )
         with ThreadPoolExecutor(1) as pool, closing(braid):
-            node.start()
             relaying = pool.submit(forward, braid)
-            while node.running and not relaying.done():
-                node.stopping.wait(_IDLE_S)
+            node.idle(until=relaying.done)
         relaying.result()
 
 
@@ -71,27 +67,23 @@ def _follow_poses(node: Node, source: ExternalTrackerSettings, forward: Forward)
     screen = PoseScreen(
         source, lambda text: node.log.add_event(node.now_s(), node.name, "warning", text)
     )
-    lock = threading.Lock()
-
-    def take(poses: Iterable[BodyPose]) -> None:
-        with lock:
-            forward(tracker.update(screen.passed(poses), node.now_s()))
-
+    inbox, port = queue.SimpleQueue[Iterable[BodyPose]](), None
     if source.kind == "pose_stamped":
         for topic in source.topics:
             read = partial(read_pose_stamped, topic)
-            node.subscribe(topic, PoseStamped, read, take, queue_size=100, publishers=1)
-        node.start()
-        while node.running:
-            node.stopping.wait(_POLL_S)
-            take(())
-        return
-    with closing(PoseSocket(source.address, source.port, _POLL_S)) as port:
-        node.start()
-        while node.running:
-            datagram, poses = port.receive(), []
-            try:
-                poses = [] if datagram is None else read_poses_json(datagram)
-            except InputError as error:
-                node.complain("datagram", f"{error}")
-            take(poses)
+            node.subscribe(topic, PoseStamped, read, inbox.put, queue_size=100, publishers=1)
+    else:
+        port = PoseSocket(source.address, source.port, _POLL_S)  # it closes with the process
+    node.start()
+    while node.running:
+        poses: Iterable[BodyPose] = ()
+        try:
+            if port is None:
+                poses = inbox.get(timeout=_POLL_S)
+            elif (datagram := port.receive()) is not None:
+                poses = read_poses_json(datagram)
+        except InputError as error:
+            node.complain("datagram", f"{error}")
+        except queue.Empty:
+            pass
+        forward(tracker.update(screen.passed(poses), node.now_s()))

@@ -17,13 +17,12 @@ from freemovr_rig.master import ros_graph
 def topic_cameras() -> Iterator[RosOpener]:
     """Joins the master in ROS_MASTER_URI when the first topic is opened."""
     with ExitStack() as stack:
-        joined = False
+        opened: list[str] = []
 
         def open_topic(name: str, settings: CameraSettings) -> CameraSource:
-            nonlocal joined
-            if not joined:
+            if not opened:
                 _join(stack, name)
-                joined = True
+            opened.append(name)
             from freemovr_rig.images import open_image_topic
 
             return open_image_topic(None, name, settings)

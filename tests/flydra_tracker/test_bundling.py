@@ -95,11 +95,11 @@ def test_in_a_replay_late_repeated_missing_and_overtaken_images_cost_at_most_the
 
 
 def test_a_camera_that_keeps_dropping_out_is_named_ever_more_rarely_and_last_for_good():
-    images = [image(n, k) for k in range(8000) for n in "ab"]
+    images = [image(n, k) for k in range(4250) for n in "ab"]
     images += [image("c", k, 0.001) for k in range(4000) if k % 20 < 12]
     said = [each for each in run(images)[1] if " Hz." not in each]
-    assert [("is silent" in each) for each in said] == [True, False] * 3 + [True]
-    assert "200 times by frame" in said[-1]
+    assert [("silent" in each) for each in said] == [True, False] * 3 + [True]
+    assert "ever since frame 3994" in said[-1]
 
 
 @pytest.mark.parametrize("restarts", [False, True])

@@ -201,17 +201,24 @@ def test_a_backlog_is_all_tracked_but_not_all_sent_and_no_python_runs_meanwhile(
     assert calls.count("examine") <= 3 * calls.count("settle") and len(calls) < 180 * 2
 
 
+CARD = threading.Lock()
+
+
 class Slow(Finder):
     fails: bool = False
+    every: int = 1
+    _calls: int = 0
 
     def find(self, image):
-        time.sleep(0.03)
+        self._calls += 1
+        with CARD:
+            time.sleep(0.03 * (self._calls % self.every == 0))
         return 1 / 0 if self.fails else []
 
 
-def slow_loop(finder):
+def slow_loop(finder, lenses=LENSES):
     settings = DetectorSettings(finder={"name": "slow", "keypoints": ["a"], "body": ["a"]})
-    detectors = {c.name: FinderDetector(finder, settings, *c.size, camera=c.name) for c in LENSES}
+    detectors = {c.name: FinderDetector(finder, settings, *c.size, camera=c.name) for c in lenses}
     return make_loop(detectors=detectors, mode="stamps", live=True)
 
 
@@ -233,6 +240,39 @@ def test_a_detector_that_cannot_keep_up_skips_to_the_newest_frame_in_every_camer
         loop.warn_of_losses(0.0)
     said = [row["message"] for row in log.rows["events"]]
     assert sum("Detection fell behind" in each for each in said) == len(LENSES)
+
+
+def film_slowly(finder, lenses):
+    """The other cameras' blobs come from elsewhere."""
+    (loop, log), outcomes = slow_loop(finder, lenses), []
+    image = LENSES[0].image(None)
+    with closing(loop):
+        loop.start()
+        for frame in range(200):
+            for lens in LENSES:
+                if lens in lenses:
+                    loop.put(lens.name, Grab(image, Timing(frame / 100, frame / 100)))
+                else:
+                    loop.put_found(blobs(lens, frame), 0.0)
+            outcomes += loop.take()
+            loop.warn_of_losses(0.0)
+            time.sleep(0.01)
+    said = " ".join(row["message"] for row in log.rows["events"])
+    return [each.bundle for each in outcomes + loop.take() if each.framed], loop, said
+
+
+@pytest.mark.parametrize("every", [1, 4])
+def test_slow_finders_that_share_a_card_stay_in_step_even_if_their_cost_is_uneven(every):
+    bundles, loop, said = film_slowly(Slow(every=every), LENSES)
+    later = [len(each.detections) for each in bundles if each.frame > 80]
+    assert later.count(3) > 0.7 * len(later) and "silent" not in said
+    assert loop.counts["cam-1"]["dropped"] > 50
+
+
+def test_blobs_from_another_computer_are_never_skipped():
+    _, loop, said = film_slowly(Slow(), LENSES[:1])
+    assert "behind camera 'cam-1'" in said and not loop.counts["cam-2"]["dropped"]
+    assert loop.counts["cam-2"]["used"] + loop.counts["cam-2"]["late"] == 200
 
 
 def test_a_finders_error_reaches_the_thread_that_takes():

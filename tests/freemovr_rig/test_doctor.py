@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from display_server import Monitor
-from flydra_tracker.cameras import Grab, Timing
+from flydra_tracker.cameras import Timing
 from freemovr import Camera, load_rig
 from freemovr.rig.displays import DisplaySettings
 from freemovr_rig import disk
@@ -166,11 +166,9 @@ def test_only_the_rigs_own_cameras_are_opened_and_none_on_the_network(monkeypatc
     ],
 )
 def test_a_cameras_images_are_judged(level, rate_hz, age_s, words):
-    film = cameras.Film([], end_s=float("inf"))
-    for time_s in 1 + np.arange(20) / rate_hz:
-        image = level and np.full((6, 8), level, np.uint8)
-        film.add_image(Grab(image, Timing(time_s + age_s, time_s)))
-    assert words in cameras.judge(Camera("a", 8, 6, np.eye(3, 4)), film, 100).message
+    timings = [level and Timing(time_s + age_s, time_s) for time_s in 1 + np.arange(20) / rate_hz]
+    image = level and np.full((6, 8), level, np.uint8)
+    assert words in cameras.judge(Camera("a", 8, 6, np.eye(3, 4)), image, timings, 100).message
 
 
 def test_bandwidth_is_held_against_the_computers_own_links(tmp_path):

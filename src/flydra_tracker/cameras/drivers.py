@@ -47,7 +47,7 @@ def open_camera(
         source = open_ros(name, settings)
     else:
         raise SetupError(
-            f"Camera {name!r} is a ROS topic, which only `freemovr run` can open. "
-            "Or give it another driver under cameras.devices."
+            f"Camera {name!r} is a ROS topic, and this program has not joined ROS. "
+            "Give it another driver under cameras.devices."
         )
     return CroppedSource(name, source, size_px, offset_px) if size_px and offset_px else source

@@ -13,7 +13,7 @@ from flydra_tracker.cameras.playback import Playback
 from flydra_tracker.cameras.source import CameraLost, CameraSource, Grab
 from flydra_tracker.sync import FrameNumberer, TriggerBox
 from flydra_tracker.sync.clocks import Timing
-from flydra_tracker.sync.losses import Throttle
+from flydra_tracker.sync.losses import LASTING_S, Throttle
 from freemovr.errors import SetupError
 from freemovr.recording import Log
 from freemovr.rig.cameras import CamerasSettings
@@ -168,9 +168,12 @@ class CameraGroup:
 
     def _reopen(self, name: str, error: CameraLost) -> None:
         self._close_source(name)
-        said = False
+        said, lost_at_s = False, time.monotonic()
         while True:
-            if not said and (said := self._throttle.allows(name, time.monotonic())):
+            at_s = time.monotonic()
+            if not said and (
+                said := self._throttle.allows(name, at_s) or at_s - lost_at_s > LASTING_S
+            ):
                 message = f"Camera {name!r} is lost, and will rejoin when it is back. {error}"
                 self._log.add_event(self._now(), "cameras", "warning", message)
             if self._closing.wait(REOPEN_EVERY_S):

@@ -87,14 +87,18 @@ double Bundler::deadline() const {
   for (size_t index = 0; index < cameras_.size(); ++index) {
     const Member& camera = cameras_[index];
     const bool promised = camera.promised.count(frame);
-    if (open.shots[index] || !(camera.attendance.present || settings_.patient)) continue;
+    if (open.shots[index]) continue;
     if (promised && settings_.patient) return INFINITY;
-    // In a replay, an image may be overtaken by the next.
-    if (!promised && camera.last_frame > frame + settings_.patient) continue;
-    const double wait_s = promised ? settings_.max_wait_s : camera.attendance.wait_s;
-    // Without half of the cameras, it closes once those that are missing have fallen silent.
+    // Without half of the cameras, the wait begins once those that are missing have fallen silent.
     const double silent_at = std::max(open.opened_at, camera.heard_at + settings_.period_s);
-    latest = std::max(latest, std::min(open.quorum_at + wait_s, silent_at + settings_.max_wait_s));
+    const double last_at = std::min(open.quorum_at, silent_at) + settings_.max_wait_s;
+    // In a replay, an image may be overtaken by the next.
+    const bool passed = camera.last_frame > frame + settings_.patient;
+    if (promised) {
+      latest = std::max(latest, last_at + detection_s_);
+    } else if (!passed && (camera.attendance.present || settings_.patient)) {
+      latest = std::max(latest, std::min(open.quorum_at + camera.attendance.wait_s, last_at));
+    }
   }
   return latest;
 }
@@ -116,7 +120,8 @@ std::optional<Bundle> Bundler::Close(double now) {
       continue;
     }
     ++attendance.missing;
-    if (camera.last_frame > bundle.frame || open.flushed) continue;
+    const bool in_hand = camera.promised.lower_bound(bundle.frame) != camera.promised.end();
+    if (camera.last_frame > bundle.frame || in_hand || open.flushed) continue;
     if (!camera.misses) camera.missed_since = began_at;
     camera.misses = std::min(camera.misses + 1, kMissesToLeave);
     if (attendance.present && camera.misses == kMissesToLeave &&

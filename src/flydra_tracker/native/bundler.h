@@ -33,6 +33,8 @@ class Bundler {
   /// The image is in hand, so its frame waits for it however short the usual wait.
   void Promise(const Shot& shot) { cameras_[shot.camera].promised.insert(shot.frame); }
   void Withdraw(const Shot& shot) { cameras_[shot.camera].promised.erase(shot.frame); }
+  /// Such an image gets this time, beyond the longest wait.
+  void AllowDetection(double time_s) { detection_s_ = time_s; }
   /// False if its frame has closed.
   bool File(const ShotPtr& shot, double now);
   /// When the oldest frame closes, unless an image comes first. Infinite if none is open.
@@ -64,6 +66,7 @@ class Bundler {
   double Quorum() const;
 
   BundlerSettings settings_;
+  double detection_s_ = 0;
   std::vector<Member> cameras_;
   std::map<int64_t, Open> open_;
   std::deque<std::pair<int64_t, double>> closed_;  // the latest, and when their waits began

@@ -9,7 +9,8 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 constexpr size_t kMostWaiting = 100;
-constexpr double kLongestSleepS = 1;
+constexpr double kLongestSleepS = 1, kLongestHoldS = 2;
+constexpr double kRoundsToWait = 3;
 // In periods.
 constexpr double kTooBusyToCatchUp = 0.5, kAmendingBudget = 0.25, kLeastSendingGap = 0.5;
 
@@ -46,7 +47,7 @@ void Loop::Put(ShotPtr shot) {
   Lock lock(mutex_);
   Station& station = stations_.at(shot->camera);
   const bool now = shot->due_at <= Now(), sooner = shot->due_at < NextDue();
-  if (station.waiting.size() >= kMostWaiting) Skip(station);
+  if (station.waiting.size() >= kMostWaiting && shot->pixels) Skip(station);
   if (settings_.bundled) bundler_.Promise(*shot);
   station.waiting.push_back(std::move(shot));
   lock.unlock();
@@ -60,7 +61,7 @@ void Loop::Put(ShotPtr shot) {
 double Loop::NextDue() const {
   double due_at = bundler_.deadline();
   for (const Station& station : stations_) {
-    if (!station.busy && !station.waiting.empty()) {
+    if (!station.busy && !station.held && !station.waiting.empty()) {
       due_at = std::min(due_at, station.waiting.front()->due_at);
     }
   }
@@ -128,32 +129,58 @@ bool Loop::Step(Lock& lock) {
 
 // The one whose image has waited longest.
 Loop::Station* Loop::NextStation(double now) {
+  const bool others_busy = std::any_of(stations_.begin(), stations_.end(), [&](auto& station) {
+    return station.busy && now - station.began_at < kLongestHoldS;
+  });
   Station* next = nullptr;
   for (Station& station : stations_) {
     while (!station.waiting.empty() && station.waiting.front()->frame < skip_to_frame_ &&
            station.waiting.front()->pixels) {
       Skip(station);
     }
-    if (station.busy || station.waiting.empty()) continue;
+    station.held = others_busy && BeginsRound(station);
+    if (station.busy || station.held || station.waiting.empty()) continue;
     const double due_at = station.waiting.front()->due_at;
     if (due_at <= now && (!next || due_at < next->waiting.front()->due_at)) next = &station;
   }
-  if (next && hurried() && next->waiting.front()->frame > skip_to_frame_) SkipAhead(*next, now);
-  return next;
+  if (!next || !Behind(*next, now)) return next;
+  SkipAhead(*next, now);
+  return NextStation(now);
 }
 
-// A detector with time to spare soon catches up, and so loses nothing. Otherwise every camera skips
-// to the same frame, or no two would see the animal at once.
-void Loop::SkipAhead(Station& station, double now) {
-  const double period_s = settings_.bundler.period_s, cost_s = station.cost.usual_s();
-  double all_s = 0;
-  for (const Station& each : stations_) all_s += each.cost.usual_s();
-  if (std::max(cost_s, all_s / std::max(servers_, 1)) < kTooBusyToCatchUp * period_s) return;
-  const auto is_due = [&](const ShotPtr& shot) { return shot->due_at <= now; };
-  const int older = std::count_if(station.waiting.begin(), station.waiting.end(), is_due) - 1;
-  if (older * std::max(cost_s, all_s / std::max(servers_, 1)) <= period_s) return;
-  for (int count = 0; count < older; ++count) Skip(station);
-  skip_to_frame_ = station.waiting.front()->frame;
+// How long one image of every camera takes.
+double Loop::RoundS() const {
+  double sum_s = 0, worst_s = 0;
+  for (const Station& station : stations_) {
+    sum_s += station.cost.usual_s();
+    worst_s = std::max(worst_s, station.cost.usual_s());
+  }
+  return std::max(worst_s, sum_s / std::max(servers_, 1));
+}
+
+// With little time to spare, cameras work in rounds of one frame. With more, each soon catches up
+// by itself, and so loses nothing.
+bool Loop::BeginsRound(const Station& station) const {
+  if (!hurried() || station.waiting.empty()) return false;
+  const Shot& oldest = *station.waiting.front();
+  return oldest.pixels && oldest.frame > round_frame_ &&
+         RoundS() > kTooBusyToCatchUp * settings_.bundler.period_s;
+}
+
+bool Loop::Behind(const Station& station, double now) const {
+  if (!BeginsRound(station)) return false;
+  const int due = std::count_if(station.waiting.begin(), station.waiting.end(),
+                                [&](const ShotPtr& shot) { return shot->due_at <= now; });
+  return (due - 1) * RoundS() > settings_.bundler.period_s;
+}
+
+// Every camera skips to the same frame, or no two would see the animal at once.
+void Loop::SkipAhead(const Station& leader, double now) {
+  skip_to_frame_ = leader.waiting.front()->frame;
+  for (const ShotPtr& shot : leader.waiting) {
+    if (shot->due_at <= now) skip_to_frame_ = std::max(skip_to_frame_, shot->frame);
+  }
+  round_frame_ = skip_to_frame_;
 }
 
 void Loop::Skip(Station& station) {
@@ -168,7 +195,8 @@ void Loop::Detect(Station& station, Lock& lock) {
   station.waiting.pop_front();
   bool answered = true;
   if (shot->pixels) {
-    station.busy = true;
+    station.busy = true, station.began_at = Now();
+    round_frame_ = std::max(round_frame_, shot->frame);
     const bool more = NextDue() <= Now();
     {
       const Unlocked unlocked(lock);
@@ -187,6 +215,7 @@ void Loop::Detect(Station& station, Lock& lock) {
     }
     station.busy = false;
     station.cost.Add(shot->detect_s);
+    if (hurried()) bundler_.AllowDetection(kRoundsToWait * RoundS());
   }
   if (answered) {
     File(shot);

@@ -4,11 +4,11 @@
 // detects a frame's last image also tracks and sends it.
 #pragma once
 
-#include <array>
 #include <condition_variable>
 #include <functional>
 
 #include "bundler.h"
+#include "cost.h"
 #include "guarded.h"
 #include "hindsight.h"
 #include "outlet.h"
@@ -69,16 +69,12 @@ class Loop {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
-  /// The least of the last few, since the computer may have done other work during any one.
-  struct Cost {
-    std::array<double, 3> latest_s = {};
-    void Add(double took_s) { latest_s = {latest_s[1], latest_s[2], took_s}; }
-    double usual_s() const { return std::min({latest_s[0], latest_s[1], latest_s[2]}); }
-  };
   struct Station {
     GuardedDetector* detector;
     std::deque<ShotPtr> waiting = {};
     bool busy = false;
+    double began_at = 0;
+    bool held = false;  // until the others have finished the round
     Cost cost = {};
   };
 
@@ -87,7 +83,10 @@ class Loop {
   double NextDue() const;
   bool Step(Lock& lock);
   Station* NextStation(double now);
-  void SkipAhead(Station& station, double now);
+  double RoundS() const;
+  bool BeginsRound(const Station& station) const;
+  bool Behind(const Station& station, double now) const;
+  void SkipAhead(const Station& leader, double now);
   void Skip(Station& station);
   void Detect(Station& station, Lock& lock);
   void File(const ShotPtr& shot);
@@ -113,7 +112,7 @@ class Loop {
   Cost track_cost_;
   bool tracking_ = false, stopping_ = false;
   int servers_ = 0;
-  int64_t skip_to_frame_ = -1;
+  int64_t round_frame_ = -1, skip_to_frame_ = -1;
   double stepped_now_ = -INFINITY, sent_at_ = -INFINITY;
 };
 

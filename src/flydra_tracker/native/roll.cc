@@ -93,7 +93,7 @@ void Roll::Age(double step_s) {
 }
 
 bool Roll::Doubts(const Track& track) const {
-  if (track.moved) return false;
+  if (track.moved || (track.stirred && !(some_moved_ && Inert(track)))) return false;
   if (some_moved_) return true;
   const bool vouched_for = track.head.known() && !track.found_there;
   return !vouched_for && settings_.body_length_m * track.px_per_m > kLeastBodyPx;

@@ -107,6 +107,7 @@ struct Track {
   Vector3 began_m = Vector3::Zero();
   double age_s = 0;
   bool moved = false;                // further than a glint's flicker could explain
+  bool stirred = false;              // a little, with a head, and before any track had moved
   bool found_there = false;          // in a camera's first images, so it was never seen to arrive
   bool inherited = false;            // its number was that of an animal lost elsewhere
   double px_per_m = 0, size_px = 0;  // in the last cameras to see it

@@ -179,12 +179,13 @@ void Tracker::Gauge(Track& track, double step_s) {
     bodies += blob.shape >= 0;
   }
   track.girth_m = bodies ? track.size_px / track.px_per_m : 0;
-  // Less will do for the first body with a head: no animal has yet been there to disturb its
-  // outline.
-  const double stride_px = track.head.known() && !roll_.some_moved()
-                               ? std::max(kStirredPx, kStirredSizes * track.size_px)
-                               : std::max(kMovedPx, kMovedSizes * track.size_px);
-  track.moved |= track.unfixed_s == 0 && !Near(track, track.began_m, stride_px / track.px_per_m);
+  const auto strayed = [&](double least_px, double sizes) {
+    const double reach_px = std::max(least_px, sizes * track.size_px);
+    return track.unfixed_s == 0 && !Near(track, track.began_m, reach_px / track.px_per_m);
+  };
+  track.moved |= strayed(kMovedPx, kMovedSizes);
+  // No animal has yet been there to disturb its outline.
+  track.stirred |= track.head.known() && !roll_.some_moved() && strayed(kStirredPx, kStirredSizes);
 }
 
 // No other track belongs this near. Whole bodies may lie side by side, but a blob without a shape
@@ -302,7 +303,7 @@ void Tracker::HandOver(Track& heir) {
     heir.heir_to = -1;
     heir.reported = true;
     heir.orientation = lost->orientation;
-    heir.moved |= lost->moved;
+    heir.moved |= lost->moved, heir.stirred |= lost->stirred;
     std::swap(heir.obj_id, lost->obj_id);
     lost->reported = false;
     lost->support = -1;

@@ -8,6 +8,8 @@ from flydra_tracker import _native
 from freemovr.recording import Log
 
 _REASONS = ("failed", "dropped", "invalid", "repeated", "early")
+LASTING_S = 2.0
+"""An absence this long is always spoken of, however many brief ones came before."""
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 10.0, 600.0
 
 
@@ -34,6 +36,7 @@ class LossWatch:
         self._log, self._throttle = log, Throttle()
         self._told: Counter[tuple[str, str]] = Counter()
         self._away: set[str] = set()
+        self._seen_at_s: dict[str, float] = {}
 
     def check_images(self, camera: str, counts: Counter[str], time_s: float, at_s: float) -> None:
         """`time_s` stamps a warning, and `at_s` is monotonic."""
@@ -61,6 +64,16 @@ class LossWatch:
                 time_s,
                 f"Camera {camera!r} is silent, or over {wait_s * 1e3:g} ms late, {when}. Tracking "
                 "goes on without waiting for it. Check its cable and computer.",
+            )
+        if record.present or camera not in self._seen_at_s:
+            self._seen_at_s[camera] = at_s
+        elif at_s - self._seen_at_s[camera] > LASTING_S and camera not in self._away:
+            self._away.add(camera)
+            self._told[camera, "absent"] = absences
+            self._warn(
+                time_s,
+                f"Camera {camera!r} has been silent, or over {wait_s * 1e3:g} ms late, ever since "
+                f"frame {frame}. Check its cable and computer.",
             )
         if record.present and camera in self._away:
             self._away.remove(camera)

@@ -94,7 +94,7 @@ class FrameNumberer:
         self._times_s: list[float] = []
         self._frames: list[int] = []
         self._shifts_s = [0.0]
-        self._least_age_s = inf
+        self._least_age_s, self._any_stamped = inf, False
         self._last: tuple[int, float, float] | None = None
         self._ptp_clock = DeviceClock()
         self._lock = threading.Lock()
@@ -249,7 +249,9 @@ class FrameNumberer:
             self._origin_s = time_s
         place = (time_s - self._origin_s) * self.frame_rate_hz
         if self.mode != "free":
-            frame = self._follow(time_s, round(place))
+            stamped = timing.exposure_s is not None or timing.device_s is not None
+            self._any_stamped |= stamped
+            frame = self._follow(time_s, round(place), leads=stamped or not self._any_stamped)
         elif camera.last:
             frame = camera.last[0] + round((time_s - camera.last[1]) * self.frame_rate_hz)
             if frame == camera.last[0] and time_s > camera.last[1]:
@@ -261,8 +263,11 @@ class FrameNumberer:
         # If this computer's clock jumped too, the stamp is right as it is.
         return frame, min((stamp_s, time_s), key=lambda t: abs(t - timing.received_s))
 
-    def _follow(self, time_s: float, otherwise: int) -> int:
-        """Counts on from the nearest frame so far, so the true rate may differ from the nominal."""
+    def _follow(self, time_s: float, otherwise: int, *, leads: bool) -> int:
+        """Counts on from the nearest frame so far, so the true rate may differ from the nominal.
+
+        Others count on only from a time that `leads`: arrivals are too unsteady beside stamps.
+        """
         times_s, frames = self._times_s, self._frames
         after = bisect_left(times_s, time_s)
         frame = otherwise
@@ -272,6 +277,8 @@ class FrameNumberer:
             frame = frames[nearest] + round((time_s - times_s[nearest]) * self.frame_rate_hz)
             if frame == frames[nearest]:
                 return frame
+        if not leads:
+            return frame
         times_s.insert(after, time_s)
         frames.insert(after, frame)
         del times_s[:-_REMEMBERED_FRAMES], frames[:-_REMEMBERED_FRAMES]

@@ -54,7 +54,7 @@ def start_recording(
     writer = _AssetKeeper(
         folder,
         cameras=rig.camera_system,
-        frame_rate_hz=rig.cameras.frame_rate_hz,
+        frame_rate_hz=rig.steady_frame_rate_hz,
         clock=plan.clock,
         tracking_params=tracking_params,
         live=live,

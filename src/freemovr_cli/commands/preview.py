@@ -29,7 +29,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Draw the blobs that the detector finds, and suggest a threshold; or a Finder's keypoints."""
-    from contextlib import closing
+    from contextlib import ExitStack
     from itertools import islice
 
     from flydra_tracker.finder_preview import preview_finder
@@ -40,6 +40,7 @@ def command(
     from freemovr.plugins import Plugins
     from freemovr.rig import load_rig
     from freemovr.rig.tracking import DetectorSettings
+    from freemovr_rig.topic_cameras import topic_cameras
 
     check_output(out, movie)
     chosen = load_rig(rig) if rig else None
@@ -47,8 +48,9 @@ def command(
         chosen.detection if chosen else DetectorSettings(),
         {"threshold": threshold, "polarity": polarity},
     )
-    name, images = open_images(movie, chosen, camera)
-    with closing(images):
+    with ExitStack() as stack:
+        name, images = open_images(movie, chosen, camera, stack.enter_context(topic_cameras()))
+        stack.callback(images.close)
         wanted = islice(images, start, start + frames)
         if settings.finder:
             result = preview_finder(wanted, settings, name, Plugins(plugins or ()))

@@ -5,8 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from freemovr.errors import FreemoVRError
 from freemovr_rig.doctor.findings import Finding, Patient
@@ -45,11 +44,14 @@ def check_cameras(patient: Patient) -> Iterator[Finding]:
         fix = "Start their drivers, and add --master with their ROS master's URI."
         yield Finding("note", f"ROS topics were not checked: {', '.join(topics)}.", fix)
         cameras = {name: device for name, device in cameras.items() if name not in topics}
-    system, logs, groups = rig.camera_system, {name: MemoryLog() for name in cameras}, {}
-    films = {name: Film(log.rows["events"]) for name, log in logs.items()}
+    system, log = rig.camera_system, MemoryLog()
+    timings: dict[str, list[Timing | None]] = {}
+    images: dict[str, Image] = {}
 
     def keep(name: str, grab: "Grab") -> None:
-        films[name].add_image(grab)
+        timings.setdefault(name, []).append(None if grab.image is None else grab.timing)
+        if grab.image is not None:
+            images[name] = grab.image
 
     with ExitStack() as stack:
         open_ros = stack.enter_context(topic_cameras())
@@ -60,45 +62,33 @@ def check_cameras(patient: Patient) -> Iterator[Finding]:
                 continue
             size = {name: (system[name].width, system[name].height)}
             try:
-                group = CameraGroup(rig.cameras, size, keep, log=logs[name], open_ros=open_ros)
-                groups[name] = stack.enter_context(group)
+                stack.enter_context(
+                    CameraGroup(rig.cameras, size, keep, log=log, open_ros=open_ros)
+                )
+                timings.setdefault(name, [])
             except FreemoVRError as error:
                 yield Finding("error", f"Camera {name}: {error}")
-        for film in films.values():
-            film.end_s = time.monotonic() + _FIRST_IMAGE_S
-        while any(g.running and time.monotonic() < films[n].end_s for n, g in groups.items()):
+        end_s = time.monotonic() + _FIRST_IMAGE_S
+        while len(images) < len(timings) and time.monotonic() < end_s:
             time.sleep(0.05)
-    yield from (judge(system[name], films[name], rig.cameras.frame_rate_hz) for name in groups)
+        for own in timings.values():
+            own.clear()  # of what came while the others were opened
+        time.sleep(FILM_S if timings else 0)
+    yield from (Finding("error", e["message"]) for e in log.rows["events"] if e["level"] != "info")
+    for name, own in timings.items():
+        yield judge(system[name], images.get(name), own, rig.cameras.frame_rate_hz)
 
 
-@dataclass
-class Film:
-    """What one camera gave, for FILM_S from its first image after `end_s` was set."""
-
-    events: list[dict[str, Any]]
-    timings: list["Timing"] = field(default_factory=list)
-    image: "Image | None" = None
-    end_s: float = 0.0
-    damaged: int = 0
-
-    def add_image(self, grab: "Grab") -> None:
-        if time.monotonic() < self.end_s:
-            self.damaged += grab.image is None
-            if grab.image is not None:
-                self.end_s = self.end_s if self.timings else time.monotonic() + FILM_S
-                self.image = grab.image
-                self.timings.append(grab.timing)
-
-
-def judge(camera: "Camera", film: Film, rate_hz: float) -> Finding:
+def judge(
+    camera: "Camera", image: "Image | None", filmed: "list[Timing | None]", rate_hz: float
+) -> Finding:
+    """A damaged image has no timing."""
     import numpy as np
 
-    subject, image, timings = f"Camera {camera.name}", film.image, film.timings
-    if faults := [row["message"] for row in film.events if row["level"] != "info"]:
-        return Finding("error", f"{subject}: {faults[0]}")
+    subject, timings = f"Camera {camera.name}", list(filter(None, filmed))
     crowded = "Shorten its exposure, and give it a USB controller or network port of its own."
-    if film.damaged:
-        return Finding("error", f"{subject} sent {film.damaged} damaged images.", crowded)
+    if damaged := filmed.count(None):
+        return Finding("error", f"{subject} sent {damaged} damaged images.", crowded)
     if image is None or len(timings) < 2:
         return Finding("error", f"{subject} sends no images.", "Check its cable, driver or topic.")
     if image.shape != (camera.height, camera.width):

@@ -2,9 +2,8 @@
 
 from flydra_tracker.loop import FrameLoop
 from freemovr_rig import messages
-from freemovr_rig.live_cameras import IDLE_S, filming, own_detectors, own_numberer
-from freemovr_rig.node import Node
-from freemovr_rig.previews import previewing
+from freemovr_rig.live_cameras import filming, own_detectors, own_numberer
+from freemovr_rig.node import IDLE_S, Node
 from freemovr_rig.twin_topics import DETECTIONS, TwinPublisher
 
 
@@ -15,7 +14,8 @@ def run(node: Node) -> None:
         clock = node.rig_clock
         loop.ahead_of_rig_s = lambda: clock.ahead_s if clock.measured.is_set() else None
     publisher = TwinPublisher(node, DETECTIONS, loop)
-    with filming(node, loop, loop.take) as cameras, previewing(loop):
+    with filming(node, loop, loop.take) as cameras:
+        node.start()
         while node.running:
             loop.wait(IDLE_S, prompt=publisher.heard)
             for outcome in loop.take():

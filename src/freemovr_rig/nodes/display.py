@@ -77,12 +77,10 @@ class _Feed:
             "swapped": [frame.swap_s - due_s for frame, due_s in tracked],
             "draw": [frame.draw_s for frame in frames if not math.isnan(frame.draw_s)],
         }
-        medians: dict[str, object] = {
-            f"{k}_ms": round(float(np.median(t)) * 1e3, 3) for k, t in times_s.items() if t
-        }
-        last = frames[-1]
-        medians["swap_basis"] = self._display.swap_basis or "modelled"
-        return {"showing": last.status, "frames": last.count + 1, "late": self._late, **medians}
+        medians = {f"{k}_ms": round(float(np.median(t)) * 1e3, 3) for k, t in times_s.items() if t}
+        last, basis = frames[-1], self._display.swap_basis or "modelled"
+        counts = {"frames": last.count + 1, "late": self._late}
+        return {"showing": last.status, "swap_basis": basis, **counts, **medians}
 
     def _track(self, message: msg.TracksWithHeads, _: Header) -> None:
         self._node.hurry()

@@ -15,6 +15,7 @@ from freemovr_rig.original.config import VIEWS, allowed_folders, load_config, pa
 from freemovr_rig.original.folders import AllowedFolders
 from freemovr_rig.original.node import ServerNode
 from freemovr_rig.original.server import Server
+from freemovr_rig.processes import set_on_signals
 
 USUAL_HZ, THROTTLED_HZ = 60.0, 10.0
 
@@ -24,8 +25,7 @@ def main() -> None:
     sys.setswitchinterval(0.0005)  # a busy thread would otherwise keep a pose waiting for 5 ms
     rospy.init_node("display_server", disable_signals=True)
     stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
+    set_on_signals(stopping, (signal.SIGINT, signal.SIGTERM))
     try:
         private = rospy.get_param("~", {})
         config = load_config(flags, private, rospy.get_name())
@@ -42,9 +42,8 @@ def main() -> None:
             rate_hz = THROTTLED_HZ if flags.throttle else config.refresh_hz or _monitor_hz(window)
             driver = RealDriver(renderer, window is not None)
             vsync = bool(window and window.vsync and not flags.throttle)
-            presenter = Presenter(
-                driver, probe(driver, vsync) if window else Behaviour("headless"), rate_hz, _say
-            )
+            behaviour = probe(driver, vsync) if window else Behaviour("headless")
+            presenter = Presenter(driver, behaviour, rate_hz, _say)
             started_s = rospy.get_time()
             while not (stopping.is_set() or rospy.is_shutdown() or driver.closed):
                 presenter.begin()

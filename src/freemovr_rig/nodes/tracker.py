@@ -1,21 +1,17 @@
 """Tracks from its own cameras and other computers' points, or relays an external tracker."""
 
-import math
 import time
-from collections import deque
-from statistics import median_low
 
 from freemovr_msgs import msg
 
+from flydra_tracker.cameras import CameraGroup
 from flydra_tracker.rig_loop import RigLoop
-from flydra_tracker.sync.lock import RefreshLock
+from flydra_tracker.sync.lock import NO_TRIGGER, Cue, RefreshLock, warn_unlocked
 from freemovr.errors import InputError, suggestion
-from freemovr_rig import messages
-from freemovr_rig.live_cameras import IDLE_S, filming, own_detectors, own_numberer
-from freemovr_rig.locking import refresh_lock
-from freemovr_rig.node import Node
+from freemovr_rig import messages, topics
+from freemovr_rig.live_cameras import filming, own_detectors, own_numberer
+from freemovr_rig.node import IDLE_S, Node
 from freemovr_rig.numbering import claim_ids, remember
-from freemovr_rig.previews import previewing
 from freemovr_rig.relay import relay
 from freemovr_rig.track_publishers import TrackPublishers
 from freemovr_rig.twin_topics import DETECTIONS, Header, TwinPublisher, subscribe_to_twins
@@ -30,9 +26,7 @@ def run(node: Node) -> None:
     elif source.kind != "tracks":
         relay(node, source, TrackPublishers(node))
     else:  # It advertises nothing, so that the run waits for the node that does.
-        node.start()
-        while node.running:
-            node.stopping.wait(IDLE_S)
+        node.idle()
 
 
 class _Tracker:
@@ -50,16 +44,17 @@ class _Tracker:
         )
         self._publishers = TrackPublishers(node, self._loop)
         self._echo = TwinPublisher(node, DETECTIONS) if node.parameters.cameras else None
-        self._timings: deque[tuple[float, float, float]] = deque(maxlen=100)
         self._lock: RefreshLock | None = None
-        node.figures = self._figures
+        node.figures = lambda: self._loop.figures() | (self._lock.figures() if self._lock else {})
 
     def run(self) -> None:
         node, loop = self._node, self._loop
-        if len(loop.sizes_px) < len(loop.numberer.names):
-            subscribe_to_twins(node, DETECTIONS, self._take_message, queue_size=10_000)
-        with filming(node, loop, self._record) as cameras, previewing(loop):
-            self._lock = refresh_lock(node, cameras) if self._live else None
+        with filming(node, loop, self._record) as cameras:
+            # Only now, since the trigger box must number other computers' blobs too.
+            if len(loop.sizes_px) < len(loop.numberer.names):
+                subscribe_to_twins(node, DETECTIONS, self._take_message, queue_size=10_000)
+            self._lock_to_display(cameras)
+            node.start()
             while node.running:
                 loop.wait(IDLE_S, prompt=self._publishers.heard)
                 silent = time.monotonic() - loop.heard_at_s > _SILENCE_S
@@ -69,6 +64,17 @@ class _Tracker:
                 self._record()
                 loop.warn_of_losses(node.now_s())
                 cameras.check()
+
+    def _lock_to_display(self, cameras: CameraGroup) -> None:
+        """On /clock it is the simulator that steers."""
+        node, settings = self._node, self._node.rig.cameras
+        if not (self._live and (display := settings.sync.lock_to)):
+            return
+        if cameras.trigger is None:
+            warn_unlocked(node.log, node.now_s(), display, NO_TRIGGER)
+            return
+        self._lock = RefreshLock(display, settings.frame_rate_hz, cameras.trigger.trim, node.log)
+        node.subscribe(topics.BEAT, msg.Beat, _read_beat, self._lock.hear, queue_size=1)
 
     def _take_message(self, full: msg.DetectionsWithShapes, _: Header) -> None:
         name, loop = full.detections.camera, self._loop
@@ -89,25 +95,12 @@ class _Tracker:
                 remember(node.memory, tracks)
                 if self._lock:
                     self._lock.steer(tracks.exposure_s)
-            if tracks and not math.isnan(sent_s):
-                received_s = max(found.received_s for found in outcome.bundle.detections)
-                delays_s = (received_s - tracks.exposure_s, sent_s - received_s)
-                self._timings.append((*delays_s, len(outcome.detect_s)))
             loop.record(outcome, sent_s)
             # So that a bag holds every camera's points.
-            for found, detect_s in outcome.images if self._echo and self._echo.heard else ():
-                if self._echo and found.camera in loop.sizes_px:
+            for found, detect_s in outcome.images:
+                if self._echo and self._echo.heard and found.camera in loop.sizes_px:
                     self._echo.publish(messages.shapes_message(found, detect_s))
 
-    def _figures(self) -> dict[str, object]:
-        """Medians of the latest frames."""
-        if not (timings := list(self._timings)):
-            return {}
-        camera_s, tracker_s, cameras = map(median_low, zip(*timings, strict=True))
-        return {
-            "frame": self._node.memory.get("frame"),
-            "cameras": cameras,
-            "camera_ms": round(camera_s * 1e3, 3),
-            "tracker_ms": round(tracker_s * 1e3, 3),
-            **(self._lock.figures() if self._lock else {}),
-        }
+
+def _read_beat(beat: msg.Beat) -> Cue:
+    return Cue(beat.start_s, beat.period_s, beat.arrival_s)

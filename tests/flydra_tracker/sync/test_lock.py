@@ -26,7 +26,7 @@ class Loop:
     def __init__(
         self, rate_hz, refreshes, seconds, *, delay_s=lambda _: DELAY_S, cue=lambda _, told: told
     ):
-        playback, log = Playback(lambda: EPOCH_S, rate_hz), MemoryLog()
+        playback, log = Playback(lambda: EPOCH_S, rate_hz, lambda: 0.0), MemoryLog()
         playback.first_s, self.lock = 0.0, RefreshLock("wall", rate_hz, playback.trim, log)
         arrivals_s, cued_s, rows = deque(maxlen=REMEMBERED_ARRIVALS), 0.0, []
         for frame in range(round(seconds * rate_hz)):

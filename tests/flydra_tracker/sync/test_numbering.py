@@ -220,3 +220,15 @@ def test_a_long_gap_is_counted_at_the_trimmed_rate():
         for k in (*range(20), *range(320, 340))
     ]
     assert wrong(feed(FrameNumberer({"a": 0}, 100, "triggerbox", box=box), images), first=2) == []
+
+
+def test_a_camera_without_stamps_does_not_make_the_others_count_fast():
+    rng, (numberer, _) = np.random.default_rng(0), make("stamps")
+    numberer.begin([("a", Timing(START_S, START_S))])
+    images = [
+        (n, k, Timing(START_S + k / 100 + 0.002, START_S + k / 100))
+        for k in range(400)
+        for n in "ab"
+    ]
+    images += [("c", k, Timing(START_S + k / 100 + rng.uniform(0.001, 0.019))) for k in range(400)]
+    assert {name for name, _ in wrong(feed(numberer, images))} <= {"c"}
