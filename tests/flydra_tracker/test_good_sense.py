@@ -202,6 +202,15 @@ def test_an_object_like_an_animal_gets_no_trial_and_is_named():
     assert rows.doubtful.all() and "has not moved" in message and "`freemovr tune`" in message
 
 
+def test_an_object_that_was_stirred_gives_the_only_number_up_to_the_animal():
+    film = Film()
+    toy = [on_floor("mouse", 170 + 4 * (n > 10), 200) for n in range(80)]
+    frames = [film.image(toy[n], *[WALK[n]][: n > 30]) for n in range(80)]
+    rows = follow([film.image(), *frames[1:]], "mouse", animals=1)
+    assert not rows.doubtful[rows.frame.between(20, 30)].any()
+    assert np.median(errors(rows[rows.frame > 60], WALK)[0]) < 0.06
+
+
 def test_blotches_on_the_floor_are_not_taken_for_standing_animals():
     film, rng = Film(), np.random.default_rng(0)
     blotches = cv2.GaussianBlur(rng.normal(size=film.floor.shape), (0, 0), 7)
