@@ -5,17 +5,21 @@ from collections.abc import Callable
 from statistics import median
 from typing import Literal, NamedTuple
 
+from display_server.doubts import NOTICEABLE_S, Doubts
 from display_server.drivers import Driver
 from display_server.pacing import DRIVER_S, MARGIN_S, Pacer, Plan
-from display_server.probing import Behaviour
+from display_server.probing import Behaviour, Survey
 from freemovr.recording.log import Level
 
 Basis = Literal["flip", "swap", "inferred", "unknown", "headless"]
 """What a frame's swap time rests on."""
 
-_NOTICEABLE_S = DRIVER_S / 2
 _WATCHED_FRAMES, _ODD_FRAMES = 32, 24
 _RATE_FRAMES, _RATE_TOLERANCE = 120, 0.05
+_DOUBT = (
+    "The driver's swaps have changed, so when frames are shown is not known until it has been "
+    "probed again, which costs some refreshes. Keep the compositor off and other windows away."
+)
 
 
 class Shown(NamedTuple):
@@ -40,6 +44,9 @@ class Presenter:
         self._driver_s, self._margin_s = driver_s, margin_s
         self._said: set[str] = set()
         self._swaps_s: deque[float] = deque(maxlen=_RATE_FRAMES + 1)
+        self._returned_s = driver.now_s()
+        self._doubts = Doubts(behaviour, 1 / refresh_hz, self._returned_s)
+        self._survey: Survey | None = None
         self._adopt(behaviour)
         self._plan = Plan(0.0, 0.0)
 
@@ -52,23 +59,38 @@ class Presenter:
         """When the latest frame was meant to start, and to be shown."""
         return Plan(self._plan.start_s, self._plan.swap_s + self._queue_s)
 
-    def begin(self) -> float:
-        """Sleeps for as long as is safe. Gives the time at which the frame should be shown."""
+    def begin(self, idle: bool = False) -> float:
+        """Sleeps for as long as is safe. Gives the time at which the frame should be shown.
+
+        `idle` says that there is no world to show, so that a missed refresh does no harm.
+        """
         driver, refreshes = self._driver, self._pacer.refreshes
         now_s = driver.now_s()
         self._plan = self._pacer.plan(now_s)
+        self._survey = self._doubts.survey(now_s, idle)
+        if self._survey:
+            return self._survey.next_s(self._returned_s, now_s) + self.period_s / 2
         driver.sleep(self._plan.start_s - now_s)
         if refreshes.last_s is None:
             return self.plan.swap_s
         return refreshes.after(max(self._plan.swap_s, driver.now_s())) + self._queue_s
 
     def show(self) -> Shown:
-        drawn_s = self._driver.now_s()
-        swap = self._swap_on_refresh if self._follows else self._swap_on_timer
-        refresh_s, shown = swap(drawn_s)
-        self._pacer.swapped(refresh_s, drawn_s - self._plan.start_s)
-        if self.behaviour.kind != "headless":
-            self._watch(shown.swap_s)
+        drawn_s, doubted = self._driver.now_s(), self._doubts.raised
+        if self._survey:
+            shown = self._swap_for_survey(self._survey)
+        else:
+            swap = self._swap_on_refresh if self._follows else self._swap_on_timer
+            refresh_s, shown = swap(drawn_s)
+            self._pacer.swapped(refresh_s, drawn_s - self._plan.start_s)
+        self._returned_s = self._driver.now_s()
+        if self.behaviour.kind == "headless":
+            return shown
+        if self._doubts.raised and shown.basis != "flip":
+            shown = shown._replace(basis="unknown")
+            if not doubted:
+                self._say("warning", _DOUBT)
+        self._watch(shown)
         return shown
 
     @property
@@ -81,19 +103,33 @@ class Presenter:
         return self.period_s if self.behaviour.kind == "queued" else 0.0
 
     def _adopt(self, behaviour: Behaviour) -> None:
+        if self._doubts.raised:  # whoever heard of the doubt hears how it ended
+            self._said.discard(behaviour.describe()[0])
         self.behaviour, self._announced = behaviour, False
+        self._doubts.settle(behaviour, self._driver.now_s())
         self._odd: deque[bool] = deque(maxlen=_WATCHED_FRAMES)
         rate_hz = 1 / behaviour.period_s if behaviour.period_s else self._refresh_hz
-        self._pacer = Pacer(rate_hz, self._driver_s if self._follows else 0.0, self._margin_s)
+        # A queue gets twice the time, so that waiting for it is not mistaken for a slow copy.
+        share = {"fixed": 1, "queued": 2}.get(behaviour.kind, 0)
+        self._pacer = Pacer(rate_hz, share * self._driver_s, self._margin_s)
+
+    def _swap_for_survey(self, survey: Survey) -> Shown:
+        swap = survey.try_swap(self._driver, self._returned_s)
+        if swap.refresh is not None:
+            self._adopt(Behaviour("fixed", self.period_s, tells_flips=True))
+        elif found := survey.verdict():
+            self._adopt(found)
+        return Shown(swap.time_s, "unknown")
 
     def _swap_on_refresh(self, drawn_s: float) -> tuple[float, Shown]:
         driver, queued = self._driver, self.behaviour.kind == "queued"
         flip, refresh_s = driver.swap(), driver.now_s()
+        waited_s, gap_s = refresh_s - drawn_s, refresh_s - self._returned_s
         if flip:
             refresh_s, shown = flip.time_s, Shown(flip.time_s, "flip")
         elif not queued:
             shown = Shown(refresh_s, "swap")
-        elif refresh_s - drawn_s > _NOTICEABLE_S:  # it waited for the frame before to flip
+        elif waited_s > NOTICEABLE_S:  # it waited for the frame before to flip
             shown = Shown(refresh_s + self.period_s, "inferred")
         else:
             # The queue was empty. A copy of the frame fills it, and returns as the frame flips.
@@ -102,9 +138,14 @@ class Presenter:
             shown = Shown(refresh_s, "inferred")
         # A fixed refresh cannot come early, and a driver that tells flips waits for nothing else.
         known = self._pacer.refreshes.last_s is not None
-        early = known and self._plan.swap_s - refresh_s > _NOTICEABLE_S
-        self._odd.append(early)
-        if not flip and (early or self.behaviour.tells_flips):
+        early_s = self._plan.swap_s - refresh_s if known else 0.0
+        if self.behaviour.tells_flips:
+            self._odd.append(bool(flip) and early_s > NOTICEABLE_S)
+            self._doubts.after_promise(bool(flip))
+        if not flip and (
+            self.behaviour.tells_flips
+            or self._doubts.after_refresh(waited_s, early_s, gap_s, self.period_s)
+        ):
             shown = shown._replace(basis="unknown")
         return refresh_s, shown
 
@@ -119,24 +160,28 @@ class Presenter:
             refresh_s -= self.period_s
         driver.sleep(max(refresh_s - drawn_s, 0.0))
         handed_s, flip = driver.now_s(), driver.swap()
-        if flip and self.behaviour.tells_flips:
+        if headless or self.behaviour.kind == "vsync_off":
+            return refresh_s, Shown(driver.now_s(), "headless" if headless else "unknown")
+        if self.behaviour.tells_flips:
+            self._doubts.after_promise(bool(flip))
+        elif not flip:
+            self._doubts.after_timer(driver.now_s() - handed_s)
+        if flip:
             self._odd.append(flip.time_s - handed_s > self.period_s / 4)
             return refresh_s, Shown(flip.time_s, "flip")
-        return refresh_s, Shown(driver.now_s(), "headless" if headless else "unknown")
+        return refresh_s, Shown(driver.now_s(), "unknown")
 
-    def _watch(self, swap_s: float) -> None:
+    def _watch(self, shown: Shown) -> None:
         """A driver can change its ways, as when a compositor steps aside for a window."""
-        if sum(self._odd) >= _ODD_FRAMES:
-            flips = self.behaviour.tells_flips
-            if self._follows:
-                self._adopt(Behaviour("variable" if flips else "unsynced", None, flips))
-            else:
-                self._adopt(Behaviour("fixed", None, flips))
+        if shown.basis == "flip" and not self.behaviour.tells_flips:
+            self._adopt(Behaviour("fixed", self.behaviour.period_s, tells_flips=True))
+        elif sum(self._odd) >= _ODD_FRAMES:
+            self._adopt(Behaviour("variable" if self._follows else "fixed", None, tells_flips=True))
         if not self._announced:
             self._announced = True
             news, remedy = self.behaviour.describe()
             self._say_once(news, "warning" if remedy else "info", f"{news} {remedy or ''}".strip())
-        self._swaps_s.append(swap_s)
+        self._swaps_s.append(shown.swap_s)
         if len(swaps_s := self._swaps_s) > _RATE_FRAMES:
             interval_s = median(swaps_s[i + 1] - swaps_s[i] for i in range(_RATE_FRAMES))
             swaps_s.clear()

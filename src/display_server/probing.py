@@ -1,20 +1,23 @@
 """Finds out what a driver does with a swap, by trying it."""
 
+import math
 from itertools import pairwise
 from statistics import mean, median
 from typing import Literal, NamedTuple
 
 from display_server.drivers import Driver, RealDriver
 from display_server.renderer import Renderer
+from display_server.windows import any_window_open
 from freemovr.projection import ProjectorMap
 from freemovr.rig.displays import WindowSettings
 
 Kind = Literal["fixed", "queued", "variable", "unsynced", "vsync_off", "headless"]
 
 _SETTLING_SWAPS, _BURST_SWAPS = 4, 16
-_PHASES = (0.25, 0.65, 0.35, 0.75, 0.45, 0.55)
-"""Where between two refreshes the trial swaps are made."""
-_TOLERANCE = 0.1
+_GOLDEN = (math.sqrt(5) - 1) / 2
+"""Steps of this share of a period spread any number of trial swaps evenly between refreshes."""
+_EVEN_SCORE, _IN_STEP_SCORE, _OUT_OF_STEP_SCORE = 0.35, 5.0, -4.0
+_MOST_TRIES = 64
 _SHORTEST_PERIOD_S = 0.001
 _LONGEST_BURST_S = 2.0
 _ATTEMPTS = 2
@@ -63,10 +66,55 @@ class Behaviour(NamedTuple):
         return "The driver gives no flip times, so a frame's time is when its swap returns.", None
 
 
-class _Swap(NamedTuple):
+class Swap(NamedTuple):
     time_s: float
     waited_s: float
     refresh: int | None
+
+
+class Survey:
+    """Hands frames over after a pause, at all times between two refreshes, until it is sure.
+
+    The pause empties any queue. A swap then either waits for a refresh, or only the next one does,
+    or they keep to no refresh. The more the computer's waking jitters, the more tries that takes.
+    """
+
+    def __init__(self, period_s: float) -> None:
+        self._period_s = self._span_s = period_s
+        self._tries, self._refreshes, self._score = 0, 1, 0.0
+        self._prompt = self._held = 0
+
+    def next_s(self, last_s: float, now_s: float) -> float:
+        """When the next try hands its frame over. `last_s` is when the latest swap returned."""
+        first_s = last_s + (1 + (0.3 + self._tries * _GOLDEN) % 1) * self._period_s
+        return first_s + max(math.ceil((now_s - first_s) / self._period_s), 0) * self._period_s
+
+    def try_swap(self, driver: Driver, last_s: float) -> Swap:
+        now_s, period_s = driver.now_s(), self._period_s
+        driver.sleep(max(self.next_s(last_s, now_s) - now_s, 0.0))
+        swap = _swap(driver)
+        if swap.waited_s < period_s / 4:
+            swap = _swap(driver)
+            self._prompt += 1
+            self._held += swap.waited_s > period_s / 4
+        refreshes = (swap.time_s - last_s) / period_s
+        self._tries += 1
+        self._score += math.cos(2 * math.pi * refreshes) - _EVEN_SCORE
+        # Before the first try, the latest swap need not have returned at a refresh.
+        if self._tries > 1 and abs(refreshes - round(refreshes)) < 0.25:
+            self._span_s += swap.time_s - last_s
+            self._refreshes += round(refreshes)
+        return swap
+
+    def verdict(self, flips: bool = False) -> Behaviour | None:
+        prompt = self._prompt > 2 * self._tries / 3
+        if self._score >= _IN_STEP_SCORE:
+            kind: Kind = "queued" if prompt and not flips else "fixed"
+            return Behaviour(kind, self._span_s / self._refreshes, flips)
+        if self._score > _OUT_OF_STEP_SCORE and self._tries < _MOST_TRIES:
+            return None
+        rests = prompt and self._held > self._prompt / 2
+        return Behaviour("variable" if rests else "unsynced", None, flips)
 
 
 def probe(driver: Driver, vsync: bool = True) -> Behaviour:
@@ -82,14 +130,20 @@ def probe(driver: Driver, vsync: bool = True) -> Behaviour:
     return found
 
 
-def probe_window(projector_map: ProjectorMap, window: WindowSettings) -> Behaviour:
-    """Opens it for the while, in plain grey."""
+def judge_window(
+    projector_map: ProjectorMap, window: WindowSettings
+) -> tuple[Literal["ok", "note", "warning"], str, str]:
+    """A level, the news and any remedy. It opens the window for the while, in plain grey."""
+    if any_window_open(window):
+        return "note", "Its swaps were not tried, since that would cover a running display.", ""
     with Renderer(projector_map, window=window) as renderer:
-        return probe(RealDriver(renderer, window=True), window.vsync)
+        found = probe(RealDriver(renderer, window=True), window.vsync)
+    news, remedy = found.describe()
+    return "warning" if remedy else "ok" if found.tells_flips else "note", news, remedy or ""
 
 
 def _probe(driver: Driver) -> Behaviour:
-    burst, end_s = list[_Swap](), driver.now_s() + _LONGEST_BURST_S
+    burst, end_s = list[Swap](), driver.now_s() + _LONGEST_BURST_S
     while len(burst) < _SETTLING_SWAPS + _BURST_SWAPS:
         burst.append(_swap(driver))
         if driver.now_s() > end_s:  # X swaps once a second while the screen is blanked
@@ -104,34 +158,14 @@ def _probe(driver: Driver) -> Behaviour:
     usual_s = median(intervals_s)
     if usual_s < _SHORTEST_PERIOD_S:
         return Behaviour("unsynced")
-    period_s = mean(each_s for each_s in intervals_s if abs(each_s / usual_s - 1) < _TOLERANCE)
-
-    # After a pause any queue is empty. A swap then either waits for a refresh, or only the next
-    # one does, or the screen starts a refresh whenever it is given a frame.
-    last, firsts, seconds, prompt = burst[-1], 0, 0, 0
-    for phase in _PHASES:
-        driver.sleep(max(last.time_s + (1 + phase) * period_s - driver.now_s(), 0.0))
-        first, second = _swap(driver), _swap(driver)
-        firsts += _in_step(first, last, period_s)
-        seconds += _in_step(second, last, period_s)
-        prompt += first.waited_s < period_s / 4
-        last = second
-    most = 2 * len(_PHASES) / 3
-    if firsts >= most:
-        return Behaviour("fixed", period_s, flips)
-    if prompt < most:
-        return Behaviour("unsynced", None, flips)
-    if seconds >= most and not flips:
-        return Behaviour("queued", period_s)
-    return Behaviour("variable", None, flips)
+    near_s = [each_s for each_s in intervals_s if abs(each_s / usual_s - 1) < 0.5]
+    survey, last = Survey(mean(near_s or intervals_s)), burst[-1]
+    while (found := survey.verdict(flips)) is None:
+        last = survey.try_swap(driver, last.time_s)
+    return found
 
 
-def _swap(driver: Driver) -> _Swap:
+def _swap(driver: Driver) -> Swap:
     before_s, flip = driver.now_s(), driver.swap()
     time_s = flip.time_s if flip else driver.now_s()
-    return _Swap(time_s, time_s - before_s, flip.refresh if flip else None)
-
-
-def _in_step(swap: _Swap, earlier: _Swap, period_s: float) -> bool:
-    refreshes = (swap.time_s - earlier.time_s) / period_s
-    return abs(refreshes - round(refreshes)) < _TOLERANCE
+    return Swap(time_s, time_s - before_s, flip.refresh if flip else None)

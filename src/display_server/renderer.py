@@ -14,7 +14,7 @@ from display_server import cuda_check, views
 from display_server.footprints import streaks_m
 from display_server.stage import Stage
 from display_server.views import DebugCamera, View
-from display_server.windows import window_options
+from display_server.windows import mark_window, window_options
 from display_server.worlds import Built, Worlds, world_key
 from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError, SetupError, suggestion
@@ -72,6 +72,7 @@ class Renderer:
         size_px = projector_map.width, projector_map.height
         options = window_options(window, name, *size_px) if window else None
         self._open: engine.Renderer | None = engine.Renderer(options, self.rendering.near_m)
+        self._mark = mark_window(window) if window else None
         self.device = self._engine.device
         self._programs = lru_cache(64)(engine.Program)
         self.worlds = Worlds(self._build)
@@ -209,6 +210,8 @@ class Renderer:
     def close(self) -> None:
         if self._open is not None:
             self.worlds.close()
+            if self._mark:
+                self._mark.close()
             self._shot, self._own_stage = self._shot._replace(stage=None), None
             cuda, self._cuda, self._open, self._posed = self._cuda, None, None, None
             if cuda:

@@ -1,7 +1,11 @@
 """Monitors, and the choice of window."""
 
+import fcntl
 import os
-from typing import NamedTuple
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from freemovr.errors import SetupError
 from freemovr.rig.displays import WindowSettings
@@ -46,6 +50,36 @@ def wrong_monitor(settings: WindowSettings, device: str) -> str | None:
             "`freemovr latency --display NAME` does."
         )
     return None
+
+
+def mark_window(settings: WindowSettings) -> BinaryIO | None:
+    """Lets other processes know of a window on that X display, until the file is closed."""
+    if mark := _open_mark(settings):
+        with suppress(OSError):  # no file is worth holding up a display
+            fcntl.flock(mark, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    return mark
+
+
+def any_window_open(settings: WindowSettings) -> bool:
+    """Whether FreemoVR has one on that X display, in any process. True if there is no telling."""
+    if mark := _open_mark(settings):
+        with mark, suppress(OSError):
+            fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return False
+    return True
+
+
+def _open_mark(settings: WindowSettings) -> BinaryIO | None:
+    """Beside the X server's own lock, so that all users meet at it whatever their TMPDIR."""
+    number = re.search(r":(\d+)", settings.x_display or os.environ.get("DISPLAY", ""))
+    path = Path(f"/tmp/.freemovr-X{number[1] if number else ''}-windows")
+    with suppress(OSError):
+        path.touch(exist_ok=False)
+        path.chmod(0o444)
+    try:
+        return path.open("rb")
+    except OSError:
+        return None
 
 
 def _monitor_of(settings: WindowSettings) -> str | None:

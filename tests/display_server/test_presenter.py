@@ -1,12 +1,13 @@
 """The real probe, pacer and presenter, on a simulated clock and against modelled drivers."""
 
-from itertools import islice
+from itertools import islice, permutations
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from display_server.doubts import IDLE_PROBE_EVERY_S
 from display_server.presenter import Presenter
 from display_server.probing import Behaviour, probe
 from freemovr.rig.displays import DisplaySettings
@@ -30,16 +31,17 @@ class Run:
         found = behaviour or probe(driver)
         self.presenter = Presenter(driver, found, 120, lambda *event: self.said.append(event))
 
-    def frames(self, count, draw_s=lambda frame: DRAW_S):
+    def frames(self, count, draw_s=lambda frame: DRAW_S, idle=False):
         """Arrays over the frames. `shown_s` is the truth, and `swap_s` what was claimed."""
         driver, presenter, rows = self.driver, self.presenter, []
         for frame in range(count):
-            due_s, started_s, index = presenter.begin(), driver.now_s(), len(driver.shown_s)
+            due_s, started_s, index = presenter.begin(idle), driver.now_s(), len(driver.shown_s)
             driver.time_s += draw_s(frame)
             plan = presenter.plan
             rows.append((started_s, due_s, *presenter.show(), driver.shown_s[index], *plan))
         started_s, due_s, swap_s, bases, shown_s, *plan = map(np.array, zip(*rows, strict=True))
         return SimpleNamespace(
+            due_s=due_s,
             swap_s=swap_s,
             shown_s=shown_s,
             bases=bases,
@@ -102,7 +104,7 @@ def test_a_queued_frame_is_drawn_for_when_it_shows_and_the_user_is_told():
     assert set(frames.bases) == {"inferred"}
     assert np.abs(frames.swap_s - frames.shown_s).max() < 0.0006
     assert np.flatnonzero(frames.missed).tolist() == list(range(100, 1200, 200))
-    assert np.median(frames.age_s) == pytest.approx(PERIOD_S + 0.0017, abs=0.0003)
+    assert np.median(frames.age_s) == pytest.approx(PERIOD_S + 0.0027, abs=0.0003)
     (warning,) = run.warnings
     assert "TripleBuffer" in warning
 
@@ -128,7 +130,7 @@ def test_a_refresh_that_turns_variable_during_the_run_is_found_out(make):
     driver.varies, driver.refresh_hz = True, 144
     frames = run.settled()
     assert 1 / np.diff(frames.shown_s).mean() == pytest.approx(120, rel=1e-4)
-    assert "G-SYNC" in run.warnings[0]
+    assert "G-SYNC" in run.warnings[-1]
     assert "swap" not in frames.bases
 
 
@@ -224,3 +226,105 @@ def test_a_simulated_display_draws_for_every_refresh_by_the_modelled_delay(delay
     assert [draw.swap_s for draw in found] == [(first + count) / 100 for count in range(500)]
     assert [draw.time_s for draw in found] == [draw.planned_swap_s - delay_s for draw in found]
     assert next(draws(display, model, found[99].time_s - 0.001)) == found[99]
+
+
+DRIVERS = [Mesa, Blocking, Queueing, Variable, VariableBlocking, Unsynced]
+BASES = {Mesa: "flip", Blocking: "swap", Queueing: "inferred", Variable: "flip"}
+
+
+def switch(driver, make):
+    driver.__class__, driver.refresh_hz = make, 144 if issubclass(make, Variable) else 120
+    driver.refresh = int(driver.shown_s[-1] * 120 + 1e-6)
+
+
+@pytest.mark.parametrize("draw_s", [DRAW_S, 0.0075, 0.012])
+@pytest.mark.parametrize(("before", "after"), list(permutations(DRIVERS, 2)))
+def test_after_any_change_of_driver_a_stamp_is_true_or_unknown(before, after, draw_s):
+    run = Run(before(120, waking_s=WAKING_S))
+    run.frames(100, lambda frame: draw_s)
+    switch(run.driver, after)
+    frames = run.frames(400, lambda frame: draw_s)
+    claimed = frames.bases != "unknown"
+    assert (np.abs(frames.swap_s - frames.shown_s)[claimed] < 0.001).all()
+    # A queue that holds each frame up only briefly looks like a slow copy, and stays unknown.
+    if before in BASES and after in BASES and (after, draw_s) != (Queueing, 0.0075):
+        assert set(frames.bases[-200:]) == {BASES[after]}
+    if not claimed.all():
+        assert run.warnings
+
+
+@pytest.mark.parametrize(("before", "after"), list(permutations(DRIVERS, 2)))
+def test_a_display_with_no_world_finds_out_any_change_and_aims_true_again(before, after):
+    run = Run(before(120, waking_s=WAKING_S))
+    run.frames(100)
+    switch(run.driver, after)
+    run.driver.time_s += IDLE_PROBE_EVERY_S * (before not in BASES)
+    run.frames(200, idle=True)
+    frames = run.frames(100)
+    assert set(frames.bases) == {BASES.get(after, "unknown")}
+    assert np.abs(frames.due_s - frames.shown_s).max() < PERIOD_S / 2
+    assert np.diff(frames.shown_s) == pytest.approx(PERIOD_S, abs=0.001)
+
+
+@pytest.mark.parametrize(("after", "basis"), [(Blocking, "swap"), (Mesa, "flip")])
+def test_a_driver_that_begins_to_wait_is_followed_while_a_world_shows(after, basis):
+    run = Run(Unsynced(119.88))
+    run.frames(100)
+    run.driver.__class__ = after
+    frames = run.settled(3000)
+    assert set(frames.bases[-100:]) == {basis}
+    assert not frames.missed[-100:].any()
+
+
+def test_a_queue_that_begins_is_warned_of_at_once_and_named_after_the_probe():
+    run = Run(Blocking(120))
+    run.frames(100)
+    switch(run.driver, Queueing)
+    assert run.frames(1).bases == ["unknown"]
+    assert "not known until it has been probed again" in run.warnings[0]
+    run.frames(12)
+    assert "TripleBuffer" in run.warnings[1]
+
+
+def test_a_slow_swap_hides_no_queue():
+    class SlowQueueing(Queueing):
+        def swap(self):
+            self.time_s += 0.00045
+            super().swap()
+
+    run = Run(Blocking(120))
+    run.frames(100)
+    switch(run.driver, SlowQueueing)
+    frames = run.frames(200)
+    assert "swap" not in frames.bases and frames.bases[-1] == "inferred"
+
+
+@pytest.mark.parametrize(("make", "idle"), [(Blocking, True), (Mesa, True), (Queueing, False)])
+def test_no_refresh_is_spent_on_probing_a_good_driver_or_while_a_world_shows(make, idle):
+    run = Run(make(120, waking_s=0.0001))
+    run.settled(1)
+    frames = run.frames(round(1.2 * IDLE_PROBE_EVERY_S / PERIOD_S), idle=idle)
+    assert np.diff(frames.shown_s) == pytest.approx(PERIOD_S)
+    assert not any("probed again" in warning for warning in run.warnings)
+
+
+def test_a_routine_probe_gives_way_to_a_world_at_once():
+    run = Run(Queueing(120))
+    run.settled(round(IDLE_PROBE_EVERY_S / PERIOD_S))
+    assert set(run.frames(3, idle=True).bases) == {"unknown"}
+    frames = run.frames(20)
+    assert set(frames.bases) == {"inferred"}
+    assert frames.swap_s == pytest.approx(frames.shown_s)
+
+
+@pytest.mark.parametrize(
+    ("make", "settings", "kind"),
+    [
+        (Blocking, {"waking_s": 0.001}, "fixed"),
+        (Queueing, {"waking_s": 0.0005}, "queued"),
+        (Unsynced, {"waking_s": 0.0005, "deadline_s": 0.002}, "unsynced"),
+        (Unsynced, {"waking_s": 0.003, "deadline_s": 0.002}, "unsynced"),
+    ],
+)
+def test_jittery_waking_does_not_mislead_the_probe(make, settings, kind):
+    assert {probe(make(120, seed=seed, **settings)).kind for seed in range(100)} == {kind}

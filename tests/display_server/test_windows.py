@@ -181,15 +181,20 @@ def test_nvidia_is_told_which_monitor_to_follow_and_cannot_follow_two(monkeypatc
     assert windows.wrong_monitor(second, "AMD Radeon RX 6600") is None
 
 
-def test_the_doctor_says_that_it_cannot_know_when_frames_are_shown(x_display, tmp_path):
-    display = {"name": "beamer", "window": {"x_display": x_display}}
-    write_rig(tmp_path, WALL, [BEAMER], [display])
+def test_the_doctor_tries_swaps_but_covers_no_running_display(show, x_display, tmp_path):
+    show()
     script = """
 import sys
 from freemovr import load_rig
 from freemovr_rig.doctor import CHECKS, Patient
 print(*list(CHECKS["opengl"](Patient(load_rig(sys.argv[1]))))[-1])
 """
-    said = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    command = [sys.executable, "-c", script, tmp_path]
+    said = subprocess.check_output(command, text=True)
+    assert said.startswith("note Display beamer: ") and "would cover a running display" in said
+    assert "error" in show(monitor="absent")  # which has shut the window
+    display = {"name": "beamer", "window": {"x_display": x_display}}
+    write_rig(tmp_path, WALL, [BEAMER], [display])
+    said = subprocess.check_output(command, text=True)
     assert said.startswith("warning Display beamer: ")
     assert "When frames are shown is not known" in said

@@ -12,10 +12,10 @@ class Mesa(ModelledDriver):
     A frame must come `deadline_s` before its refresh. Every wait overruns by `waking_s` on average.
     """
 
-    def __init__(self, refresh_hz, stalls_s=(), deadline_s=0.0005, waking_s=0.0):
+    def __init__(self, refresh_hz, stalls_s=(), deadline_s=0.0005, waking_s=0.0, seed=0):
         super().__init__(refresh_hz, stalls_s)
         self.deadline_s, self.waking_s, self.shown_s = deadline_s, waking_s, []
-        self._rng = np.random.default_rng(0)
+        self._rng = np.random.default_rng(seed)
 
     def sleep(self, seconds):
         assert seconds >= 0

@@ -8,7 +8,6 @@ from freemovr_rig.doctor.findings import Finding, Patient
 
 if TYPE_CHECKING:
     from display_server import Monitor
-    from freemovr.projection import ProjectorMap
     from freemovr.rig.displays import DisplaySettings
 
 _APT = "sudo apt-get install"
@@ -41,6 +40,7 @@ def check_opengl(patient: Patient) -> Iterator[Finding]:
 
     if not (patient.rig and patient.displays):
         return
+    from display_server.probing import judge_window
     from freemovr.projection import projector_maps
 
     maps, taken = projector_maps(patient.rig), dict[str, str]()
@@ -58,18 +58,8 @@ def check_opengl(patient: Patient) -> Iterator[Finding]:
             size_px = maps[display.name].width, maps[display.name].height
             yield (finding := judge_monitor(display, size_px, found, taken))
             if finding.level != "error":
-                yield _try_swaps(display, maps[display.name])
-
-
-def _try_swaps(display: "DisplaySettings", light: "ProjectorMap") -> Finding:
-    from display_server.probing import probe_window
-
-    found = probe_window(light, display.window)
-    news, remedy = found.describe()
-    message = f"Display {display.name}: {news}"
-    if remedy:
-        return Finding("warning", message, remedy)
-    return Finding("ok" if found.tells_flips else "note", message)
+                level, news, remedy = judge_window(maps[display.name], display.window)
+                yield Finding(level, f"Display {display.name}: {news}", remedy)
 
 
 def _draw(backend: str = "gl") -> tuple[str, bool]:
