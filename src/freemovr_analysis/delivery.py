@@ -7,9 +7,10 @@ import pandas as pd
 from freemovr_analysis.fidelity import angle_name, frame_errors
 from freemovr_analysis.grades import GRADE_COLUMNS, Grader
 from freemovr_analysis.latency import Latency
+from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.stalls import Stalls
 from freemovr_analysis.statistics import Distribution, Envelope
-from freemovr_analysis.trials import disturbances_of
+from freemovr_analysis.trials import disturbances_of, replacement_times
 
 if TYPE_CHECKING:
     from freemovr_analysis.study import Study
@@ -32,16 +33,17 @@ class Delivery:
         self.tracked_frames = self.head_frames = 0
         """Those drawn for an animal, and those of them drawn from its head."""
         try:
-            self._read_frames(study)
+            with replacement_times(study.recording) as replaced:
+                self._read_frames(study, replaced)
         finally:
             self.latency.close()
 
-    def _read_frames(self, study: "Study") -> None:
+    def _read_frames(self, study: "Study", replaced: SeriesStore) -> None:
         if not study.rig:
             return
         self.stalls = Stalls(study.rig, study.trials)
         periods_s = {display.name: 1 / display.refresh_hz for display in study.rig.displays}
-        grader = Grader(study.trials, periods_s, study.rig.eye.uses_head)
+        grader = Grader(study.trials, periods_s, study.rig.eye.uses_head, replaced)
         for frames in frame_errors(study):
             for part in (self.latency, self.stalls, grader):
                 part.add(frames)

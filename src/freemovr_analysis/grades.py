@@ -9,6 +9,7 @@ import pandas as pd
 from freemovr.observations import NO_ANIMAL
 from freemovr.recording.table import Column
 from freemovr_analysis.latency import unwanted_latency_s
+from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.stalls import Stalls
 from freemovr_analysis.statistics import Distribution
 from freemovr_analysis.trials import rows_at
@@ -39,7 +40,7 @@ GRADE_COLUMNS = (
     Column("late_frames", int, "", "over all displays"),
     Column("longest_stall_ms", float, "ms", "the part of it that fell within the trial"),
     Column("stalled_percent", float, "%", "of the trial, taken as at least 2 s long"),
-    Column("blank_ms", float, "ms", "time that a display showed something other than its world"),
+    Column("blank_ms", float, "ms", "time that a display showed no world, or not the state due"),
     Column("unrecorded_ms", float, "ms", "time whose frames were shown, but not saved"),
     Column("untimed_ms", float, "ms", "time in which a display's `swap_basis` was `unknown`"),
     Column(
@@ -59,7 +60,7 @@ _MARKS = {
     "extra_latency_ms": "latency {:.0f} ms above the usual",
     "longest_stall_ms": "stall of {:.0f} ms",
     "stalled_percent": "stalled for {:.1f}% of the time",
-    "blank_ms": "its world was missing for {:.0f} ms",
+    "blank_ms": "its world was missing or out of date for {:.0f} ms",
     "unrecorded_ms": "no record of {:.0f} ms of frames",
     "untimed_ms": "for {:.0f} ms it is not known when frames were shown",
     "true_error_p95_deg": "true error of {:.1f}°",
@@ -69,6 +70,8 @@ _FAR_OFF_DEG = LIMITS["true_error_p95_deg"][1]
 _BACKWARDS_DEG = 90.0
 _SWITCH_S = 0.1
 """Allowed for a trial's first state to reach the displays."""
+_STATE_REFRESHES, _STATE_S = 2, 0.02
+"""Allowed for any later one: the longer of the two."""
 _MAX_LAG_SCATTER_S = 0.02
 _MIN_FRAMES = 10
 
@@ -76,7 +79,15 @@ _MIN_FRAMES = 10
 class Grader:
     """Sums up the fidelity record by trial."""
 
-    def __init__(self, trials: pd.DataFrame, periods_s: dict[str, float], uses_head: bool) -> None:
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        periods_s: dict[str, float],
+        uses_head: bool,
+        replaced: SeriesStore,
+    ) -> None:
+        """`replaced` is from `replacement_times`."""
+        self._replaced = replaced
         self._trials, self._periods_s, self._uses_head = trials, periods_s, uses_head
         self._rows = pd.Index(trials.trial)
         self._spreads = {
@@ -113,13 +124,17 @@ class Grader:
     def _add_blanks(self, frames: pd.DataFrame, shown_rows: np.ndarray) -> None:
         times_s = frames.display_s.to_numpy()
         due = rows_at(self._trials, times_s)
-        wrong = np.flatnonzero((due >= 0) & (due != shown_rows))
+        allowed_s = (_STATE_REFRESHES * frames.display.map(self._periods_s)).clip(lower=_STATE_S)
+        replaced_s = self._replaced.at(0, frames.state.to_numpy(float), 0)[:, 0]
+        stale = (frames.started_s - allowed_s).to_numpy() > replaced_s
+        wrong = np.flatnonzero((due >= 0) & ((due != shown_rows) | stale))
         trials = self._trials.iloc[due[wrong]]
         settled = times_s[wrong] > trials.start_s.to_numpy() + _SWITCH_S
         wrong = wrong[settled & (times_s[wrong] < trials.seen_s.to_numpy())]
         # A trial may ask for the safe background, which is then what its own state shows.
         shown = frames.iloc[wrong]
         asked = (shown.status == "idle") & (self._rows.get_indexer(shown.trial) == due[wrong])
+        asked &= ~stale[wrong]
         for name, period_s in self._periods_s.items():
             own = wrong[((shown.display == name) & ~asked).to_numpy()]
             self._blank_s[name] += np.bincount(due[own], minlength=len(self._trials)) * period_s

@@ -10,7 +10,7 @@ from freemovr.recording import Recording
 from freemovr.recording.loop_tables import TRACKER_TIMING, WORLD_STATES
 from freemovr.recording.trial_tables import DISTURBANCES, TRIAL_STARTS, TRIALS
 from freemovr.world_state import NO_TRIAL
-from freemovr_analysis.series import Ints
+from freemovr_analysis.series import Ints, SeriesStore
 
 CUT_SHORT = "cut short"
 _MAX_REASONS = 3
@@ -60,6 +60,19 @@ def disturbances_of(recording: Recording, trials: pd.DataFrame) -> list[str]:
                 if len(reasons[row]) < _MAX_REASONS:
                     reasons[row][reason or "no reason given"] = None
     return ["; ".join(own) for own in reasons]
+
+
+def replacement_times(recording: Recording) -> SeriesStore:
+    """One series: by a world state's number, when the next one took effect."""
+
+    def pairs() -> Iterator[tuple[Ints, Floats]]:
+        last = np.empty((0, 2))
+        for chunk in recording.chunks(WORLD_STATES, ["number", "effective_s"]):
+            states = np.vstack([last, chunk[["number", "effective_s"]].to_numpy(float)])
+            rows, last = np.column_stack([states[:-1, 0], states[1:, 1]]), states[-1:]
+            yield np.zeros(len(rows), np.int64), rows
+
+    return SeriesStore(2, pairs())
 
 
 class Showings:

@@ -74,6 +74,22 @@ def test_a_trial_is_only_fair_while_a_display_does_not_know_when_it_shows_frames
     assert trials.untimed_ms[1] == pytest.approx(300, abs=0.01)
 
 
+def test_frames_that_stand_in_with_an_older_state_count_against_their_trial(tmp_path):
+    def state_s(times_s):
+        """States always take two refreshes to arrive. Two are then held up for 60 and 225 ms."""
+        arrived_s = (times_s - 0.008 - 0.004 - 2 / 120).clip(0)
+        for from_s, late_s in (1.3, 0.06), (2.3, 0.225):
+            arrived_s[(arrived_s > from_s) & (arrived_s < from_s + late_s)] = from_s - 0.001
+        return arrived_s
+
+    with Study(make_up(tmp_path / "run", 4, state_s=state_s)) as study:
+        trials = study.graded_trials()
+    assert trials.grade.tolist() == ["good", "fair", "poor", "good"]
+    assert trials.blank_ms.to_numpy() == pytest.approx([0, 60, 225, 0], abs=9)
+    assert not trials.blank_ms[[0, 3]].any()
+    assert "out of date" in trials.marks[2]
+
+
 def test_latency_by_stage(study):
     stages = study.delivery.latency.stages
     medians_s = {name: values.quantile(0.5) for name, values in stages.items()}

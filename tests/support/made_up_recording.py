@@ -60,6 +60,7 @@ def make_up(
     conditions=("left", "right"),
     behind_s=lambda trial: 0.0,
     saved=lambda display, times_s: times_s == times_s,
+    state_s=lambda times_s: times_s,
     subject=None,
     eye=(),
     head_m=None,
@@ -69,6 +70,7 @@ def make_up(
     """One fly in `flycave`, with a trial in each `slot_s`, and a world state for each frame.
 
     The eye drawn trails the fly by `behind_s`. `saved` says which of a display's frames to keep.
+    `state_s` gives, for the times of frames, the time whose world state they show.
     A trial's measure `score` is its number. `head_m` gives, for camera frames, how far along +x the
     head was seen from the body, or NaN. `guessed` says in which of them no camera saw it.
     """
@@ -89,7 +91,7 @@ def make_up(
             frames, obj_id = trial * per_slot + np.arange(per_slot), trial // TRIALS_PER_TRACK
             _add_tracking(add, rig, frames, obj_id, rng)
             _add_trial(add, log, rig, frames, trial, obj_id, conditions[trial % len(conditions)])
-            _add_frames(add, rig, trial, slot_s, obj_id, behind_s(trial), saved, drawn_m)
+            _add_frames(add, rig, trial, slot_s, obj_id, behind_s(trial), saved, state_s, drawn_m)
             if head_m:
                 _add_heads(add, rig, frames, obj_id, head_m(frames), guessed(frames))
         extra(log)
@@ -172,7 +174,7 @@ def _add_trial(add, log, rig, frames, trial, obj_id, condition):
     )
 
 
-def _add_frames(add, rig, trial, slot_s, obj_id, behind_s, saved, head_m):
+def _add_frames(add, rig, trial, slot_s, obj_id, behind_s, saved, state_s, head_m):
     rate_hz = rig.cameras.frame_rate_hz
     for display in rig.displays:
         per_slot = round(slot_s * display.refresh_hz)
@@ -188,7 +190,7 @@ def _add_frames(add, rig, trial, slot_s, obj_id, behind_s, saved, head_m):
             display=display.name,
             count=counts,
             status=np.where(running, "world", "idle"),
-            state=(shown_s * rate_hz).astype(int),
+            state=(state_s(shown_s) * rate_hz).astype(int),
             focal_id=np.where(running, obj_id, -1),
             track_frame=np.where(running, seen, -1).astype(int),
             exposure_s=np.where(running, START_S + seen / rate_hz, np.nan),
