@@ -3,25 +3,28 @@
 import math
 import sys
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from display_server.drivers import Driver, RealDriver
 from display_server.inbox import MAX_ADDED_LAG_S, Inbox
+from display_server.lateness import Lateness
+from display_server.notices import Notices
 from display_server.pacing import is_late
 from display_server.photodiode import photodiode_patches
 from display_server.presenter import Basis, Presenter
 from display_server.probing import Behaviour, probe
-from display_server.programme import STAND_IN_S, Programme
+from display_server.programme import Programme
 from display_server.renderer import Patch, Renderer, Shot
 from display_server.stage import Stage
 from display_server.views import DebugCamera
 from display_server.windows import wrong_monitor
 from freemovr.arrays import Image
 from freemovr.barriers import Barriers
+from freemovr.confinement import Confinement
 from freemovr.errors import InputError
 from freemovr.eye import predict_eye
 from freemovr.observations import NO_ANIMAL, WALL_CLOCK, Tracks
@@ -29,22 +32,28 @@ from freemovr.plugins import Plugins, explain
 from freemovr.pose import Pose
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.recording.assets import file_sha256, log_assets
-from freemovr.recording.log import Level, Log
+from freemovr.recording.log import Log
 from freemovr.recording.loop_tables import SWAP_BASIS
 from freemovr.rig import Rig
 from freemovr.world import Moment
-from freemovr.world_state import NO_FRAME, NO_STATE, FrameRecord, FrameStatus, WorldSpec, WorldState
+from freemovr.world_state import (
+    NO_FRAME,
+    NO_STATE,
+    NO_TRIAL,
+    FrameRecord,
+    FrameStatus,
+    WorldSpec,
+    WorldState,
+)
 
 _SWITCH_INTERVAL_S = 0.0002
-_REPEAT_FAILURE_AFTER_S = 10.0
 _CLOCK_READING_S = 0.00002
 
 
 class Beat(NamedTuple):
-    """When a recent frame was planned to take its track and to be swapped, on the rig's clock."""
+    """When a recent frame was planned to take its track, on the rig's clock."""
 
     start_s: float
-    swap_s: float
     period_s: float
     """Between refreshes, as measured."""
 
@@ -98,15 +107,18 @@ class Display:
         )
         self.renderer.worlds.on_built = _hash_files
         self._inbox = Inbox()
-        self._programme = Programme(self.renderer, plugins, self._on_built, self._report)
-        self._resting_eye, self._barriers = Pose(rig.resting_eye_m), Barriers.of(rig)
-        self._count, self._now_s = 0, 0.0
+        self._notices = Notices(log, name)
+        self._say = self._notices.say
+        self._lateness = Lateness(self._notices, log, self.settings.refresh_hz)
+        self._programme = Programme(
+            self.renderer, plugins, self._on_built, self._report, self._lateness.dropped
+        )
+        self._resting_eye = Pose(rig.resting_eye_m)
+        self._confinement = Confinement(Barriers.of(rig), rig)
+        self._count, self._trial = 0, NO_TRIAL
         self._last_swap_s: float | None = None
         self._lost_id = NO_ANIMAL
         self._hung: tuple[str, int] | None = None
-        self._unbuilt_s: float | None = None
-        self._unannounced: set[tuple[str, Level]] = set()
-        self._reported_s: OrderedDict[tuple[object, ...], float] = OrderedDict()
         self.swap_basis: Basis | None = None
         """What the last live frame's time rests on."""
         self._beat: Beat | None = None
@@ -178,19 +190,19 @@ class Display:
         self._real.sleep = sleep
         own_time = sleep is not time.sleep and presenter.behaviour.kind in ("headless", "vsync_off")
         self._real.now_s = clock if own_time else time.monotonic
-        self._now_s = clock()
+        self._notices.now_s = clock()
         if self._beat is None:
             # Else a thread that builds a world holds this one up for 5 ms at a time.
             sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL_S))
             self.renderer.worlds.start_threads()
             self._check_window()
-        self._programme.prepare(self._inbox.states(), block=False)
-        planned_s = presenter.begin()
+        states = self._inbox.states()
+        self._programme.prepare(states, block=False)
+        planned_s = presenter.begin(idle=not any(state.world for state in states))
         now_s, monotonic_s = _read_both(clock, self._driver.now_s)
         # One offset serves the whole frame, so its stamps agree even if the rig's clock is set.
         offset_s = now_s - monotonic_s
-        plan = presenter.plan
-        self._beat = Beat(plan.start_s + offset_s, plan.swap_s + offset_s, presenter.period_s)
+        self._beat = Beat(presenter.plan.start_s + offset_s, presenter.period_s)
 
         def swap() -> float:
             swap_s, basis = presenter.show()
@@ -264,7 +276,7 @@ class Display:
         live: bool = False,
     ) -> FrameRecord:
         """Draws, swaps and records. `offset_s` brings the swap's times to the rig's clock."""
-        self._now_s, began_s = now_s, time.perf_counter()
+        self._notices.now_s, began_s = now_s, time.perf_counter()
         target_s = planned_s + offset_s + self.settings.delay_s
         choice = self._render(target_s, pixels, live)
         draw_s = time.perf_counter() - began_s if pixels else math.nan
@@ -276,8 +288,15 @@ class Display:
 
     def _render(self, target_s: float, pixels: bool, live: bool) -> _Choice:
         """A simulated clock stands still while a world is built. A live frame cannot wait."""
-        due = self._inbox.state_at(target_s)
-        state = self._newest_built(due) if live and due else due
+        state = due = self._inbox.state_at(target_s)
+        if due and live:
+            now_s = self._driver.now_s()
+            state = self._programme.newest_built(due, now_s)
+            self._lateness.note(due, state, now_s)
+        elif due:
+            if due.trial != NO_TRIAL and self._programme.is_unannounced(due):
+                self._lateness.foresee(due, mid_trial=due.trial == self._trial)
+            self._trial = due.trial
         choice = _Choice("building" if due and not state else "idle", due, self._resting_eye)
         if state is not None and state.world is not None:
             choice = _Choice("error", state, self._resting_eye)
@@ -285,7 +304,7 @@ class Display:
                 if self._hung != (state.world.name, state.trial):
                     self._hung = None
                     self._programme.show(state.world)
-                    choice = self._choose_eye(state, self._now_s, target_s)
+                    choice = self._choose_eye(state, self._notices.now_s, target_s)
                 if choice.status == "world":
                     self.renderer.shoot(
                         self._shot(state, choice.eye, target_s, self._count), pixels
@@ -298,28 +317,6 @@ class Display:
                 choice = choice._replace(status="error")
         self.renderer.shoot(self._shot(None, choice.eye, target_s, self._count), pixels)
         return choice
-
-    def _newest_built(self, due: WorldState) -> WorldState | None:
-        now_s = self._driver.now_s()
-        state = self._programme.newest_built(due, now_s)
-        if state is due or due.world is None:
-            self._unbuilt_s = None
-            return state
-        name = due.world.name
-        if self._unbuilt_s is None:
-            self._unbuilt_s = now_s
-        level: Level = "info"
-        message = f"World {name} was not built in time, so it is shown late."
-        if now_s - self._unbuilt_s > STAND_IN_S:
-            level = "warning"
-            message = (
-                f"The display is behind until world {name} is built, and shows an earlier state or "
-                "the safe background. If its parameters change during the run, mark them as Live."
-            )
-        if (name, level) not in self._unannounced:
-            self._unannounced.add((name, level))
-            self._say(level, message)
-        return state
 
     def _choose_eye(self, state: WorldState, now_s: float, target_s: float) -> _Choice:
         if state.focal_id == NO_ANIMAL:
@@ -341,8 +338,7 @@ class Display:
         else:
             tracks, estimate = sighting
             ahead_s = target_s - state.added_lag_s - tracks.exposure_s
-            head = tracks.find_head(state.focal_id)
-            eye = predict_eye(estimate, ahead_s, self.rig.eye, head, self._barriers)
+            eye = self._predict(tracks, estimate, state.focal_id, ahead_s)
             if self._lost_id == state.focal_id:
                 self._say("info", f"Animal {state.focal_id} is tracked again.")
             self._lost_id = NO_ANIMAL
@@ -353,6 +349,15 @@ class Display:
                 "warning", f"Showing the safe background to animal {state.focal_id}: {reason}."
             )
         return _Choice("lost", state, self._resting_eye)
+
+    def _predict(self, tracks: Tracks, estimate: np.void, obj_id: int, ahead_s: float) -> Pose:
+        confinement = self._confinement
+        confinement.attend(obj_id, tracks.exposure_s, measured=estimate["views"].item() > 0)
+        head = tracks.find_head(obj_id)
+        eye = predict_eye(estimate, ahead_s, self.rig.eye, head, confinement.limit)
+        if (news := confinement.news) and self._notices.is_due(("beyond", news[0])):
+            self._say(*news)
+        return eye
 
     def _shot(self, state: WorldState | None, eye: Pose, target_s: float, count: int) -> Shot:
         if state is None or state.world is None:
@@ -418,16 +423,6 @@ class Display:
             self._say("warning", warning)
 
     def _report(self, spec: WorldSpec, error: BaseException) -> None:
-        """Says so at once, and then at intervals while the same failure goes on."""
-        key = spec.name, type(error)
-        if abs(self._now_s - self._reported_s.get(key, -math.inf)) < _REPEAT_FAILURE_AFTER_S:
-            return
-        self._reported_s[key] = self._now_s
-        if len(self._reported_s) > 100:
-            self._reported_s.popitem(last=False)
-        self._say(
-            "error", f"World {spec.name} failed, and shows as the safe background: {explain(error)}"
-        )
-
-    def _say(self, level: Level, message: str) -> None:
-        self._log.add_event(self._now_s, self.name, level, message)
+        if self._notices.is_due((spec.name, type(error).__name__)):
+            message = f"World {spec.name} failed, and shows as the safe background"
+            self._say("error", f"{message}: {explain(error)}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakSet
 
@@ -38,10 +39,12 @@ class Programme:
         plugins: Plugins,
         on_built: Callable[[Stage], None],
         on_failure: Callable[[WorldSpec, BaseException], None],
+        on_dropped: Callable[[WorldState], None],
     ) -> None:
-        """`on_failure` hears of worlds that will not build."""
+        """`on_failure` hears of worlds that will not build, and `on_dropped` of states that were
+        due and whose world was then not built in time to be shown at all."""
         self._renderer, self._plugins = renderer, plugins
-        self._on_built, self._on_failure = on_built, on_failure
+        self._on_built, self._on_failure, self._on_dropped = on_built, on_failure, on_dropped
         self._seen: WeakSet[Stage] = WeakSet()
         self._announced: list[WorldSpec] = []
         self._building: list[tuple[WorldSpec, Future[Built]]] = []
@@ -50,6 +53,7 @@ class Programme:
 
     def forget(self) -> None:
         self._spec: WorldSpec | None = None
+        self._key: Hashable = None
         self._shown: tuple[Stage, World] | Exception | None = None
         self._awaited: list[_Awaited] = []
         self._stand_in: tuple[WorldState, float] | None = None
@@ -66,16 +70,24 @@ class Programme:
 
     def newest_built(self, state: WorldState, now_s: float) -> WorldState | None:
         """`state`, or else a recent one, whose world `show` can give at once. It never waits."""
-        if state.world is not None and not self._is_shown(state.world):
-            self._await(state, state.world, now_s)
+        before = list(self._awaited)
+        shown = self._choose(state, now_s)
+        for each in before:
+            kept = any(other.named.key == each.named.key for other in self._awaited)
+            if not kept and not (shown and shown.world and each.named.key == self._key):
+                self._on_dropped(each.state)
+        return shown
+
+    def is_unannounced(self, state: WorldState) -> bool:
+        """Whether its world has yet to be built, and is not among those to build ahead."""
         if state.world is None or self._is_shown(state.world):
-            self._awaited, self._stand_in = [], (state, now_s)
-            return state
-        if self._stand_in is None:
-            return None
-        earlier, due_s = self._stand_in
-        usable = earlier.world is not None and self._is_shown(earlier.world)
-        return earlier if usable and now_s - due_s <= STAND_IN_S else None
+            return False
+        with suppress(Exception):  # `show` reports it
+            key = self._name(state.world).key
+            return key not in self._renderer.worlds and all(
+                key != self._name(spec).key for spec in state.upcoming
+            )
+        return False
 
     def prepare(self, states: Iterable[WorldState], block: bool) -> None:
         """Builds coming worlds on another thread. Unless it blocks, it readies one at most."""
@@ -99,6 +111,18 @@ class Programme:
             except Exception as error:
                 self._on_failure(spec, error)
 
+    def _choose(self, state: WorldState, now_s: float) -> WorldState | None:
+        if state.world is not None and not self._is_shown(state.world):
+            self._await(state, state.world, now_s)
+        if state.world is None or self._is_shown(state.world):
+            self._awaited, self._stand_in = [], (state, now_s)
+            return state
+        if self._stand_in is None:
+            return None
+        earlier, due_s = self._stand_in
+        usable = earlier.world is not None and self._is_shown(earlier.world)
+        return earlier if usable and now_s - due_s <= STAND_IN_S else None
+
     def _is_shown(self, spec: WorldSpec) -> bool:
         return self._shown is not None and (spec is self._spec or spec == self._spec)
 
@@ -107,6 +131,7 @@ class Programme:
         worlds = self._renderer.worlds
         try:
             named = finished.named if finished else self._name(spec)
+            self._key = named.key
             built = worlds.collect(named.key, finished.future) if finished else worlds.get(*named)
             self._introduce(built.stage)
             self._shown = built.stage, built.poser(named.world)

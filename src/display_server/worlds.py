@@ -41,6 +41,9 @@ class Worlds:
         self.on_built: Callable[[Stage], None] = lambda stage: None
         """Called on the thread that built it."""
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._built
+
     def get(self, key: Hashable, world: World, seed: int) -> Built:
         """Raises what its `build` raised. The next call then tries again."""
         if key not in self._built:

@@ -15,9 +15,11 @@ from freemovr.surfaces import Surface
 
 GAP_M = 0.001
 """A step ends this far from a barrier, or half as far as it began if that is less."""
+HELD_GAP_M = 0.0001
+"""An estimate that has come nearer than this, or gone through, is put back to here."""
 _TOUCHING_M = 1e-5
 """An eye this near to the screen is on neither side, to the precision of a mesh."""
-_SLIDES = 4
+_SLIDES = 8
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,20 @@ class Barriers:
 
     def limit(self, start_m: Vector, end_m: Vector) -> Vector:
         """Where a straight step ends. It keeps the part of its motion that runs along a barrier."""
-        end_m = self._same_side_of_water(start_m, end_m)
+        return self._step(start_m, end_m, None) or start_m
+
+    def hold(self, start_m: Vector, end_m: Vector) -> Vector:
+        """As `limit`, but with a gap that does not shrink, so that steps can follow one another.
+
+        A start that lies on a barrier has no side to be held to.
+        """
+        return self._step(start_m, end_m, HELD_GAP_M) or end_m
+
+    def _step(self, start_m: Vector, end_m: Vector, gap_m: float | None) -> Vector | None:
+        """None if it starts on the screen and leaves it."""
+        end_m = self._same_side_of_water(start_m, end_m, gap_m)
         screen, step_m = self.screen, math.dist(start_m, end_m)
-        if screen is None or not 2 * step_m > screen.clearance_m(start_m):
+        if screen is None or not 2 * step_m + (gap_m or 0.0) > screen.clearance_m(start_m):
             return end_m
         start = np.array(start_m)
         for slide in range(_SLIDES):
@@ -50,21 +63,22 @@ class Barriers:
             way = (end_m - start) / step_m
             reach_m, normal = screen.first_hit(start - _TOUCHING_M * way, way)
             if (reach_m := reach_m - _TOUCHING_M) < _TOUCHING_M:
-                break
+                return start_m if slide else None
             slope = float(way @ normal)
-            wanted_m = min(reach_m * abs(slope) / 2, GAP_M)
+            wanted_m = gap_m or min(reach_m * abs(slope) / 2, GAP_M)
             left_m = (reach_m - step_m) * abs(slope)
             # A slide along a curved screen uses up some of the gap.
             if math.isnan(reach_m) or left_m >= (wanted_m / 2 if slide else wanted_m):
                 return end_m
             x, y, z = (end_m - math.copysign(wanted_m - left_m, slope) * normal).tolist()
-            end_m = self._same_side_of_water(start_m, (x, y, z))
+            end_m = self._same_side_of_water(start_m, (x, y, z), gap_m)
         return start_m
 
-    def _same_side_of_water(self, start_m: Vector, end_m: Vector) -> Vector:
+    def _same_side_of_water(self, start_m: Vector, end_m: Vector, gap_m: float | None) -> Vector:
         if (height_m := self.water_height_m) is None:
             return end_m
         (x, y, z), half_m = end_m, (start_m[2] - height_m) / 2
-        if half_m < 0:
-            return x, y, min(z, height_m + max(half_m, -GAP_M))
-        return x, y, max(z, height_m + min(half_m, GAP_M))
+        if gap_m and not half_m:
+            return end_m
+        gap_m = gap_m or min(abs(half_m), GAP_M)
+        return x, y, min(z, height_m - gap_m) if half_m < 0 else max(z, height_m + gap_m)

@@ -1,6 +1,6 @@
 """Where the eye is, given a track. Displays and analysis both ask here."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +9,7 @@ from freemovr.arrays import Floats
 from freemovr.observations import HeadSource
 from freemovr.pose import Pose
 from freemovr.rig.arena import EyeSettings
-
-if TYPE_CHECKING:
-    from freemovr.barriers import Barriers
+from freemovr.settings import Vector
 
 
 def is_seen(head: np.void | None) -> bool:
@@ -24,13 +22,13 @@ def predict_eye(
     ahead_s: float,
     settings: EyeSettings,
     head: np.void | None = None,
-    barriers: "Barriers | None" = None,
+    limit: Callable[[Vector, Vector], Vector] | None = None,
 ) -> Pose:
     """The eye `ahead_s` after an ESTIMATE's exposure, but no further than the rig allows.
 
     It is that animal's HEAD, if one was seen and the rig draws from heads. Otherwise it is the
-    tracked point with the rig's offset. Either keeps its velocity and its orientation, and stays on
-    the side of the `barriers` where it was measured.
+    tracked point with the rig's offset. Either keeps its velocity and its orientation. `limit` says
+    where the step from the estimated eye to the predicted one ends.
     """
     row = head if head is not None and is_seen(head) and settings.uses_head else estimate
     horizon_s = min(max(ahead_s, 0.0), settings.max_prediction_s)
@@ -40,7 +38,7 @@ def predict_eye(
         measured_m = eye_positions_m(measured_m, orientation_xyzw, settings).tolist()
     (x, y, z), (vx, vy, vz) = measured_m, row["velocity_m_per_s"].tolist()
     ahead_m = x + horizon_s * vx, y + horizon_s * vy, z + horizon_s * vz
-    return Pose(barriers.limit((x, y, z), ahead_m) if barriers else ahead_m, orientation_xyzw)
+    return Pose(limit((x, y, z), ahead_m) if limit else ahead_m, orientation_xyzw)
 
 
 def eye_positions_m(

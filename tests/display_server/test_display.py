@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from display_server import Display
+from display_server.notices import REPEAT_AFTER_S
 from display_server.programme import STAND_IN_S
 from freemovr import InputError, World
 from freemovr.observations import HeadSource, Tracks, blank_estimates, unseen_heads
@@ -340,8 +341,8 @@ def test_a_slow_build_holds_up_neither_frames_nor_the_next_world(make):
     display.set_world_state(state("slow"))
     assert [clock.draw(display).status for _ in range(30)] == ["building"] * 30
     assert middle(display) == SAFE
-    assert [row["level"] for row in make.log.rows["events"]] == ["info", "warning"]
-    assert "until world slow is built" in make.said()[1]
+    assert [row["level"] for row in make.log.rows["events"]] == ["warning"]
+    assert "slow is shown late" in make.said()[0]
     display.set_world_state(state(number=1))
     clock.draw_until(display, 1)
 
@@ -448,9 +449,7 @@ def test_the_beat_is_on_the_rigs_clock_and_has_the_true_period(make):
     display = make(driver=driver)
     assert display.beat is None
     records = [display.draw_live(lambda: 1e6 + driver.now_s()) for _ in range(5)]
-    assert display.beat == pytest.approx(
-        (records[-1].started_s, records[-1].swap_s, 1 / 99.9), abs=1e-8
-    )
+    assert display.beat == pytest.approx((records[-1].started_s, 1 / 99.9), abs=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -468,3 +467,60 @@ def test_the_recording_says_what_the_times_of_frames_rest_on(make, driver, basis
     if driver:
         assert records[-1].display_s == pytest.approx(driver.shown_s[-1] + DELAY_S)
         assert records[-1].target_s == pytest.approx(records[-1].display_s)
+
+
+def warnings(make):
+    return [row["message"] for row in make.log.rows["events"] if row["level"] == "warning"]
+
+
+def flash(display, clock, number, frames, **parameters):
+    """A world that is not built for so many frames of a trial, and then the ball again."""
+    display.set_world_state(state("slow", parameters, number, clock.now_s, trial=0))
+    records = [clock.draw(display) for _ in range(frames)]
+    display.set_world_state(state(number=number + 1, effective_s=clock.now_s, trial=0))
+    return [*records, clock.draw(display)]
+
+
+def test_a_stimulus_that_is_never_shown_marks_its_trial_and_is_warned_of_at_intervals(make):
+    display, clock = make(), Clock()
+    display.set_world_state(state(trial=0))
+    display.prepare()
+    clock.draw(display)
+    began_s = clock.now_s
+    assert [record.state for record in flash(display, clock, 1, 1)] == [0, 2]
+    (warning,) = warnings(make)
+    assert "slow was never shown" in warning and "marked as Live" in warning
+    (row,) = make.log.rows["disturbances"]
+    assert row["start_s"] == pytest.approx(began_s, abs=0.001) and "never shown" in row["reason"]
+    flash(display, clock, 3, 3, tag=1)
+    assert len(warnings(make)) == 2 and "slow is shown late" in warnings(make)[1]
+    flash(display, clock, 5, 3, tag=2)
+    assert len(warnings(make)) == 2
+    clock.sleep(REPEAT_AFTER_S)
+    flash(display, clock, 7, 3, tag=3)
+    assert (len(warnings(make)), len(make.log.rows["disturbances"])) == (4, 4)
+
+
+def test_a_world_whose_live_parameters_change_while_it_is_built_is_late_but_not_dropped(make):
+    display, clock = make(), Clock()
+    for number in range(1, 6):
+        display.set_world_state(state("slow", {"level": number / 10}, number, trial=0))
+        clock.draw(display)
+    make.world("slow").gate.set()
+    display.set_world_state(state("slow", number=6, trial=0))
+    clock.draw_until(display, 6)
+    assert "shown late" in warnings(make)[0]
+    assert not make.log.rows["disturbances"]
+
+
+def test_a_simulation_warns_of_a_world_that_a_rig_would_show_late(make):
+    display, announced = make(), {"trial": 0, "upcoming": (WorldSpec("slow", {"level": 0}),)}
+    make.world("slow").gate.set()
+    shown = [("ball", {}), ("ball", {"y_m": {"rate": 1}}), ("slow", {}), ("slow", {"tag": 1})]
+    counts = []
+    for number, (name, parameters) in enumerate(shown):
+        display.set_world_state(state(name, parameters, number, number, **announced))
+        assert display.draw(number).state == number
+        counts.append(len(warnings(make)))
+    assert counts == [0, 0, 0, 1]
+    assert "slow was not announced" in warnings(make)[0]

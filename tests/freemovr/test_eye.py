@@ -50,7 +50,7 @@ def flying(position_m, velocity_m_per_s):
 
 def eye_m(barriers, position_m, velocity_m_per_s, **settings):
     [estimate] = flying(position_m, velocity_m_per_s)
-    eye = predict_eye(estimate, AHEAD_S, EyeSettings(**settings), barriers=barriers)
+    eye = predict_eye(estimate, AHEAD_S, EyeSettings(**settings), limit=barriers and barriers.limit)
     return np.array(eye.position_m)
 
 
@@ -116,7 +116,7 @@ def test_it_is_the_eye_that_is_kept_in_and_not_the_tracked_point():
     [head] = unseen_heads(flying((0.49, 0, 0.5), (0.5, 0, 0)))
     head["source"] = HeadSource.SHAPE
     [body] = flying((0.4, 0, 0.5), (0, 0, 0))
-    eye = predict_eye(body, AHEAD_S, EyeSettings(), head, barriers)
+    eye = predict_eye(body, AHEAD_S, EyeSettings(), head, barriers.limit)
     assert eye.position_m[0] == pytest.approx(0.499)
 
 
