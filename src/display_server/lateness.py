@@ -5,6 +5,7 @@ from display_server.programme import STAND_IN_S
 from freemovr.recording.log import Log
 from freemovr.world_state import NO_TRIAL, WorldState
 
+UNANNOUNCED = "was not announced"
 _TOLERATED_REFRESHES = 2
 _INTO_STATE_S = 0.0001
 """A state can begin just as the trial before it ends."""
@@ -54,6 +55,6 @@ class Lateness:
         if state.world and self._notices.is_due(("unannounced world", mid_trial)):
             self._notices.say(
                 "warning" if mid_trial else "info",
-                f"World {state.world.name} was not announced, so a rig shows it late by the time "
+                f"World {state.world.name} {UNANNOUNCED}, so a rig shows it late by the time "
                 f"that it takes to build, or never if it is replaced sooner. {_REMEDY}",
             )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from display_server import Display
+from display_server.lateness import UNANNOUNCED
 from flydra_tracker import log_tracks
 from flydra_tracker.cameras import Grab, Timing
 from flydra_tracker.rig_loop import RigLoop, rig_detectors
@@ -50,7 +51,9 @@ def simulate(
     require_unused(out)
     rig, plugins = load_rig(plan.rig), Plugins(plan.plugins)
     experiment, animal = plan.make_experiment(plugins), plan.make_animal(plugins)
-    log = HeldLog()  # so that a mistake found while setting up leaves no folder behind
+    log = (
+        _SummarisingLog()
+    )  # held, so that a mistake found while setting up leaves no folder behind
     with ExitStack() as stack:
         runner = Runner(
             experiment,
@@ -117,7 +120,7 @@ def simulate(
                         on_frame(display, record)
         tracking.finish(now_s)
     simulated_s = frames / rig.steady_frame_rate_hz
-    warnings = [*stage.warnings, *tracking.warnings][:_MOST_WARNINGS]
+    warnings = [*stage.warnings, *log.warnings][:_MOST_WARNINGS]
     return {
         "recording": str(out),
         "frames": frames,
@@ -131,12 +134,12 @@ class _Tracking:
     """The rig's own loop. It gets images, never the truth."""
 
     def __init__(self, rig: Rig, clock: str, log: Log, plugins: Plugins) -> None:
-        self._log, self._delay_s = _Warnings(log), rig.simulation.tracker_delay_s
+        self._log, self._delay_s = log, rig.simulation.tracker_delay_s
         names = rig.camera_system.names
         numberer = FrameNumberer.of(rig.cameras, names, self._log, mode="stamps", origin_s=0.0)
         detectors = rig_detectors(rig, names, plugins, live=False)
         self._loop = RigLoop(rig, numberer, detectors, clock, self._log)
-        self.tracker, self.warnings = self._loop.tracker, self._log.warnings
+        self.tracker = self._loop.tracker
         self._on_their_way: deque[tuple[float, Tracks]] = deque()
 
     def deliver(self, exposure: Exposure, now_s: float) -> None:
@@ -168,13 +171,17 @@ class _Tracking:
                 self._on_their_way.append((published_s, outcome.tracks))
 
 
-class _Warnings(Log):
-    """Passes everything on, and keeps what the detectors warn of."""
+class _SummarisingLog(HeldLog):
+    """Keeps the warnings that foretell trouble on a rig."""
 
-    def __init__(self, log: Log) -> None:
-        self.add, self.warnings = log.add, list[str]()  # type: ignore[method-assign]
+    def __init__(self) -> None:
+        super().__init__()
+        self.warnings: list[str] = []
 
     def add_event(self, time_s: float, source: str, level: Level, message: str) -> None:
         super().add_event(time_s, source, level, message)
-        if is_detector_warning(source, level, message):
+        unannounced = level == "warning" and UNANNOUNCED in message
+        if is_detector_warning(source, level, message) or (
+            unannounced and message not in self.warnings
+        ):
             self.warnings.append(message)

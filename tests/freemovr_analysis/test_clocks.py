@@ -44,6 +44,7 @@ def stamped_long_after_sending(_, timing):
 
 
 def not_all_published(_, timing):
+    """Each takes effect with the next that is, 10 or 20 ms later."""
     timing.loc[timing.frame % 3 > 0, "published_s"] = np.nan
 
 
@@ -56,7 +57,7 @@ def relayed_and_heard_late(_, timing):
     [
         (held_up_before_taking_a_track, {"tracker": 2, "wait": 5}),
         (stamped_long_after_sending, {"tracker": 14, "wait": 0}),
-        (not_all_published, {"tracker": 2, "wait": 5}),
+        (not_all_published, {"tracker": 12, "wait": 5}),
         (relayed_and_heard_late, {"wait": 0}),
     ],
 )
