@@ -174,9 +174,9 @@ class FrameLoop:
         """Closes every frame that still waits."""
         self._native.flush()
 
-    def connect(self, socket: int, *, urgent: bool) -> None:
-        """Sends it the tracks from now on, or unbundled blobs, as ROS messages."""
-        self._native.connect(socket, urgent)
+    def connect(self, socket: int, turn: int = 0) -> None:
+        """Sends it the tracks from now on, or unbundled blobs, as ROS messages. Turn 0 is first."""
+        self._native.connect(socket, turn)
 
     def put(self, name: str, grab: Grab) -> None:
         if grab.image is None:

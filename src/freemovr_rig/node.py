@@ -178,11 +178,11 @@ class Node:
         while self.running and not until():
             self.stopping.wait(IDLE_S)
 
-    def hurry(self, *, unasked: bool = True) -> None:
-        """Gives this thread the node's priority. With none, and if `unasked`, short turns."""
+    def hurry(self) -> None:
+        """Gives the node's priority to this thread, which stands between an image and a frame."""
         if not (self.simulated or vars(self._hurried)):
-            self._hurried.done, priority = True, self._process.priority
-            if (priority or unasked) and (refusal := hurry(priority)):
+            self._hurried.done = True
+            if refusal := hurry(self._process.priority):
                 self.complain("priority", refusal)
 
     @property

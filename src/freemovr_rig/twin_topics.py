@@ -23,6 +23,8 @@ Header = Mapping[str, str]
 """That of a ROS connection, which its publisher fills."""
 
 _COPY_OF, _RECORDED_IN = "copy_of", "recorded_in"
+_TURNS = {"display": 0, "experiment": 2}
+"""The experiment comes last, since on waking it may take the sender's core."""
 
 
 class Twins(NamedTuple):
@@ -63,7 +65,8 @@ class TwinPublisher(rospy.SubscribeListener):
             for link in set(self._full.impl.connections).difference(self._handed_over):
                 self._handed_over.add(link)
                 if self._loop and (socket := link.socket):
-                    self._loop.connect(socket.fileno(), urgent="/display_" in link.endpoint_id)
+                    kind = link.endpoint_id.rpartition("/")[2].partition("_")[0]
+                    self._loop.connect(socket.fileno(), _TURNS.get(kind, 1))
 
     @property
     def heard(self) -> bool:

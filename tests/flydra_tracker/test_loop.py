@@ -132,7 +132,7 @@ def test_ros_reads_the_tracks_that_are_sent_and_a_reader_that_left_disturbs_no_o
     (loop, _), pairs = make_loop(), [socket.socketpair() for _ in range(2)]
     for writer, _ in pairs:
         with writer:
-            loop.connect(writer.fileno(), urgent=False)
+            loop.connect(writer.fileno())
     pairs[0][1].close()
     began_s = time.time()
     for image in (blobs(lens, k) for k in range(10) for lens in LENSES):
@@ -157,7 +157,7 @@ def test_a_reader_that_stalls_holds_nothing_up_and_gets_only_whole_messages():
     keypoints = np.arange(240, dtype="f4").reshape(40, 2, 3)
     with writer, reader:
         writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-        loop.connect(writer.fileno(), urgent=False)
+        loop.connect(writer.fileno())
         data = b""
         for k in range(3000):
             image = Detections(

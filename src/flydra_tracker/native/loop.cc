@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 
 namespace flydra {
 namespace {
@@ -15,6 +16,12 @@ constexpr double kRoundsToWait = 3;
 constexpr double kTooBusyToCatchUp = 0.5, kAmendingBudget = 0.25, kLeastSendingGap = 0.5;
 
 double Monotonic() { return Seconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+double ThreadTime() {
+  timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec + 1e-9 * time.tv_nsec;
+}
 
 Result Single(Fate fate, const ShotPtr& shot) {
   return {fate, {shot->frame, shot->exposure_s, shot->clock, shot->due_at, {shot}}};
@@ -273,10 +280,13 @@ void Loop::Send(const std::string& message, Result& result, Lock& lock) {
   std::vector<std::shared_ptr<Outlet>> outlets = outlets_, gone;
   {
     const Unlocked unlocked(lock);
-    for (const auto& outlet : outlets) {
-      if (!outlet->Send(message)) gone.push_back(outlet);
-    }
     result.published_at = Monotonic();
+    for (const auto& outlet : outlets) {
+      const double began_at = Monotonic(), worked_s = ThreadTime();
+      if (!outlet->Send(message)) gone.push_back(outlet);
+      // A reader that wakes on this core has its message long before this thread runs again.
+      result.published_at = outlet->turn() ? began_at + ThreadTime() - worked_s : Monotonic();
+    }
   }
   sent_at_ = result.published_at;
   for (const auto& outlet : gone)
@@ -304,10 +314,11 @@ void Loop::Finish(Result result) {
   finished_.notify_all();
 }
 
-void Loop::Connect(int socket, bool urgent) {
-  auto outlet = std::make_shared<Outlet>(socket);
+void Loop::Connect(int socket, int turn) {
+  auto outlet = std::make_shared<Outlet>(socket, turn);
   const Lock lock(mutex_);
-  outlets_.insert(urgent ? outlets_.begin() : outlets_.end(), std::move(outlet));
+  const auto later = [&](const auto& other) { return other->turn() > turn; };
+  outlets_.insert(std::find_if(outlets_.begin(), outlets_.end(), later), std::move(outlet));
 }
 
 bool Loop::Await(double timeout_s) {

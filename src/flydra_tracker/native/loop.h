@@ -61,7 +61,7 @@ class Loop {
   void Advance(double now);
   /// Likewise for all images that are due, and then closes every frame.
   void Flush();
-  void Connect(int socket, bool urgent);
+  void Connect(int socket, int turn);
   /// Whether there is something to take.
   bool Await(double timeout_s);
   std::vector<Result> Take();

@@ -136,8 +136,7 @@ void BindLoop(py::module_& module) {
           "advance", [](PythonLoop& own, double now) { own.loop.Advance(now); }, Released())
       .def(
           "flush", [](PythonLoop& own) { own.loop.Flush(); }, Released())
-      .def("connect",
-           [](PythonLoop& own, int socket, bool urgent) { own.loop.Connect(socket, urgent); })
+      .def("connect", [](PythonLoop& own, int socket, int turn) { own.loop.Connect(socket, turn); })
       .def(
           "wait", [](PythonLoop& own, double timeout_s) { return own.loop.Await(timeout_s); },
           Released())

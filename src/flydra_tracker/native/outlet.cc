@@ -58,7 +58,7 @@ std::string DetectionsMessage(const Shot& shot, const std::string& camera) {
   return message.PutList<double>(shot.found.shapes).PutList<double>(shot.keypoints).Finish();
 }
 
-Outlet::Outlet(int socket) : socket_(fcntl(socket, F_DUPFD_CLOEXEC, 0)) {}
+Outlet::Outlet(int socket, int turn) : socket_(fcntl(socket, F_DUPFD_CLOEXEC, 0)), turn_(turn) {}
 
 Outlet::~Outlet() {
   if (socket_ >= 0) close(socket_);

@@ -18,16 +18,17 @@ std::string DetectionsMessage(const Shot& shot, const std::string& camera);
 class Outlet {
  public:
   /// Keeps a descriptor of its own for the socket.
-  explicit Outlet(int socket);
+  Outlet(int socket, int turn);
   ~Outlet();
   Outlet(const Outlet&) = delete;
   Outlet& operator=(const Outlet&) = delete;
 
   /// False once the reader has gone. One that is slow loses its oldest messages, and whole ones.
   bool Send(const std::string& message);
+  int turn() const { return turn_; }
 
  private:
-  int socket_;
+  int socket_, turn_;
   std::deque<std::string> unsent_;  // the first may have been begun
 };
 

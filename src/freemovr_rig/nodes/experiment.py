@@ -70,7 +70,7 @@ def run(node: Node) -> None:
                 node.wait_for(peers)
         loop.listen()
         node.start()
-        node.hurry(unasked=False)
+        node.hurry()
         if plan.seconds and not plan.animal:  # a simulator ends its own run
             node.memory.setdefault("end_s", node.now_s() + plan.seconds)
         if node.parameters.paused and not node.restarted:
@@ -100,7 +100,7 @@ class _Loop:
         senders = TrackSenders(self._node)
 
         def take(message: msg.TracksWithHeads, header: Header) -> None:
-            self._node.hurry(unasked=False)
+            self._node.hurry()
             self._inbox.put(tracks := messages.read_tracks(message))
             senders.note(tracks, header)
 
