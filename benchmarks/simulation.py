@@ -47,7 +47,7 @@ RUNS = (
 PARTS = {
     "eyes": (Sight, "__call__"),
     "cameras": (VirtualCamera, "expose"),
-    "tracker": (loop._Tracking, "track"),
+    "tracker": (loop._Tracking, "deliver"),
     "displays": (Display, "draw"),
     "experiment": (Runner, "step"),
     "physics": (Body, "step"),

@@ -73,7 +73,7 @@ TRACKER_TIMING = Table(
         FRAME,
         Column("exposure_s", float, "s", "time of the exposure"),
         Column("received_s", float, "s", "when its last image reached memory"),
-        Column("published_s", float, "s", "when its tracks were sent"),
+        Column("published_s", float, "s", "when its tracks had been sent; NaN if they were not"),
         Column("cameras", int, "", "images used"),
         Column("detect_s", float, "s", "measured compute time, summed over cameras"),
         Column("track_s", float, "s", "measured compute time"),
