@@ -39,6 +39,8 @@ class Confinement:
 
     def limit(self, estimate_m: Vector, predicted_m: Vector) -> Vector:
         held_m, self.news = self._barriers.hold(self._last_m, estimate_m), None
+        if held_m != estimate_m and self._measured and self._comes_home(estimate_m):
+            held_m = estimate_m
         if held_m is not estimate_m and (beyond_m := math.dist(held_m, estimate_m)) > OVERSHOOT_M:
             if self._has_crossed(estimate_m, beyond_m):
                 held_m, self._beyond_from_s = estimate_m, math.inf
@@ -47,6 +49,15 @@ class Confinement:
         if self._measured:
             self._last_m = held_m
         return self._barriers.limit(held_m, predicted_m)
+
+    def _comes_home(self, estimate_m: Vector) -> bool:
+        """Noise can lead a track under a screen's rim, or out of the water. It returns at once."""
+        height_m = self._barriers.water_height_m
+        surfaced = (
+            height_m is not None and (self._last_m[2] - height_m) * (self._rest_m[2] - height_m) < 0
+        )
+        astray = surfaced or self._arena.clearance_m(self._last_m) <= 0
+        return astray and self._barriers.hold(self._rest_m, estimate_m) == estimate_m
 
     def _has_crossed(self, estimate_m: Vector, beyond_m: float) -> bool:
         lasting = False

@@ -67,7 +67,7 @@ def _follow_poses(node: Node, source: ExternalTrackerSettings, forward: Forward)
     screen = PoseScreen(
         source, lambda text: node.log.add_event(node.now_s(), node.name, "warning", text)
     )
-    inbox, port = queue.SimpleQueue[Iterable[BodyPose]](), None
+    inbox, port = queue.Queue[Iterable[BodyPose]](maxsize=10), None
     if source.kind == "pose_stamped":
         for topic in source.topics:
             read = partial(read_pose_stamped, topic)

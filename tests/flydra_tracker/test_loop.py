@@ -6,6 +6,7 @@ import struct
 import threading
 import time
 from contextlib import closing
+from itertools import count
 
 import numpy as np
 import pytest
@@ -267,6 +268,26 @@ def test_slow_finders_that_share_a_card_stay_in_step_even_if_their_cost_is_uneve
     later = [len(each.detections) for each in bundles if each.frame > 80]
     assert later.count(3) > 0.7 * len(later) and "silent" not in said
     assert loop.counts["cam-1"]["dropped"] > 50
+
+
+def test_the_others_go_on_while_one_cameras_slow_finder_has_stalled():
+    freed, calls = threading.Event(), count()
+
+    class Stalling(Finder):
+        def find(self, image):
+            freed.wait(60 if next(calls) == 30 else 0.008)
+            return []
+
+    (loop, _), image = slow_loop(Stalling()), LENSES[0].image(None)
+    with closing(loop):
+        loop.start()
+        for frame in range(120):
+            for lens in LENSES:
+                loop.put(lens.name, Grab(image, Timing(frame / 100, frame / 100)))
+            time.sleep(0.01)
+        frames = [each.bundle.frame for each in loop.take() if len(each.detect_s) == 2]
+        freed.set()
+    assert len(frames) > 10
 
 
 def test_blobs_from_another_computer_are_never_skipped():

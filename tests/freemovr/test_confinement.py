@@ -104,6 +104,13 @@ def test_an_animal_whose_arena_lets_it_leave_the_water_does_so_at_once():
     assert heights_m == pytest.approx([0.59, 0.6, 0.61], abs=0.0002)
 
 
+def test_a_track_that_slipped_under_the_rim_or_out_of_the_water_returns_at_once():
+    path_m = [(0.49, 0, 0.001), (0.499, 0, -0.001), (0.501, 0, -0.001), (0.501, 0, 0.001)]
+    assert Animal().eyes_m([*path_m, (0.498, 0, 0.01)])[-1].tolist() == [0.498, 0, 0.01]
+    frog = Animal(barriers=Barriers(water_height_m=0.6))
+    assert frog.eyes_m([(0, 0, z_m) for z_m in (0.59, 0.606, 0.597)])[-1, 2] == 0.597
+
+
 def test_a_tethered_animal_goes_anywhere(tmp_path):
     path_m = np.linspace((0, 0, 0.5), (3, 0, 0.5), 50)
     fly = Animal(changed_rig(tmp_path, rendering={"tethered": True}))

@@ -10,7 +10,7 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 constexpr size_t kMostWaiting = 100;
-constexpr double kLongestSleepS = 1, kLongestHoldS = 2;
+constexpr double kLongestSleepS = 1;
 constexpr double kRoundsToWait = 3;
 // In periods.
 constexpr double kTooBusyToCatchUp = 0.5, kAmendingBudget = 0.25, kLeastSendingGap = 0.5;
@@ -68,8 +68,8 @@ void Loop::Put(ShotPtr shot) {
 double Loop::NextDue() const {
   double due_at = bundler_.deadline();
   for (const Station& station : stations_) {
-    if (!station.busy && !station.held && !station.waiting.empty()) {
-      due_at = std::min(due_at, station.waiting.front()->due_at);
+    if (!station.busy && !station.waiting.empty()) {
+      due_at = std::min(due_at, station.held ? held_until_ : station.waiting.front()->due_at);
     }
   }
   return due_at;
@@ -136,16 +136,20 @@ bool Loop::Step(Lock& lock) {
 
 // The one whose image has waited longest.
 Loop::Station* Loop::NextStation(double now) {
-  const bool others_busy = std::any_of(stations_.begin(), stations_.end(), [&](auto& station) {
-    return station.busy && now - station.began_at < kLongestHoldS;
-  });
+  // A camera that has stalled holds the others up no longer than it does their frame.
+  const double patience_s = settings_.bundler.max_wait_s + kRoundsToWait * RoundS();
+  held_until_ = -INFINITY;
+  for (const Station& station : stations_) {
+    if (station.busy && station.frame == round_frame_)
+      held_until_ = std::max(held_until_, station.began_at + patience_s);
+  }
   Station* next = nullptr;
   for (Station& station : stations_) {
     while (!station.waiting.empty() && station.waiting.front()->frame < skip_to_frame_ &&
            station.waiting.front()->pixels) {
       Skip(station);
     }
-    station.held = others_busy && BeginsRound(station);
+    station.held = now < held_until_ && BeginsRound(station);
     if (station.busy || station.held || station.waiting.empty()) continue;
     const double due_at = station.waiting.front()->due_at;
     if (due_at <= now && (!next || due_at < next->waiting.front()->due_at)) next = &station;
@@ -202,7 +206,7 @@ void Loop::Detect(Station& station, Lock& lock) {
   station.waiting.pop_front();
   bool answered = true;
   if (shot->pixels) {
-    station.busy = true, station.began_at = Now();
+    station.busy = true, station.began_at = Now(), station.frame = shot->frame;
     round_frame_ = std::max(round_frame_, shot->frame);
     const bool more = NextDue() <= Now();
     {

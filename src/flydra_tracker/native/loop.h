@@ -74,6 +74,7 @@ class Loop {
     std::deque<ShotPtr> waiting = {};
     bool busy = false;
     double began_at = 0;
+    int64_t frame = 0;  // of the image that it is busy with
     bool held = false;  // until the others have finished the round
     Cost cost = {};
   };
@@ -113,7 +114,7 @@ class Loop {
   bool tracking_ = false, stopping_ = false;
   int servers_ = 0;
   int64_t round_frame_ = -1, skip_to_frame_ = -1;
-  double stepped_now_ = -INFINITY, sent_at_ = -INFINITY;
+  double stepped_now_ = -INFINITY, sent_at_ = -INFINITY, held_until_ = -INFINITY;
 };
 
 }  // namespace flydra
