@@ -9,7 +9,7 @@ from freemovr.rig.finder import FinderSettings
 REVIEW_IMAGES = 50
 """A Finder's speed and its results are judged after each stretch of this many images."""
 _NONE_FOR_IMAGES = 500
-_REVIEW_S = 2.0
+_REVIEW_S = 1.0
 
 
 class FinderReview:
