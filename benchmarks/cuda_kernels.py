@@ -93,8 +93,8 @@ def time_frames(dots: int, width: int, height: int, runs: int) -> None:
     """With the sharing, the copies on the card and the drawing of the cube."""
     from display_server import Renderer, still
     from freemovr import Moment, Pose
+    from freemovr.maps.response import Response
     from freemovr.projection import ProjectorMap
-    from freemovr.projection.response import Response
     from freemovr.rig.displays import RenderingSettings
     from freemovr_plugins.worlds import StarField
 

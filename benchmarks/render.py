@@ -27,7 +27,7 @@ from freemovr import Moment, Pose, Scene, World, load_rig
 from freemovr.observations import Tracks, blank_estimates
 from freemovr.plugins import Plugins
 from freemovr.projection import projector_maps
-from freemovr.recording.log import Log
+from freemovr.tables.log import Log
 from freemovr.world_state import WorldSpec, WorldState
 from freemovr_plugins.worlds import Agents, Post, StarField, TexturedCylinder
 

@@ -25,9 +25,9 @@ from freemovr import Habitat, Pose, load_rig
 from freemovr.plan import Choice, Plan
 from freemovr.projection import projector_maps
 from freemovr.recording import Log
-from freemovr.recording.log import Rows
-from freemovr.recording.table import Table
 from freemovr.rig import find_rig
+from freemovr.tables.log import Rows
+from freemovr.tables.table import Table
 from freemovr_experiment import Runner
 from freemovr_plugins.animals import NeuroMechFly
 from freemovr_plugins.animals.neuromechfly.body import Body

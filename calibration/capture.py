@@ -10,8 +10,8 @@ from PIL import Image as Pillow
 
 from freemovr.arrays import Image
 from freemovr.errors import InputError
-from freemovr.recording.braid_tables import DETECTIONS, detection_rows
 from freemovr.rig.tracking import DetectorSettings
+from freemovr.tables.braid_tables import DETECTIONS, detection_rows
 from freemovr_calibration.board_finder import BoardView, find_board
 from freemovr_calibration.boards import Board
 from freemovr_calibration.coverage import covered_share

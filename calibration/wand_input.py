@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flydra_tracker.cameras import Footage
+from flydra_tracker.footage import Footage
 from flydra_tracker.inputs import open_input
 from freemovr.arrays import Image
 from freemovr.camera import Camera, CameraSystem

@@ -9,8 +9,8 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
+from freemovr.maps.patches import nearest_pixel, slopes
 from freemovr.projection import ProjectorMap
-from freemovr.projection.patches import nearest_pixel, slopes
 from freemovr.recording.calibration_check import (
     CalibrationCheck,
     check_path,

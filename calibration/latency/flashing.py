@@ -11,9 +11,9 @@ from freemovr.observations import WALL_CLOCK
 from freemovr.plugins import Plugins
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.recording import Log
-from freemovr.recording.log import MemoryLog
-from freemovr.recording.loop_tables import EVENTS
 from freemovr.rig import Rig
+from freemovr.tables.log import MemoryLog
+from freemovr.tables.loop_tables import EVENTS
 from freemovr.world_state import FrameRecord, WorldSpec, WorldState
 from freemovr_calibration.latency.matching import LATEST_S, Shown
 

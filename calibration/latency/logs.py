@@ -11,7 +11,7 @@ from freemovr.errors import InputError
 from freemovr.formats.tables import Table, read_table
 from freemovr.observations import WALL_CLOCK
 from freemovr.recording import Recording
-from freemovr.recording.loop_tables import FRAMES
+from freemovr.tables.loop_tables import FRAMES
 from freemovr_calibration.latency.matching import (
     EARLIEST_S,
     LATEST_S,

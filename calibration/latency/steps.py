@@ -8,8 +8,8 @@ from typing import Any
 from flydra_tracker.cameras.drivers import RosOpener
 from freemovr.errors import InputError, suggestion
 from freemovr.recording import MemoryLog
-from freemovr.recording.loop_tables import EVENTS
 from freemovr.rig import Rig
+from freemovr.tables.loop_tables import EVENTS
 from freemovr_calibration.latency.filming import Filming, cameras_here
 from freemovr_calibration.latency.flashing import as_shown, flash_live
 from freemovr_calibration.latency.logs import read_log, write_flashes

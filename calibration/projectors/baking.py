@@ -7,8 +7,8 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
+from freemovr.maps.patches import Mask, Points, nearest_pixel
 from freemovr.projection import ProjectorMap
-from freemovr.projection.patches import Mask, Points, nearest_pixel
 from freemovr.surfaces import Surface
 from freemovr_calibration.projectors.paths import LightPath
 from freemovr_calibration.scanning.decoding import Decoded

@@ -12,7 +12,7 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.geom import Lenient, surface_from_geom
 from freemovr.formats.tables import read_table
-from freemovr.projection.projector_map import check_size
+from freemovr.maps.projector_map import check_size
 from freemovr.rig import Rig
 from freemovr.settings import Positive, validate
 from freemovr.surfaces import Surface

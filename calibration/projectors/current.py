@@ -7,8 +7,8 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats.point_map import read_point_map
+from freemovr.maps.patches import surrounding_pixels
 from freemovr.projection import ProjectorMap, projector_maps
-from freemovr.projection.patches import surrounding_pixels
 from freemovr.rig import Rig
 from freemovr.rig.displays import DisplaySettings
 from freemovr_calibration.scanning.reading import DecodedScan

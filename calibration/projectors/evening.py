@@ -19,8 +19,8 @@ from scipy import sparse
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats.point_map import write_point_map
+from freemovr.maps.patches import nearest_pixel, slopes
 from freemovr.projection import ProjectorMap, blend
-from freemovr.projection.patches import nearest_pixel, slopes
 from freemovr.rig import Rig
 from freemovr_calibration.outcome import Outcome, new_figure, plain
 from freemovr_calibration.projectors.current import (

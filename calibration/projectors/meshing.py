@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
-from freemovr.projection.patches import Mask
+from freemovr.maps.patches import Mask
 from freemovr.surfaces import MeshSurface
 from freemovr.triangulation import triangulate
 from freemovr_calibration.projectors.spline import bending

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from freemovr.arrays import Floats
-from freemovr.projection.patches import Mask
+from freemovr.maps.patches import Mask
 from freemovr.surfaces import Surface
 from freemovr_calibration.projectors.optics import Optics, fit_optics
 from freemovr_calibration.scanning.decoding import Integers

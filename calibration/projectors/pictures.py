@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from freemovr.arrays import Floats
+from freemovr.maps.patches import Mask
 from freemovr.projection import ProjectorMap
-from freemovr.projection.patches import Mask
 from freemovr_calibration.outcome import new_figure, plain
 from freemovr_calibration.projectors.errors import ScreenErrors
 

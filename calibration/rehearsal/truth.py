@@ -8,18 +8,17 @@ from typing import Literal, Self
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from freemovr.arrays import Floats, Image, unit
+from freemovr.arrays import Floats, Image, dot, unit
 from freemovr.camera import Camera, CameraSystem, Distortion
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.cameras import read_cameras
-from freemovr.projection.patches import Mask, PinholePatch
+from freemovr.maps.patches import Mask, PinholePatch
 from freemovr.projection.pinhole import Viewport, polygon_mask
 from freemovr.rig import Rig, load_rig
 from freemovr.rig.displays import DisplaySettings
 from freemovr.rig.projectors import ViewportSettings
 from freemovr.settings import Settings, validate
 from freemovr.surfaces import Surface
-from freemovr.surfaces.surface import dot
 from freemovr.textfiles import read_json
 
 TRUTH_FOLDER = "truth"

@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from freemovr.arrays import Floats, Image
-from freemovr.projection.patches import Mask
+from freemovr.maps.patches import Mask
 from freemovr_calibration.scanning.folder import Take
 from freemovr_calibration.scanning.sequence import FRINGE_STEPS, Sequence
 

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from freemovr.arrays import Image
-from freemovr.projection.patches import Mask
+from freemovr.maps.patches import Mask
 from freemovr.projection.pinhole import polygon_mask
 from freemovr.settings import Settings
 

@@ -32,9 +32,9 @@ from freemovr.plugins import Plugins, explain
 from freemovr.pose import Pose
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.recording.assets import file_sha256, log_assets
-from freemovr.recording.log import Log
-from freemovr.recording.loop_tables import SWAP_BASIS
 from freemovr.rig import Rig
+from freemovr.tables.log import Log
+from freemovr.tables.loop_tables import SWAP_BASIS
 from freemovr.world import Moment
 from freemovr.world_state import (
     NO_FRAME,

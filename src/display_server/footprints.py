@@ -5,8 +5,8 @@ One look-up at the centre of such a pixel would alias, so the warp takes four al
 
 import numpy as np
 
+from freemovr.maps.patches import slopes
 from freemovr.projection import ProjectorMap
-from freemovr.projection.patches import slopes
 
 # In multiples of the projector's median pixel length.
 _MIN_STREAK, _MAX_STREAK = 1.75, 16

@@ -2,7 +2,7 @@
 
 from display_server.notices import Notices
 from display_server.programme import STAND_IN_S
-from freemovr.recording.log import Log
+from freemovr.tables.log import Log
 from freemovr.world_state import NO_TRIAL, WorldState
 
 UNANNOUNCED = "was not announced"

@@ -4,7 +4,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Hashable
 
-from freemovr.recording.log import Level, Log
+from freemovr.tables.log import Level, Log
 
 REPEAT_AFTER_S = 10.0
 _MOST_SUBJECTS = 100

@@ -9,7 +9,7 @@ from display_server.doubts import NOTICEABLE_S, Doubts
 from display_server.drivers import Driver
 from display_server.pacing import DRIVER_S, MARGIN_S, Pacer, Plan
 from display_server.probing import Behaviour, Survey
-from freemovr.recording.log import Level
+from freemovr.tables.log import Level
 
 Basis = Literal["flip", "swap", "inferred", "unknown", "headless"]
 """What a frame's swap time rests on."""

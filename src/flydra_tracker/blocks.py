@@ -10,9 +10,9 @@ from flydra_tracker.tracker import TrackBlock
 from freemovr.arrays import Floats, Records
 from freemovr.formats.frame_block import NO_IMAGE, FrameBlock
 from freemovr.formats.frame_order import POINT_FIELDS
-from freemovr.recording import braid_tables, tracking_tables
-from freemovr.recording.log import Log
-from freemovr.recording.table import RowBlock, Table
+from freemovr.tables import braid_tables, tracking_tables
+from freemovr.tables.log import Log
+from freemovr.tables.table import RowBlock, Table
 
 
 class NumberBlock(RowBlock):

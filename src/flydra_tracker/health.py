@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from flydra_tracker import _native
-from freemovr.recording.log import Level
+from freemovr.tables.log import Level
 
 Event = tuple[Level, str]
 

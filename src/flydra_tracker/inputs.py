@@ -13,7 +13,7 @@ from freemovr.rig.cameras import CameraSettings
 from freemovr.rig.tracking import DetectorSettings
 
 if TYPE_CHECKING:
-    from flydra_tracker.cameras.footage import Footage
+    from flydra_tracker.footage import Footage
     from freemovr.plugins import Plugins
 
 
@@ -33,7 +33,7 @@ def open_input(
     recordings = [path for path in paths if _holds_detections(path)]
     source: DetectionSource | Footage
     if not recordings:
-        from flydra_tracker.cameras.footage import open_footage
+        from flydra_tracker.footage import open_footage
 
         source = open_footage(paths, cameras, detector, frame_rate_hz, mode, devices, plugins)
     elif len(paths) > 1:

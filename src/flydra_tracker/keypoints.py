@@ -10,9 +10,9 @@ from freemovr.arrays import Floats, Records
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr.observations import Detections
-from freemovr.recording.log import Log
-from freemovr.recording.tracking_tables import KEYPOINTS
 from freemovr.rig.tracking import TrackerSettings
+from freemovr.tables.log import Log
+from freemovr.tables.tracking_tables import KEYPOINTS
 from freemovr.triangulation import errors_px, is_seen, meeting_points, plane_points, sight_lines
 
 if TYPE_CHECKING:

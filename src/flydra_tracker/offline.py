@@ -18,9 +18,9 @@ from freemovr.formats.bundles import Bundle
 from freemovr.formats.detections import DetectionSource
 from freemovr.formats.frame_block import NO_IMAGE, FrameBlock
 from freemovr.recording import Log, MemoryLog, RecordingWriter
-from freemovr.recording.log import Rows
-from freemovr.recording.table import Table
 from freemovr.rig.tracking import TrackerSettings
+from freemovr.tables.log import Rows
+from freemovr.tables.table import Table
 
 _BLOCK_FRAMES = 100
 _PENDING_BLOCKS = 12

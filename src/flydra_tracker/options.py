@@ -13,8 +13,8 @@ from freemovr.camera import Camera, CameraSystem
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.cameras import read_cameras
 from freemovr.formats.detections import DetectionSource
+from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.recording import Recording
-from freemovr.recording.manifest import MANIFEST_FILE
 from freemovr.refraction import Water
 from freemovr.rig.cameras import ANY_CAMERA, CameraSettings
 from freemovr.rig.expectation import expecting

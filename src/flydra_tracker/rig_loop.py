@@ -12,8 +12,8 @@ from flydra_tracker.sync import FrameNumberer
 from flydra_tracker.tracker import Tracker, log_tracks
 from freemovr.plugins import Plugins
 from freemovr.recording import Log
-from freemovr.recording.loop_tables import TRACKER_TIMING
 from freemovr.rig import Rig
+from freemovr.tables.loop_tables import TRACKER_TIMING
 
 
 def rig_detectors(

@@ -15,10 +15,11 @@ from flydra_tracker.options import recorded_settings
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats.detections import open_detections
-from freemovr.recording import Recording, braid_tables
-from freemovr.recording.table import Table
+from freemovr.recording import Recording
 from freemovr.recording.table_file import TableFile
-from freemovr.recording.tracking_tables import SMOOTHED
+from freemovr.tables import braid_tables
+from freemovr.tables.table import Table
+from freemovr.tables.tracking_tables import SMOOTHED
 
 _OVERLAP_S = 1.0
 """Blobs further away than this have no measurable effect on a smoothed position."""

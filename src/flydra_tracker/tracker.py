@@ -14,9 +14,9 @@ from freemovr.camera import CameraSystem
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.frame_block import FrameBlock, Integers
 from freemovr.observations import Detections, Tracks
-from freemovr.recording import tracking_tables
-from freemovr.recording.log import Log
 from freemovr.rig.tracking import TrackerSettings
+from freemovr.tables import tracking_tables
+from freemovr.tables.log import Log
 
 SOURCE = "tracker"
 CHECK_INTERVAL_S = 1.0

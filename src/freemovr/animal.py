@@ -11,9 +11,9 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from freemovr.arrays import Floats
 from freemovr.pose import Pose
-from freemovr.recording.log import Log
 from freemovr.rig.arena import Arena
 from freemovr.settings import Positive, Settings, Vector
+from freemovr.tables.log import Log
 
 if TYPE_CHECKING:
     from freemovr.exhibits import Exhibit

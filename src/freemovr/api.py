@@ -28,7 +28,6 @@ from freemovr.finder import Finder, FinderTask
 from freemovr.observations import Detections, Tracks
 from freemovr.pose import Pose
 from freemovr.recording import Log, Recording
-from freemovr.recording.table import Column, Table
 from freemovr.refraction import Water
 from freemovr.rig import Rig, load_rig
 from freemovr.rig.arena import Arena
@@ -62,6 +61,7 @@ from freemovr.scene import (
 )
 from freemovr.settings import ExistingPath, NonNegative, Positive, Settings, Vector
 from freemovr.surfaces import CylinderSurface, MeshSurface, RectangleSurface, SphereSurface, Surface
+from freemovr.tables.table import Column, Table
 from freemovr.world import Live, Moment, Ramp, World
 from freemovr.world_state import WorldState
 

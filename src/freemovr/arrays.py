@@ -18,3 +18,8 @@ def unit(vectors: ArrayLike) -> Floats:
 def wrap_angle(angle_rad: ArrayLike) -> Floats:
     """The same angle in [-pi, pi)."""
     return (np.asarray(angle_rad, float) + np.pi) % (2 * np.pi) - np.pi
+
+
+def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Along the last axis; several times quicker than summing a product."""
+    return np.einsum("...i,...i->...", first, second)

@@ -4,9 +4,9 @@ import math
 
 from freemovr.barriers import Barriers
 from freemovr.observations import NO_ANIMAL
-from freemovr.recording.log import Level
 from freemovr.rig import Rig
 from freemovr.settings import Vector
+from freemovr.tables.log import Level
 
 OVERSHOOT_M = 0.005
 """A filter or a calibration may put an animal this far beyond a barrier for any time."""

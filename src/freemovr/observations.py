@@ -13,6 +13,9 @@ WALL_CLOCK = "wall"
 SIMULATED_CLOCK = "simulated"
 """Seconds since a simulation began."""
 NO_ANIMAL = -1
+MAX_KEYPOINTS = 256
+FLY_LENGTH_M = 0.005
+"""The length of an animal about which nothing is known."""
 
 POINT = np.dtype(
     [

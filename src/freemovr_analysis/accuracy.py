@@ -1,15 +1,11 @@
 """How good the tracks are: against each camera's image, and in a simulation against the truth."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
-from freemovr.recording.braid_tables import ASSOCIATIONS, CAM_INFO, ESTIMATES
+from freemovr.tables.braid_tables import ASSOCIATIONS, CAM_INFO, ESTIMATES
+from freemovr_analysis.recorded_run import RecordedRun
 from freemovr_analysis.statistics import Distribution, Envelope
-
-if TYPE_CHECKING:
-    from freemovr_analysis.study import Study
 
 FOUND_WITHIN_M = 0.02
 _XYZ = ["x", "y", "z"]
@@ -18,10 +14,10 @@ _XYZ = ["x", "y", "z"]
 class TrackingError:
     """From every row of the live tracks to the nearest true animal. False tracks count too."""
 
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, run: RecordedRun) -> None:
         self.live, self.timeline = Distribution(), Envelope()
-        truth, found = study.truth, 0
-        for rows in study.recording.chunks(ESTIMATES, ["frame", "timestamp", *_XYZ]):
+        truth, found = run.truth, 0
+        for rows in run.recording.chunks(ESTIMATES, ["frame", "timestamp", *_XYZ]):
             frames, positions_m = rows.frame.to_numpy(float), rows[_XYZ].to_numpy()
             errors_m = np.full(len(rows), np.nan)
             for animal in truth.numbers:
@@ -29,13 +25,13 @@ class TrackingError:
                 found += len(np.unique(frames[gaps_m < FOUND_WITHIN_M]))
                 errors_m = np.fmin(errors_m, gaps_m)
             self.live.add(errors_m)
-            self.timeline.add(study.times_s(rows) - study.start_s, errors_m)
+            self.timeline.add(run.times_s(rows) - run.start_s, errors_m)
         self.tracked_share = min(found / sum(map(truth.count, truth.numbers)), 1.0)
 
 
-def camera_residuals(study: "Study") -> pd.DataFrame:
+def camera_residuals(run: RecordedRun) -> pd.DataFrame:
     """For each camera, the distance from the blobs that tracks used to where the tracks project."""
-    recording, estimates, first, last = study.recording, 0, np.inf, -np.inf
+    recording, estimates, first, last = run.recording, 0, np.inf, -np.inf
     for rows in recording.chunks(ESTIMATES, ["frame"]):
         estimates += len(rows)
         first, last = np.fmin(first, rows.frame.min()), np.fmax(last, rows.frame.max())

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from freemovr.arrays import Floats
-from freemovr.recording.trial_tables import MEASURES
+from freemovr.tables.trial_tables import MEASURES
+from freemovr_analysis.recorded_run import RecordedRun
 from freemovr_analysis.series import groups
 from freemovr_analysis.statistics import Mean, mean_of
-
-if TYPE_CHECKING:
-    from freemovr_analysis.study import Study
 
 ALL_TRACKS = "All tracks"
 MAX_PATHS = 24
@@ -54,22 +51,22 @@ class Group:
 
 
 class Behaviour:
-    def __init__(self, study: "Study") -> None:
-        self._study = study
-        self.lower_m, self.upper_m = _bounds_m(study)
+    def __init__(self, run: RecordedRun) -> None:
+        self._run = run
+        self.lower_m, self.upper_m = _bounds_m(run)
         self.groups: dict[str, Group] = {}
-        counted = study.trials[study.trials.counted]
+        counted = run.trials[run.trials.counted]
         speeds = pd.Series(np.nan, counted.index)
-        for condition in study.conditions:
+        for condition in run.conditions:
             trials = counted[counted.condition == condition]
             if len(trials):
-                stretches = [list(study.showings.tracks_of(t)) for _, t in trials.iterrows()]
+                stretches = [list(run.showings.tracks_of(t)) for _, t in trials.iterrows()]
                 group, speeds[trials.index] = self._gather(trials.obj_id, stretches)
                 self.groups[condition] = group
-        if not self.groups and (whole := _whole_tracks(study)):
+        if not self.groups and (whole := _whole_tracks(run)):
             ids = [obj_id for obj_id, _, _ in whole]
             self.groups[ALL_TRACKS] = self._gather(ids, [[track] for track in whole])[0]
-        self.results = dict(_own_results(study, counted))
+        self.results = dict(_own_results(run, counted))
         if len(counted):
             speed = Result("Mean speed", "m/s", np.nan, _by_track(counted.assign(value=speeds)))
             self.results.setdefault("speed_m_per_s", speed)
@@ -102,28 +99,28 @@ class Behaviour:
 
     def _rows(self, stretches: list[Stretch]) -> Iterator[Floats]:
         for stretch in stretches:
-            yield from self._study.tracks.pieces(*stretch)
+            yield from self._run.tracks.pieces(*stretch)
 
 
-def _whole_tracks(study: "Study") -> list[Stretch]:
+def _whole_tracks(run: RecordedRun) -> list[Stretch]:
     """Without the briefest, which are mostly noise and would weigh as much as an animal."""
-    tracks = [(obj_id, *study.tracks.span(obj_id)) for obj_id in study.tracks.numbers]
+    tracks = [(obj_id, *run.tracks.span(obj_id)) for obj_id in run.tracks.numbers]
     return [track for track in tracks if track[2] - track[1] >= _MIN_TRACK_S] or tracks
 
 
-def _bounds_m(study: "Study") -> tuple[Floats, Floats]:
-    if study.rig:
-        return np.array(study.rig.arena.lower_m), np.array(study.rig.arena.upper_m)
+def _bounds_m(run: RecordedRun) -> tuple[Floats, Floats]:
+    if run.rig:
+        return np.array(run.rig.arena.lower_m), np.array(run.rig.arena.upper_m)
     lower, upper = np.full(3, np.inf), np.full(3, -np.inf)
-    for track in _whole_tracks(study):
-        for rows in study.tracks.pieces(*track):
+    for track in _whole_tracks(run):
+        for rows in run.tracks.pieces(*track):
             lower, upper = np.fmin(lower, rows[:, 1:4].min(0)), np.fmax(upper, rows[:, 1:4].max(0))
     margin = max(0.03 * (upper - lower).max(), 1e-3)
     return lower - margin, upper + margin
 
 
-def _own_results(study: "Study", counted: pd.DataFrame) -> Iterator[tuple[str, Result]]:
-    for name, rows in study.recording[MEASURES].groupby("name", sort=False):
+def _own_results(run: RecordedRun, counted: pd.DataFrame) -> Iterator[tuple[str, Result]]:
+    for name, rows in run.recording[MEASURES].groupby("name", sort=False):
         first = rows.iloc[0]
         values = _by_track(counted.merge(rows[["trial", "value"]], on="trial"))
         yield name, Result(first.meaning or name, first.unit, first.chance, values)

@@ -1,67 +1,61 @@
 """One pass over every frame shown: its error, its latency and whether it was late."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from freemovr_analysis.fidelity import angle_name, frame_errors
 from freemovr_analysis.grades import GRADE_COLUMNS, Grader
 from freemovr_analysis.latency import Latency
+from freemovr_analysis.recorded_run import RecordedRun
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.stalls import Stalls
 from freemovr_analysis.statistics import Distribution, Envelope
 from freemovr_analysis.trials import disturbances_of, replacement_times
 
-if TYPE_CHECKING:
-    from freemovr_analysis.study import Study
-
 
 class Delivery:
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, run: RecordedRun) -> None:
         true = ("true_error_m", "true_error_deg", "true_total_m", "true_total_deg", "true_gaze_deg")
-        names = ("error_m", "error_deg", "total_error_m", *map(angle_name, study.distances_m))
+        names = ("error_m", "error_deg", "total_error_m", *map(angle_name, run.distances_m))
         self.errors = {name: Distribution() for name in (*names, *true)}
         self.timelines = {name: Envelope() for name in ("error_m", "total_error_m")}
-        self.latency = Latency(study.recording)
+        self.latency = Latency(run.recording)
         self.stalls: Stalls | None = None
-        self.grades = pd.DataFrame(
-            index=study.trials.index, columns=[c.name for c in GRADE_COLUMNS]
-        )
+        self.grades = pd.DataFrame(index=run.trials.index, columns=[c.name for c in GRADE_COLUMNS])
         self.most_added_lag_s = 0.0
         self.failed_frames = 0
         """Those whose world raised an error."""
         self.tracked_frames = self.head_frames = 0
         """Those drawn for an animal, and those of them drawn from its head."""
         try:
-            with replacement_times(study.recording) as replaced:
-                self._read_frames(study, replaced)
+            with replacement_times(run.recording) as replaced:
+                self._read_frames(run, replaced)
         finally:
             self.latency.close()
 
-    def _read_frames(self, study: "Study", replaced: SeriesStore) -> None:
-        if not study.rig:
+    def _read_frames(self, run: RecordedRun, replaced: SeriesStore) -> None:
+        if not run.rig:
             return
-        self.stalls = Stalls(study.rig, study.trials)
-        periods_s = {display.name: 1 / display.refresh_hz for display in study.rig.displays}
-        grader = Grader(study.trials, periods_s, study.rig.eye.uses_head, replaced)
-        for frames in frame_errors(study):
+        self.stalls = Stalls(run.rig, run.trials)
+        periods_s = {display.name: 1 / display.refresh_hz for display in run.rig.displays}
+        grader = Grader(run.trials, periods_s, run.rig.eye.uses_head, replaced)
+        for frames in frame_errors(run):
             for part in (self.latency, self.stalls, grader):
                 part.add(frames)
             for name, errors in self.errors.items():
                 errors.add(frames[name])
-            elapsed_s = frames.display_s.to_numpy() - study.start_s
+            elapsed_s = frames.display_s.to_numpy() - run.start_s
             for name, timeline in self.timelines.items():
                 timeline.add(elapsed_s, frames[name].to_numpy())
             self.most_added_lag_s = max(self.most_added_lag_s, float(frames.added_lag_s.max()))
             self.failed_frames += int((frames.status == "error").sum())
             self.tracked_frames += int((frames.track_frame[frames.status == "world"] >= 0).sum())
             self.head_frames += int(frames.from_head[frames.status == "world"].sum())
-            study.progress(elapsed_s[-1] / max(study.end_s - study.start_s, 1e-3))
-        self.stalls.finish(complete=study.recording.manifest["complete"])
-        disturbed = disturbances_of(study.recording, study.trials)
+            run.progress(elapsed_s[-1] / max(run.end_s - run.start_s, 1e-3))
+        self.stalls.finish(complete=run.recording.manifest["complete"])
+        disturbed = disturbances_of(run.recording, run.trials)
         self.grades = grader.grades(
             self.stalls,
             self.latency.total.quantile(0.5),
             disturbed,
-            self.latency.untimed_s(study.trials),
+            self.latency.untimed_s(run.trials),
         )

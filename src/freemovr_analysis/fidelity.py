@@ -2,22 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from freemovr.arrays import Floats
-from freemovr.recording.loop_tables import FRAMES
-from freemovr.recording.table import Column
 from freemovr.surfaces import Surface
+from freemovr.tables.loop_tables import FRAMES
+from freemovr.tables.table import Column
 from freemovr_analysis.heads import gazes
+from freemovr_analysis.recorded_run import RecordedRun
 from freemovr_analysis.true_error import TrueError
 
-if TYPE_CHECKING:
-    from freemovr_analysis.study import Study
-
-DISTANCES_M = (0.1, 1.0, math.inf)
 _OUTLINE_POINTS = 48
 _FROM_FRAMES = ("display", "count", "status", "state", "display_s", "late", "added_lag_s")
 
@@ -77,43 +73,43 @@ class Parallax:
         return np.maximum(1 / near_m[:, None] - closeness, closeness - 1 / far_m[:, None])
 
 
-def frame_errors(study: "Study") -> Iterator[pd.DataFrame]:
+def frame_errors(run: RecordedRun) -> Iterator[pd.DataFrame]:
     """The `frames` table in chunks, with the fidelity record and what is needed to sum it up."""
-    if not study.rig:
+    if not run.rig:
         return
-    parallax = Parallax(study.screen)
-    known = study.truth.numbers and not study.rig.rendering.tethered
-    truth = TrueError(study.recording, study.distances_m) if known else None
-    for frames in study.recording.chunks(FRAMES):
+    parallax = Parallax(run.screen)
+    known = run.truth.numbers and not run.rig.rendering.tethered
+    truth = TrueError(run.recording, run.distances_m) if known else None
+    for frames in run.recording.chunks(FRAMES):
         if len(frames):
             follows = (frames.status == "world").to_numpy() & (frames.track_frame >= 0).to_numpy()
             shown_s = np.where(follows, frames.display_s, np.nan)
-            columns = _errors(study, parallax, frames, shown_s)
-            columns |= _true_errors(study, truth, frames, shown_s, columns["from_head"])
+            columns = _errors(run, parallax, frames, shown_s)
+            columns |= _true_errors(run, truth, frames, shown_s, columns["from_head"])
             yield pd.concat([frames, pd.DataFrame(columns, frames.index)], axis=1)
 
 
 def _errors(
-    study: "Study", parallax: Parallax, frames: pd.DataFrame, shown_s: Floats
+    run: RecordedRun, parallax: Parallax, frames: pd.DataFrame, shown_s: Floats
 ) -> dict[str, np.ndarray]:
     """`shown_s` is NaN for frames that followed no animal."""
     drawn_m, lag_s = frames[["x", "y", "z"]].to_numpy(), frames.added_lag_s.to_numpy()
-    wanted_m, velocity = study.smoothed_eye(frames, shown_s - lag_s)
-    now_m = study.smoothed_eye(frames, shown_s)[0] if lag_s.any() else wanted_m
-    behind_m, from_head = wanted_m - drawn_m, study.heads.drew(frames)
-    missed_m = study.heads.missed_m(frames, from_head)
+    wanted_m, velocity = run.smoothed_eye(frames, shown_s - lag_s)
+    now_m = run.smoothed_eye(frames, shown_s)[0] if lag_s.any() else wanted_m
+    behind_m, from_head = wanted_m - drawn_m, run.heads.drew(frames)
+    missed_m = run.heads.missed_m(frames, from_head)
     error_m, now_m = np.linalg.norm(behind_m + missed_m, axis=1), now_m + missed_m
-    gains = np.full((len(frames), len(study.distances_m)), np.nan)
+    gains = np.full((len(frames), len(run.distances_m)), np.nan)
     if (known := np.isfinite(error_m)).any():
         eyes_m = np.where(np.isfinite(now_m), now_m, drawn_m)
-        gains[known] = parallax.gains(eyes_m[known], study.distances_m)
+        gains[known] = parallax.gains(eyes_m[known], run.distances_m)
     angles_deg = np.degrees(np.arctan(error_m[:, None] * gains))
     return {
-        "trial": study.showings.trials_of(frames.state.to_numpy()),
+        "trial": run.showings.trials_of(frames.state.to_numpy()),
         "from_head": from_head,
         "total_error_m": np.linalg.norm(now_m - drawn_m, axis=1),
         "error_m": error_m,
-        **dict(zip(map(angle_name, study.distances_m), angles_deg.T, strict=True)),
+        **dict(zip(map(angle_name, run.distances_m), angles_deg.T, strict=True)),
         "error_deg": angles_deg.max(1),
         "trailing": np.einsum("ij,ij->i", behind_m, velocity),
         "speed_squared": np.einsum("ij,ij->i", velocity, velocity),
@@ -121,7 +117,7 @@ def _errors(
 
 
 def _true_errors(
-    study: "Study",
+    run: RecordedRun,
     truth: TrueError | None,
     frames: pd.DataFrame,
     shown_s: Floats,
@@ -134,9 +130,9 @@ def _true_errors(
         angles_deg = truth.degrees(frames.display, drawn_m, eyes_m) if truth else unknown
         return np.linalg.norm(eyes_m - drawn_m, axis=1), angles_deg
 
-    eyes_m, true_gazes = np.hsplit(study.true_head(frames, shown_s - lag_s), 2)
+    eyes_m, true_gazes = np.hsplit(run.true_head(frames, shown_s - lag_s), 2)
     unwanted = against(eyes_m)
-    total = against(study.true_eye(frames, shown_s)) if lag_s.any() else unwanted
+    total = against(run.true_eye(frames, shown_s)) if lag_s.any() else unwanted
     drawn = gazes(frames)
     sines, cosines = (
         np.linalg.norm(np.cross(drawn, true_gazes), axis=1),

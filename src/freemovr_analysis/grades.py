@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from freemovr.observations import NO_ANIMAL
-from freemovr.recording.table import Column
+from freemovr.tables.table import Column
 from freemovr_analysis.latency import unwanted_latency_s
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.stalls import Stalls

@@ -1,9 +1,8 @@
 """The heads that were seen, and which frames were drawn from one."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,37 +11,40 @@ from numpy.typing import NDArray
 from freemovr.arrays import Floats
 from freemovr.eye import eye_positions_m
 from freemovr.observations import HeadSource
-from freemovr.recording.braid_tables import ESTIMATES
-from freemovr.recording.tracking_tables import HEADS
+from freemovr.recording import Recording
 from freemovr.rig.arena import EyeSettings
+from freemovr.tables.braid_tables import ESTIMATES
+from freemovr.tables.tracking_tables import HEADS
 from freemovr_analysis.series import SeriesStore
-
-if TYPE_CHECKING:
-    from freemovr_analysis.study import Study
 
 _XYZ, _QUATERNION = ["x", "y", "z"], ["qx", "qy", "qz", "qw"]
 _A_METRE_AHEAD = (1.0, 0.0, 0.0)
 
+Times = Callable[[pd.DataFrame], Floats]
+"""Gives the time of each row of tracks."""
+
 
 class Heads:
-    def __init__(self, study: "Study") -> None:
-        self._eye = study.rig.eye if study.rig else EyeSettings()
+    def __init__(self, recording: Recording, times_s: Times) -> None:
+        self._eye = recording.rig.eye if recording.rig else EyeSettings()
         self._counts: Counter[int] = Counter()
         self._reach_sums_m: dict[int, float] = {}
-        self.seen = SeriesStore(8, self._seen_rows(study))
+        self.seen = SeriesStore(8, self._seen_rows(recording, times_s))
         """By `obj_id`: time, position and orientation. Stand-ins and guesses are left out."""
 
     def close(self) -> None:
         self.seen.close()
 
-    def _seen_rows(self, study: "Study") -> Iterator[tuple[pd.Series, Floats]]:
+    def _seen_rows(
+        self, recording: Recording, times_s: Times
+    ) -> Iterator[tuple[pd.Series, Floats]]:
         with ExitStack() as stack:
             bodies = None
-            for rows in study.recording.chunks(HEADS):
+            for rows in recording.chunks(HEADS):
                 rows = rows[(rows.source != HeadSource.TRAVEL) & (rows.views > 0)]
                 if rows.empty:
                     continue
-                bodies = bodies or stack.enter_context(_live_tracks(study))
+                bodies = bodies or stack.enter_context(_live_tracks(recording, times_s))
                 body = bodies.at(rows.obj_id, rows.frame.to_numpy(float), 0)
                 reach_m = pd.Series(np.linalg.norm(rows[_XYZ] - body[:, 1:], axis=1), rows.index)
                 for obj_id, own_m in reach_m.dropna().groupby(rows.obj_id):
@@ -76,9 +78,9 @@ def gazes(rows: pd.DataFrame) -> Floats:
     return eye_positions_m((0, 0, 0), turns, unit)
 
 
-def _live_tracks(study: "Study") -> SeriesStore:
+def _live_tracks(recording: Recording, times_s: Times) -> SeriesStore:
     """By `obj_id`: frame, time and position."""
-    chunks = study.recording.chunks(ESTIMATES, ["obj_id", "frame", "timestamp", *_XYZ])
+    chunks = recording.chunks(ESTIMATES, ["obj_id", "frame", "timestamp", *_XYZ])
     return SeriesStore(
-        5, ((r.obj_id, np.column_stack([r.frame, study.times_s(r), r[_XYZ]])) for r in chunks)
+        5, ((r.obj_id, np.column_stack([r.frame, times_s(r), r[_XYZ]])) for r in chunks)
     )

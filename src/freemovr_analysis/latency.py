@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from freemovr.recording import Recording
-from freemovr.recording.loop_tables import SWAP_BASIS, TRACKER_TIMING
+from freemovr.tables.loop_tables import SWAP_BASIS, TRACKER_TIMING
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.statistics import Distribution
 

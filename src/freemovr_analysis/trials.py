@@ -7,8 +7,8 @@ import pandas as pd
 
 from freemovr.arrays import Floats
 from freemovr.recording import Recording
-from freemovr.recording.loop_tables import TRACKER_TIMING, WORLD_STATES
-from freemovr.recording.trial_tables import DISTURBANCES, TRIAL_STARTS, TRIALS
+from freemovr.tables.loop_tables import TRACKER_TIMING, WORLD_STATES
+from freemovr.tables.trial_tables import DISTURBANCES, TRIAL_STARTS, TRIALS
 from freemovr.world_state import NO_TRIAL
 from freemovr_analysis.series import Ints, SeriesStore
 

@@ -8,7 +8,7 @@ import pandas as pd
 from freemovr.arrays import Floats
 from freemovr.projection import projector_maps
 from freemovr.recording import Recording
-from freemovr.recording.truth_tables import TRUE_SCREEN, true_screen_rows
+from freemovr.tables.truth_tables import TRUE_SCREEN, true_screen_rows
 
 _FRAMES_AT_ONCE = 1024
 

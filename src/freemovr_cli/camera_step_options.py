@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from freemovr.errors import InputError
-from freemovr_cli.calibrate_steps import finish, live_cameras
-from freemovr_cli.common import progress
+from freemovr_cli.common import finish, live_cameras, progress
 
 if TYPE_CHECKING:
     from freemovr.camera import CameraSystem

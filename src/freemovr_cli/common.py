@@ -1,4 +1,4 @@
-"""Options and output that the sub-commands share."""
+"""Options, output and the live cameras that the sub-commands share."""
 
 import json
 import math
@@ -7,9 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from freemovr.rig import Rig
+    from freemovr_calibration.live import LiveCameras
 
 RigArgument = Annotated[str, typer.Argument(help="A rig file, or the name of a built-in rig.")]
 
@@ -58,3 +62,34 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)
+
+
+@contextmanager
+def live_cameras(rig: "Rig") -> Iterator["LiveCameras"]:
+    """The rig's real cameras, be they devices or ROS topics."""
+    from freemovr_calibration.live import RigCameras
+    from freemovr_rig.topic_cameras import topic_cameras
+
+    with topic_cameras() as open_ros, RigCameras(rig, open_ros) as cameras:
+        yield cameras
+
+
+def finish(result: Mapping[str, Any], as_json: bool) -> None:
+    """Prints what `publish` returned. A failed verdict ends the command with status 1."""
+    from freemovr_calibration.outcome import as_table, as_text
+
+    if as_json:
+        print_result(result, True)
+    for key, value in () if as_json else result.items():
+        if rows := as_table(key, value):
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            for row in rows:
+                print("  ".join(map(str.ljust, row, widths)).rstrip())
+        elif key not in ("problems", "warnings"):
+            print(f"{key}: {as_text(value)}")
+    for warning in result.get("warnings", ()):
+        print(f"Warning: {warning}", file=sys.stderr)
+    for problem in result.get("problems", ()):
+        print(f"Error: {problem}", file=sys.stderr)
+    if result.get("verdict") == "fail":
+        raise typer.Exit(1)

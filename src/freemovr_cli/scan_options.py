@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from freemovr.errors import InputError
-from freemovr_cli.common import progress
+from freemovr_cli.common import live_cameras, progress
 
 if TYPE_CHECKING:
     from freemovr.rig import Rig
@@ -72,7 +72,6 @@ def record(
 ) -> None:
     """With the tracking cameras, or with an `extra` one: its view's name, and its device."""
     from freemovr_calibration.scanning import recording
-    from freemovr_cli.calibrate_steps import live_cameras
 
     views = {extra[0].partition("@")[0]: extra[0]} if extra else None
     if extra:

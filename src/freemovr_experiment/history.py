@@ -10,8 +10,8 @@ from typing import Any
 from freemovr.errors import InputError
 from freemovr.experiment import TrialResult
 from freemovr.recording import Recording
-from freemovr.recording.loop_tables import WORLD_STATES
-from freemovr.recording.trial_tables import MEASURES, TRIAL_STARTS, TRIALS
+from freemovr.tables.loop_tables import WORLD_STATES
+from freemovr.tables.trial_tables import MEASURES, TRIAL_STARTS, TRIALS
 from freemovr.world_state import NO_STATE, NO_TRIAL
 from freemovr_experiment.schedule import Block
 

@@ -12,8 +12,8 @@ from freemovr.experiment.trial import Requests, Situation
 from freemovr.observations import Tracks
 from freemovr.plugins import Plugins
 from freemovr.recording import Log
-from freemovr.recording.trial_tables import TRIAL_STARTS, TRIAL_VALUES
 from freemovr.rig import Rig
+from freemovr.tables.trial_tables import TRIAL_STARTS, TRIAL_VALUES
 from freemovr.world_state import NO_TRIAL
 from freemovr_experiment.lock_on import Lock
 from freemovr_experiment.switchboard import SOURCE, Switchboard

@@ -13,12 +13,12 @@ from freemovr.plan import Plan
 from freemovr.plugins import Plugins
 from freemovr.recording import assets
 from freemovr.recording.calibration_check import calibration_hashes, last_check
-from freemovr.recording.log import Rows
 from freemovr.recording.reader import RIG_FOLDER
 from freemovr.recording.rig_copy import copy_rig
-from freemovr.recording.table import Table
 from freemovr.recording.writer import RecordingWriter
 from freemovr.rig import Rig
+from freemovr.tables.log import Rows
+from freemovr.tables.table import Table
 
 _LIBRARIES = (
     "numpy",

@@ -10,9 +10,9 @@ from freemovr.experiment import Experiment, TrackedAnimal, TrialResult
 from freemovr.observations import NO_ANIMAL, Tracks
 from freemovr.plugins import Plugins, explain, plugin_name
 from freemovr.recording import Log
-from freemovr.recording.log import Level
-from freemovr.recording.trial_tables import MEASURES, TRIALS
 from freemovr.rig import Rig
+from freemovr.tables.log import Level
+from freemovr.tables.trial_tables import MEASURES, TRIALS
 from freemovr.world_state import NO_STATE, NO_TRIAL, WorldSpec, WorldState
 from freemovr_experiment.history import History, make_checkpoint
 from freemovr_experiment.live_trial import LiveTrial, Run, measure_rows

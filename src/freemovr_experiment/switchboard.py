@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 
 from freemovr.recording import Log
-from freemovr.recording.trial_tables import OUTPUTS
 from freemovr.rig.outputs import OutputSettings
+from freemovr.tables.trial_tables import OUTPUTS
 from freemovr.world_state import NO_TRIAL
 
 Switch = Callable[[bool], None]

@@ -12,7 +12,7 @@ from flydra_tracker.cameras import CameraSource, QueueSource
 from freemovr.arrays import Image
 from freemovr.errors import InputError
 from freemovr.formats.depth import Depth
-from freemovr.formats.pixels import image_from_message
+from freemovr.formats.ros_images import image_from_message
 from freemovr.rig import Rig
 from freemovr.rig.cameras import CameraSettings
 

@@ -21,7 +21,6 @@ from rospy.impl import simtime
 from freemovr.errors import InputError, SetupError
 from freemovr.observations import SIMULATED_CLOCK, WALL_CLOCK
 from freemovr.plugins import Plugins
-from freemovr.recording import Log
 from freemovr.rig import Rig, load_rig
 from freemovr.rig.computers import ProcessSettings
 from freemovr.settings import validate
@@ -87,8 +86,8 @@ class Node:
         self._complained_s: dict[str, float] = {}
         self._set_up, self._hurried = False, threading.local()
         self.links = Links(MEMORY, self._memory_text)
-        recorded = self.parameters.run and kind != "recorder"
-        self.log: Log = RemoteLog(self) if recorded else ScreenLog()
+        recorded_run = self.parameters.run if kind != "recorder" else ""
+        self.log = RemoteLog(recorded_run, self.name, self.links) if recorded_run else ScreenLog()
         self._health = rospy.Publisher(topics.DIAGNOSTICS, DiagnosticArray, queue_size=5)
         threading.Thread(target=self._report_health, name="health", daemon=True).start()
         if self.remote:

@@ -8,19 +8,15 @@ import uuid
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import TYPE_CHECKING
 
 from freemovr_msgs.srv import Append, AppendRequest
 
 from freemovr.recording import Log
 from freemovr.recording.catalogue import table_key
-from freemovr.recording.log import Level, Rows
-from freemovr.recording.table import Table
+from freemovr.tables.log import Level, Rows
+from freemovr.tables.table import Table
 from freemovr_rig import topics
-from freemovr_rig.links import Caller
-
-if TYPE_CHECKING:
-    from freemovr_rig.node import Node
+from freemovr_rig.links import Caller, Links
 
 SEND_INTERVAL_S = 0.1
 MAX_WAITING_BYTES = 64 * 2**20
@@ -60,9 +56,9 @@ class ScreenLog(Log):
 class RemoteLog(ScreenLog):
     """Rows wait here until the recorder confirms them. Past a limit they are counted as lost."""
 
-    def __init__(self, node: "Node") -> None:
-        self._sender = (node.parameters.run, node.name, uuid.uuid4().hex)
-        self._append = Caller(topics.APPEND_SERVICE, Append, node.links)
+    def __init__(self, run: str, name: str, links: Links) -> None:
+        self._sender = (run, name, uuid.uuid4().hex)
+        self._append = Caller(topics.APPEND_SERVICE, Append, links)
         self._lock = threading.Lock()
         self._waiting: defaultdict[str, list[str]] = defaultdict(list)
         self._lost: Counter[str] = Counter()

@@ -9,7 +9,7 @@ from freemovr.formats.courses import WALKING_S_PER_LENGTH
 from freemovr.observations import HeadSource, Tracks, unseen_heads
 from freemovr.pose import Pose
 from freemovr.recording import Log
-from freemovr.recording.loop_tables import TRACKER_TIMING
+from freemovr.tables.loop_tables import TRACKER_TIMING
 from freemovr_rig.node import Node
 from freemovr_rig.twin_topics import Header, is_recorded
 

@@ -19,11 +19,11 @@ from freemovr.plugins import Plugins
 from freemovr.projection import projector_maps
 from freemovr.recording import Log, require_unused
 from freemovr.recording.detector_warnings import is_detector_warning
-from freemovr.recording.log import HeldLog, Level
-from freemovr.recording.provenance import start_recording
 from freemovr.rig import Rig, load_rig
+from freemovr.tables.log import HeldLog, Level
 from freemovr.world_state import FrameRecord, WorldState
 from freemovr_experiment import Runner, describe_experiment
+from freemovr_experiment.provenance import start_recording
 from freemovr_sim.refreshes import Draw
 from freemovr_sim.sight import Screen
 from freemovr_sim.stage import Exposure, Stage

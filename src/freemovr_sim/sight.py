@@ -9,16 +9,15 @@ from numpy.typing import ArrayLike
 
 from display_server import Display
 from display_server.renderer import Shot
-from freemovr.arrays import Floats, Image
+from freemovr.arrays import Floats, Image, dot
 from freemovr.errors import InputError
 from freemovr.pose import Pose
 from freemovr.projection import projector_maps, screen_light
 from freemovr.recording import Log
-from freemovr.recording.truth_tables import TRUE_SCREEN, true_screen_rows
 from freemovr.rig import Rig
-from freemovr.rig.simulation import as_built
+from freemovr.rig.rig_file import as_built
 from freemovr.settings import Vector
-from freemovr.surfaces.surface import dot
+from freemovr.tables.truth_tables import TRUE_SCREEN, true_screen_rows
 
 Frame = Shot | Callable[[], Shot]
 """What a display showed, or a way to find that out if an eye looks at it."""

@@ -12,11 +12,11 @@ from freemovr.observations import SIMULATED_CLOCK, HeadSource, Tracks, blank_est
 from freemovr.plugins import explain, plugin_name
 from freemovr.pose import Pose
 from freemovr.recording import Log
-from freemovr.recording.loop_tables import TRUTH
-from freemovr.recording.truth_tables import TRUE_HEADS
 from freemovr.rig import Rig
-from freemovr.rig.simulation import as_built
+from freemovr.rig.rig_file import as_built
 from freemovr.settings import Vector
+from freemovr.tables.loop_tables import TRUTH
+from freemovr.tables.truth_tables import TRUE_HEADS
 from freemovr_sim.bodies import Body, Build, Troupe
 from freemovr_sim.cameras import VirtualCamera
 from freemovr_sim.floor import Floor

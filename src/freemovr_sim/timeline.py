@@ -9,9 +9,9 @@ from itertools import count, takewhile, tee
 
 from flydra_tracker.sync.lock import CUE_EVERY_S, REMEMBERED_ARRIVALS, Cue, RefreshLock
 from freemovr.recording import Log
-from freemovr.recording.log import Level
 from freemovr.rig import Rig
 from freemovr.rig.simulation import SimulationSettings
+from freemovr.tables.log import Level
 from freemovr_sim.refreshes import Draw, draws
 
 

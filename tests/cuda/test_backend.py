@@ -18,8 +18,8 @@ from display_server import Renderer
 from display_server.worlds import world_key
 from freemovr import Dots, InputError, Instances, Moment, Overlay, Pose, Ramp, Sphere, World
 from freemovr.errors import SetupError
+from freemovr.maps.response import Response
 from freemovr.projection import ProjectorMap
-from freemovr.projection.response import Response
 from freemovr.rig.displays import RenderingSettings
 from freemovr_cli.commands.render import command
 from freemovr_engine_cpp.cuda.card import CudaUnavailable

@@ -16,7 +16,7 @@ from display_server.programme import STAND_IN_S
 from freemovr import InputError, World
 from freemovr.observations import HeadSource, Tracks, blank_estimates, unseen_heads
 from freemovr.plugins import Plugins
-from freemovr.recording.log import MemoryLog
+from freemovr.tables.log import MemoryLog
 from freemovr.world_state import WorldSpec, WorldState
 from support.graphics_drivers import Mesa, Queueing
 from support.rigs import WALL, Beamer, write_rig

@@ -23,7 +23,7 @@ import numpy as np
 from display_server import Display, monitors
 from freemovr import FreemoVRError, load_rig
 from freemovr.plugins import Plugins
-from freemovr.recording.log import MemoryLog
+from freemovr.tables.log import MemoryLog
 from freemovr.world_state import WorldSpec, WorldState
 
 display = None

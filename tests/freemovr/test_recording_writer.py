@@ -19,7 +19,7 @@ from freemovr.observations import Tracks, blank_estimates
 from freemovr.recording import RecordingWriter
 from freemovr.recording import writer as writing
 from freemovr.recording.catalogue import TABLES, describe_table, table_for, table_key
-from freemovr.recording.table import Column, Table
+from freemovr.tables.table import Column, Table
 from support.waiting import wait_until
 
 AWKWARD = 'a "quote", a comma,\na line and =1+1 <b>é</b>'
@@ -95,7 +95,7 @@ KILLED = """
 import sys, time
 from pathlib import Path
 from freemovr.recording import RecordingWriter
-from freemovr.recording.braid_tables import ESTIMATES
+from freemovr.tables.braid_tables import ESTIMATES
 recording = RecordingWriter.reopen(Path(sys.argv[1]))
 for frame in range(1, 10**6):
     recording.add(ESTIMATES, [(7, frame, *[frame / 7] * (len(ESTIMATES.columns) - 2))])

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from freemovr.recording.catalogue import TABLES
-from freemovr_analysis.fidelity import DISTANCES_M, fidelity_columns
+from freemovr_analysis.fidelity import fidelity_columns
 from freemovr_analysis.grades import GRADE_COLUMNS, LIMITS
+from freemovr_analysis.recorded_run import DISTANCES_M
 
 DOCS = Path(__file__).parents[2] / "docs"
 DEFINED = {

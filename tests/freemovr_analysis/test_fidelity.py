@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 from freemovr import Recording, load_rig
-from freemovr.recording import rows as row_finding
-from freemovr.recording.loop_tables import SWAP_BASIS
-from freemovr.recording.truth_tables import TRUE_SCREEN
+from freemovr.tables import rows as row_finding
+from freemovr.tables.loop_tables import SWAP_BASIS
+from freemovr.tables.truth_tables import TRUE_SCREEN
 from freemovr_analysis import Study
 from freemovr_analysis.fidelity import Parallax
 from freemovr_analysis.report.rig import latency

@@ -12,8 +12,8 @@ from freemovr.plan import Choice, Plan
 from freemovr.plugins import Plugins
 from freemovr.projection import projector_maps
 from freemovr.recording import Log
-from freemovr.recording.loop_tables import frame_from_row, world_state_from_row
 from freemovr.rig import find_rig, load_rig
+from freemovr.tables.loop_tables import frame_from_row, world_state_from_row
 from freemovr_analysis import Study
 from freemovr_sim import simulate
 

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from freemovr import InputError, Recording, load_rig
-from freemovr.recording.loop_tables import decode_arrays
+from freemovr.tables.loop_tables import decode_arrays
 from freemovr_analysis.replay import Replay
 from freemovr_cli.plan_options import make_plan
 from freemovr_experiment import load_experiment, rehearse

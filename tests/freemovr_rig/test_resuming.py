@@ -1,7 +1,7 @@
 """Whether a rig is still the one that a recording was begun with."""
 
 from freemovr import load_rig
-from freemovr.recording.manifest import read_manifest
+from freemovr.formats.manifest import read_manifest
 from freemovr.textfiles import read_yaml
 from freemovr_rig.resuming import SETUP_KEY, setup_digest
 

@@ -12,7 +12,7 @@ from freemovr.formats.cameras import write_cameras
 from freemovr.observations import SIMULATED_CLOCK
 from freemovr.plugins import Plugins
 from freemovr.recording import Log
-from freemovr.rig.simulation import as_built
+from freemovr.rig.rig_file import as_built
 from freemovr.world_state import WorldSpec, WorldState
 from freemovr_analysis import write_report
 from freemovr_sim.sight import Screen, Sight

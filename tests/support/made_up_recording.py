@@ -11,9 +11,9 @@ from flydra_tracker import Tracker
 from freemovr import load_rig
 from freemovr.plan import Choice, Plan
 from freemovr.recording.catalogue import TABLES
-from freemovr.recording.provenance import start_recording
-from freemovr.recording.table import RowBlock
 from freemovr.rig import find_rig
+from freemovr.tables.table import RowBlock
+from freemovr_experiment.provenance import start_recording
 
 START_S = 1.7e9
 LATENCY_S = {"camera": 0.005, "tracker": 0.002, "draw": 0.004}

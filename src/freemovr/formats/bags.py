@@ -20,8 +20,8 @@ from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr.formats.depth import Depth, sample_of
 from freemovr.formats.flydra_xml import parse_flydra_xml
-from freemovr.formats.pixels import image_from_message, levels_from_message
 from freemovr.formats.ros_detections import detections_from
+from freemovr.formats.ros_images import image_from_message, levels_from_message
 from freemovr.formats.super_packets import SuperPacketReader, seconds
 from freemovr.observations import Detections, Tracks
 

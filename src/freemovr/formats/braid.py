@@ -17,10 +17,10 @@ from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr.formats.flydra_xml import parse_flydra_xml
+from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.formats.textlog import declared_rate_hz
 from freemovr.observations import WALL_CLOCK
-from freemovr.recording.manifest import MANIFEST_FILE
-from freemovr.recording.rows import whole_rows
+from freemovr.tables.rows import whole_rows
 from freemovr.textfiles import MAX_TEXT_BYTES, parse_json, read_text
 
 MAX_COMPRESSION_RATIO = 200

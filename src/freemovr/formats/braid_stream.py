@@ -16,9 +16,10 @@ import numpy as np
 from freemovr.camera import CameraSystem
 from freemovr.errors import SetupError
 from freemovr.formats.flydra_xml import parse_flydra_xml
-from freemovr.formats.foreign_tracks import FLY_LENGTH_M, ForeignTracks
-from freemovr.observations import Tracks
-from freemovr.recording import Log, braid_tables
+from freemovr.formats.foreign_tracks import ForeignTracks
+from freemovr.observations import FLY_LENGTH_M, Tracks
+from freemovr.tables import braid_tables
+from freemovr.tables.log import Log
 
 POSE_API = 3
 MAX_EVENT_BYTES = 4 * 2**20

@@ -11,7 +11,7 @@ from freemovr.drafts import drafted
 from freemovr.errors import InputError
 from freemovr.formats.braid import BraidArchive
 from freemovr.formats.flydra_xml import format_flydra_xml
-from freemovr.recording.rows import whole_rows
+from freemovr.tables.rows import whole_rows
 
 _FIRST_LINE = b"BRAIDZ file. A ZIP archive of tracking data, in the layout of Braid.\n"
 _README = "Tracking data in the layout of Braid, written by FreemoVR. The tables are CSV files.\n"

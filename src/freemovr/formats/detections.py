@@ -20,8 +20,8 @@ from freemovr.formats.frame_order import CAMERA, COLUMNS, EXPOSURE, FRAME, INDEX
 from freemovr.formats.kinds import Kind, kind_of
 from freemovr.formats.point_details import PointDetails
 from freemovr.observations import POINT, SHAPE, WALL_CLOCK
-from freemovr.recording.table import Table
-from freemovr.recording.tracking_tables import KEYPOINTS_2D, SHAPE_FIELDS, SHAPES
+from freemovr.tables.table import Table
+from freemovr.tables.tracking_tables import KEYPOINTS_2D, SHAPE_FIELDS, SHAPES
 
 if TYPE_CHECKING:
     from freemovr.formats.braid import BraidArchive

@@ -13,8 +13,8 @@ import yaml
 from freemovr.errors import InputError
 from freemovr.formats.geom import Lenient, surface_from_geom
 from freemovr.formats.ros_paths import expand_package_path
-from freemovr.projection.projector_map import ProjectorMap, check_size
-from freemovr.projection.response import Response
+from freemovr.maps.projector_map import ProjectorMap, check_size
+from freemovr.maps.response import Response
 from freemovr.settings import validate
 from freemovr.surfaces import Surface
 from freemovr.textfiles import parse_json, parse_yaml, read_text

@@ -10,7 +10,7 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats import frame_order as columns
 from freemovr.formats.braid import csv_numbers
-from freemovr.recording.rows import whole_rows
+from freemovr.tables.rows import whole_rows
 from freemovr.textfiles import parse_yaml
 
 _NEEDED = ("frame", "time_microseconds", "x_px", "y_px")

@@ -6,9 +6,7 @@ import numpy as np
 
 from freemovr.formats.courses import Courses
 from freemovr.observations import WALL_CLOCK, Tracks, blank_estimates
-from freemovr.rig.tracking import PRESETS
 
-FLY_LENGTH_M = PRESETS["fly"]["body_length_m"]
 _RESTART_FRAMES = 50
 
 

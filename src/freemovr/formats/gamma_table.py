@@ -7,7 +7,7 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats.tables import read_table
-from freemovr.projection.response import Response
+from freemovr.maps.response import Response
 
 _LEVEL = ("level", "value", "drive", "input", "grey", "gray")
 _LIGHT = ("light", "luminance", "intensity", "power", "output")

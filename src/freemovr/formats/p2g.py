@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from freemovr.errors import InputError
-from freemovr.projection.projector_map import ProjectorMap, check_size
-from freemovr.projection.response import Response
+from freemovr.maps.projector_map import ProjectorMap, check_size
+from freemovr.maps.response import Response
 from freemovr.surfaces import Surface
 
 _MAGIC = b"\x76\x2f\x31\x01"

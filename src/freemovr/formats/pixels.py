@@ -1,14 +1,10 @@
 """Turns the pixel formats of movies and ROS images into the 8-bit grey that the detector takes."""
 
-import io
 import re
-from typing import Any
 
 import numpy as np
 
-from freemovr.arrays import Image
 from freemovr.errors import InputError
-from freemovr.formats.depth import Depth
 
 MAX_PIXELS = 2**27
 
@@ -59,28 +55,3 @@ def require_sensible_size(width: int, height: int, source: str) -> None:
             f"{source}: its images are {width} by {height} pixels, and we read 1 to "
             f"{MAX_PIXELS:,}. Restore it from a copy."
         )
-
-
-def image_from_message(
-    message: Any, source: str = "a ROS image", depth: Depth | None = None
-) -> Image:
-    """From a sensor_msgs/Image or CompressedImage. Give each of a camera's the same `depth`."""
-    return (depth or Depth(source)).grey(levels_from_message(message, source))
-
-
-def levels_from_message(message: Any, source: str) -> np.ndarray:
-    """Grey, of 8 or 16 bits. The message may be of rospy or of rosbags."""
-    if not hasattr(message, "encoding"):
-        from freemovr.formats.stills import Still
-
-        return Still(io.BytesIO(bytes(message.data)), source).levels()
-    pixels = PixelFormat(message.encoding, source, big_endian=bool(message.is_bigendian))
-    height, width, step = message.height, message.width, message.step
-    require_sensible_size(width, height, source)
-    if step < width * pixels.size or len(message.data) != height * step:
-        raise InputError(
-            f"{source}: {len(message.data)} bytes in rows of {step} are not {width} by {height} "
-            f"pixels of {message.encoding}. Check the camera's driver."
-        )
-    rows = np.frombuffer(message.data, np.uint8).reshape(height, step)[:, : width * pixels.size]
-    return pixels.levels(rows.view(pixels.dtype).reshape(height, width, pixels.channels))

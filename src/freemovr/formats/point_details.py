@@ -7,9 +7,8 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats.frame_order import BLOCK_ROWS, CAMERA, FRAME, INDEX, SortedRows
-from freemovr.observations import Detections
-from freemovr.recording.tracking_tables import SHAPE_FIELDS, keypoint_2d_rows, shape_rows
-from freemovr.rig.finder import MAX_KEYPOINTS
+from freemovr.observations import MAX_KEYPOINTS, Detections
+from freemovr.tables.tracking_tables import SHAPE_FIELDS, keypoint_2d_rows, shape_rows
 
 _VALUES = INDEX + 1
 

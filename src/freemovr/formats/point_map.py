@@ -12,7 +12,7 @@ import numpy as np
 
 from freemovr.drafts import drafted
 from freemovr.errors import InputError
-from freemovr.projection.projector_map import MAX_PIXELS, ProjectorMap
+from freemovr.maps.projector_map import MAX_PIXELS, ProjectorMap
 from freemovr.version import VERSION
 
 FORMAT = "freemovr point map"

@@ -3,8 +3,8 @@
 from math import isnan
 from typing import Any
 
-from freemovr.formats.foreign_tracks import FLY_LENGTH_M, ForeignTracks
-from freemovr.observations import Tracks
+from freemovr.formats.foreign_tracks import ForeignTracks
+from freemovr.observations import FLY_LENGTH_M, Tracks
 
 
 def seconds(stamp: Any) -> float:

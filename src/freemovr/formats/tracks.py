@@ -10,7 +10,7 @@ from freemovr.errors import InputError
 from freemovr.formats.braid import BraidArchive
 from freemovr.formats.flydra_h5 import FlydraFile
 from freemovr.formats.kinds import Kind, kind_of
-from freemovr.recording.braid_tables import ESTIMATES, estimate_rows
+from freemovr.tables.braid_tables import ESTIMATES, estimate_rows
 
 _COLUMNS = ESTIMATES.column_names
 _REQUIRED = ("obj_id", "frame", "x", "y", "z")

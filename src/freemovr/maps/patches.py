@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from freemovr.arrays import Floats
+from freemovr.arrays import Floats, dot
 from freemovr.camera import Camera
-from freemovr.surfaces.surface import Surface, dot
+from freemovr.surfaces.surface import Surface
 
 Mask = NDArray[np.bool_]
 Points = NDArray[np.float32]

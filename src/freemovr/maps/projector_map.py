@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from freemovr.arrays import Image
 from freemovr.errors import InputError
-from freemovr.projection.patches import Patch, find_patches, slopes
-from freemovr.projection.response import Response
+from freemovr.maps.patches import Patch, find_patches, slopes
+from freemovr.maps.response import Response
 
 MAX_PIXELS = 4096 * 2400
 

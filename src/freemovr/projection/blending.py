@@ -10,7 +10,7 @@ from itertools import permutations
 import numpy as np
 
 from freemovr.arrays import Floats
-from freemovr.projection.patches import (
+from freemovr.maps.patches import (
     Mask,
     Patch,
     breaks,
@@ -18,7 +18,7 @@ from freemovr.projection.patches import (
     outline,
     surrounding_pixels,
 )
-from freemovr.projection.projector_map import ProjectorMap
+from freemovr.maps.projector_map import ProjectorMap
 
 _WELL_INSIDE_PX = 2
 _PROBE_SPACING_PX = 8

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError
-from freemovr.projection.patches import surrounding_pixels
-from freemovr.projection.projector_map import ProjectorMap
+from freemovr.maps.patches import surrounding_pixels
+from freemovr.maps.projector_map import ProjectorMap
 
 
 class _Contribution(NamedTuple):

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from freemovr.arrays import Floats, unit
 from freemovr.camera import Camera
 from freemovr.errors import InputError
-from freemovr.projection.patches import Mask, PinholePatch
-from freemovr.projection.projector_map import ProjectorMap, check_size
+from freemovr.maps.patches import Mask, PinholePatch
+from freemovr.maps.projector_map import ProjectorMap, check_size
 from freemovr.surfaces import Surface
 
 _ROWS_AT_ONCE = 32

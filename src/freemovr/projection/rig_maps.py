@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from freemovr.errors import InputError
+from freemovr.formats.display_config import read_display_config
+from freemovr.maps.projector_map import ProjectorMap
+from freemovr.maps.response import Response
 from freemovr.projection.blending import blend
-from freemovr.projection.original import read_display_config
 from freemovr.projection.pinhole import Viewport, pinhole_map
-from freemovr.projection.projector_map import ProjectorMap
-from freemovr.projection.response import Response
 from freemovr.rig.projectors import ProjectorSettings, ViewportSettings
 from freemovr.surfaces import Surface
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from freemovr.recording.log import Log
-from freemovr.recording.table import Column, Table
+from freemovr.tables.log import Log
+from freemovr.tables.table import Column, Table
 
 COPIES_FOLDER = "files"
 MAX_COPY_BYTES = 64 * 2**20

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from freemovr.camera import CameraSystem
-from freemovr.recording import braid_tables
-from freemovr.recording.table import Table
 from freemovr.recording.table_file import TableFile
+from freemovr.tables import braid_tables
+from freemovr.tables.table import Table
 from freemovr.version import VERSION
 
 

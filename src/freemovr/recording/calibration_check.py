@@ -33,7 +33,7 @@ def check_path(rig_file: Path) -> Path:
 
 def calibration_hashes(rig: Rig) -> dict[str, str]:
     """The hash of every file that the rig names, by its path, and of those that they name."""
-    from freemovr.projection.original import copy_display_config
+    from freemovr.formats.display_config import copy_display_config
 
     hashes = {str(file): file_sha256(file) for path in rig_paths(rig) for file in files_under(path)}
     for config in {display.original_config for display in rig.displays if display.original_config}:

@@ -9,15 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from freemovr.errors import InputError
-from freemovr.recording import (
-    assets,
-    braid_tables,
-    loop_tables,
-    tracking_tables,
-    trial_tables,
-    truth_tables,
-)
-from freemovr.recording.table import Column, Table
+from freemovr.recording import assets
+from freemovr.tables import braid_tables, loop_tables, tracking_tables, trial_tables, truth_tables
+from freemovr.tables.table import Column, Table
 
 TABLES: dict[str, Table] = {
     table.name: table

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError, suggestion
+from freemovr.formats.manifest import MANIFEST_FILE, read_manifest
 from freemovr.recording.catalogue import catalogue_with, own_tables, stored
-from freemovr.recording.manifest import MANIFEST_FILE, read_manifest
-from freemovr.recording.rows import GZIP_END_BYTES, ends_after_flush, whole_rows, written_bytes
-from freemovr.recording.table import Table
+from freemovr.tables.rows import GZIP_END_BYTES, ends_after_flush, whole_rows, written_bytes
+from freemovr.tables.table import Table
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -20,7 +20,7 @@ def rig_paths(rig: Rig) -> list[Path]:
 
 def copy_rig(rig: Rig, folder: Path) -> None:
     """Defaults are written out too, since a later version may change them."""
-    from freemovr.projection.original import copy_display_config
+    from freemovr.formats.display_config import copy_display_config
 
     folder.mkdir()
     names, configs = {}, {display.original_config for display in rig.displays}

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from isal import isal_zlib
 
-from freemovr.recording.rows import GZIP_END_BYTES, ends_after_flush, whole_rows, written_bytes
-from freemovr.recording.table import Table
+from freemovr.tables.rows import GZIP_END_BYTES, ends_after_flush, whole_rows, written_bytes
+from freemovr.tables.table import Table
 
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _LAST_BLOCK = b"\x03\0"

@@ -16,15 +16,15 @@ from typing import Any, Self
 
 from freemovr.camera import CameraSystem
 from freemovr.errors import FreemoVRError, InputError
+from freemovr.formats.manifest import FORMAT_VERSION, MANIFEST_FILE, read_manifest, write_manifest
 from freemovr.recording.braid_files import write_braid_files
 from freemovr.recording.catalogue import TABLES, describe_table, own_tables, stored
-from freemovr.recording.log import Log, Rows
-from freemovr.recording.loop_tables import TRUTH
-from freemovr.recording.manifest import FORMAT_VERSION, MANIFEST_FILE, read_manifest, write_manifest
-from freemovr.recording.table import Table
 from freemovr.recording.table_file import TableFile
-from freemovr.recording.tracking_tables import SMOOTHED
-from freemovr.recording.trial_tables import MEASURES, TRIALS
+from freemovr.tables.log import Log, Rows
+from freemovr.tables.loop_tables import TRUTH
+from freemovr.tables.table import Table
+from freemovr.tables.tracking_tables import SMOOTHED
+from freemovr.tables.trial_tables import MEASURES, TRIALS
 from freemovr.version import VERSION
 
 FLUSH_INTERVAL_S = 0.5

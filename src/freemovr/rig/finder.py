@@ -5,9 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from freemovr.errors import suggestion
+from freemovr.observations import MAX_KEYPOINTS
 from freemovr.settings import ExistingPath, Name, Settings
-
-MAX_KEYPOINTS = 256
 
 
 class FinderSettings(Settings):

@@ -106,7 +106,7 @@ class Rig(Settings):
         """The screen: from its own section, or else from the first original config."""
         if self.screen:
             return self.screen.surface()
-        from freemovr.projection import read_display_config
+        from freemovr.formats.display_config import read_display_config
 
         for display in self.displays:
             if display.original_config:
@@ -186,3 +186,34 @@ def load_rig(name_or_path: str | Path, *, tuned: bool = True) -> Rig:
         for seen in () if tuned else data["detector"]["cameras"].values():
             seen.pop("background", None)
     return validate(Rig, data, str(path), path.parent)
+
+
+def as_built(rig: Rig) -> Rig:
+    """The rig with its true geometry in place of its calibration. The same one, if they agree."""
+    model = rig.simulation
+    if not (model.true_cameras or model.true_screen or model.true_displays):
+        return rig
+    displays = {display.name: display for display in rig.displays}
+    for true in model.true_displays:
+        if true.name not in displays:
+            raise InputError(
+                f"Rig {rig.name}: simulation.true_displays names {true.name!r}, which is not "
+                f"among its displays. {suggestion(true.name, displays)}"
+            )
+        displays[true.name] = displays[true.name].changed(**dict(true))
+    built = rig.changed(
+        cameras=rig.cameras.changed(calibration=model.true_cameras or rig.cameras.calibration),
+        screen=model.true_screen or rig.screen,
+        displays=tuple(displays.values()),
+        simulation=model.changed(true_cameras=None, true_screen=None, true_displays=()),
+    )
+    true_sizes, sizes = (
+        {camera.name: (camera.width, camera.height) for camera in each.camera_system}
+        for each in (built, rig)
+    )
+    if true_sizes != sizes:
+        raise InputError(
+            f"{model.true_cameras}: simulation.true_cameras holds {true_sizes}, but the "
+            f"calibration holds {sizes}. Give the same cameras, with the same image sizes."
+        )
+    return built

@@ -1,17 +1,13 @@
 """The rig file's `simulation` section: how the hardware is modelled where there is none."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from freemovr.errors import InputError, suggestion
 from freemovr.rig.projectors import ProjectorSettings
 from freemovr.rig.screen import ScreenSettings
 from freemovr.settings import ExistingPath, Positive, Settings, Vector
-
-if TYPE_CHECKING:
-    from freemovr.rig import Rig
 
 Delay = Annotated[float, Field(ge=0, le=1)]
 GreyLevel = Annotated[float, Field(ge=0, le=255)]
@@ -106,34 +102,3 @@ class SimulationSettings(Settings):
                 "beneath, set shadow to 0"
             )
         return self
-
-
-def as_built(rig: "Rig") -> "Rig":
-    """The rig with its true geometry in place of its calibration. The same one, if they agree."""
-    model = rig.simulation
-    if not (model.true_cameras or model.true_screen or model.true_displays):
-        return rig
-    displays = {display.name: display for display in rig.displays}
-    for true in model.true_displays:
-        if true.name not in displays:
-            raise InputError(
-                f"Rig {rig.name}: simulation.true_displays names {true.name!r}, which is not "
-                f"among its displays. {suggestion(true.name, displays)}"
-            )
-        displays[true.name] = displays[true.name].changed(**dict(true))
-    built = rig.changed(
-        cameras=rig.cameras.changed(calibration=model.true_cameras or rig.cameras.calibration),
-        screen=model.true_screen or rig.screen,
-        displays=tuple(displays.values()),
-        simulation=model.changed(true_cameras=None, true_screen=None, true_displays=()),
-    )
-    true_sizes, sizes = (
-        {camera.name: (camera.width, camera.height) for camera in each.camera_system}
-        for each in (built, rig)
-    )
-    if true_sizes != sizes:
-        raise InputError(
-            f"{model.true_cameras}: simulation.true_cameras holds {true_sizes}, but the "
-            f"calibration holds {sizes}. Give the same cameras, with the same image sizes."
-        )
-    return built

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from freemovr.observations import FLY_LENGTH_M
 from freemovr.rig.finder import FinderSettings
 from freemovr.settings import ExistingPath, Name, Positive, Settings
 
@@ -92,7 +93,7 @@ PRESETS: dict[Preset, dict[str, float]] = {
         "speed_m_per_s": 0.5,
         "acceleration_m_per_s2": 3.0,
         "turn_s": 0.05,
-        "body_length_m": 0.005,
+        "body_length_m": FLY_LENGTH_M,
         "max_unseen_s": 0.05,
         "pixel_noise_px": 0.7,
         "tolerance_px": 3.0,
@@ -101,7 +102,7 @@ PRESETS: dict[Preset, dict[str, float]] = {
         "speed_m_per_s": 0.1,
         "acceleration_m_per_s2": 0.6,
         "turn_s": 0.05,
-        "body_length_m": 0.005,
+        "body_length_m": FLY_LENGTH_M,
         "max_unseen_s": 0.2,
         "pixel_noise_px": 1.0,
         "tolerance_px": 6.0,

@@ -8,11 +8,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freemovr.arrays import Floats, unit
+from freemovr.arrays import Floats, dot, unit
 from freemovr.errors import InputError
 from freemovr.settings import Vector
-from freemovr.surfaces.mesh import MeshSurface
-from freemovr.surfaces.surface import Surface, dot
+from freemovr.surfaces.surface import MeshSurface, Surface
 
 _SLACK = 1e-9
 """Rounding must not turn a hit on the very edge into a miss."""

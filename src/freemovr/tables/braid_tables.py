@@ -5,7 +5,7 @@ from math import nan
 from typing import Any
 
 from freemovr.observations import Detections, Tracks
-from freemovr.recording.table import Column, Table
+from freemovr.tables.table import Column, Table
 
 FRAME = Column("frame", int, "", "camera frame number")
 OBJ_ID = Column("obj_id", int, "", "track number")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from freemovr.observations import Detections, Tracks
-from freemovr.recording import braid_tables, loop_tables, tracking_tables, trial_tables
-from freemovr.recording.table import Table
+from freemovr.tables import braid_tables, loop_tables, tracking_tables, trial_tables
+from freemovr.tables.table import Table
 from freemovr.world_state import FrameRecord, WorldState
 
 Rows = Iterable[Sequence[Any]]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from freemovr.pose import Pose
-from freemovr.recording.braid_tables import FRAME, POSITION
-from freemovr.recording.table import Column, Table
+from freemovr.tables.braid_tables import FRAME, POSITION
+from freemovr.tables.table import Column, Table
 from freemovr.world_state import FrameRecord, WorldSpec, WorldState
 
 _QUATERNION = tuple(Column(f"q{axis}", float, "", "orientation") for axis in "xyzw")

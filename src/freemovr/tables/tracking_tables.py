@@ -5,8 +5,8 @@ from math import isnan
 from typing import Any
 
 from freemovr.observations import SHAPE, Detections, Tracks
-from freemovr.recording.braid_tables import FRAME, OBJ_ID, POSITION, TIMESTAMP, VELOCITY
-from freemovr.recording.table import Column, Table
+from freemovr.tables.braid_tables import FRAME, OBJ_ID, POSITION, TIMESTAMP, VELOCITY
+from freemovr.tables.table import Column, Table
 
 ORIENTATION_FIELDS = ("heading_rad", "orientation_xyzw", "body_axis", "views")
 

@@ -1,7 +1,7 @@
 """The tables that an experiment writes."""
 
-from freemovr.recording.braid_tables import FRAME
-from freemovr.recording.table import Column, Table
+from freemovr.tables.braid_tables import FRAME
+from freemovr.tables.table import Column, Table
 
 _TRIAL = Column("trial", int, "", "its number, from 0")
 _TIME = Column("time_s", float, "s", "time")

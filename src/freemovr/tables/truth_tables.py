@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from freemovr.recording.braid_tables import FRAME
-from freemovr.recording.table import Column, Table
+from freemovr.tables.braid_tables import FRAME
+from freemovr.tables.table import Column, Table
 
 if TYPE_CHECKING:
-    from freemovr.projection import ProjectorMap
+    from freemovr.maps.projector_map import ProjectorMap
 
 SAMPLED_PIXELS = 64
 

@@ -13,8 +13,8 @@ import pandas as pd
 
 from freemovr.arrays import Floats
 from freemovr.errors import InputError, SetupError
-from freemovr.recording.loop_tables import EVENTS
-from freemovr.recording.trial_tables import OUTPUTS
+from freemovr.tables.loop_tables import EVENTS
+from freemovr.tables.trial_tables import OUTPUTS
 from freemovr.version import VERSION
 from freemovr_analysis.fidelity import frame_errors
 from freemovr_analysis.series import SeriesStore

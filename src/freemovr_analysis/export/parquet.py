@@ -12,8 +12,8 @@ from pyarrow import parquet
 
 from freemovr.errors import InputError, suggestion
 from freemovr.recording.reader import arrow_type
-from freemovr.recording.table import Column
-from freemovr.recording.tracking_tables import SMOOTHED
+from freemovr.tables.table import Column
+from freemovr.tables.tracking_tables import SMOOTHED
 from freemovr.world_state import NO_TRIAL
 from freemovr_analysis.fidelity import fidelity_columns
 from freemovr_analysis.study import Study

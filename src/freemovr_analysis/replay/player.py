@@ -16,7 +16,7 @@ from freemovr.plugins import explain
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.recording import MemoryLog, Recording
 from freemovr.recording.assets import ASSETS, COPIES_FOLDER
-from freemovr.recording.loop_tables import (
+from freemovr.tables.loop_tables import (
     FRAMES,
     WORLD_STATES,
     frame_from_row,

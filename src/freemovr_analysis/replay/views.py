@@ -10,7 +10,7 @@ import pandas as pd
 from freemovr.arrays import Floats, Image
 from freemovr.pose import Pose
 from freemovr.projection import projector_maps, screen_light
-from freemovr.rig.simulation import as_built
+from freemovr.rig.rig_file import as_built
 from freemovr.screen import screen_of
 from freemovr.world_state import FrameRecord
 from freemovr_analysis.replay.player import Replay

@@ -17,7 +17,7 @@ import jinja2
 
 from freemovr.drafts import drafted
 from freemovr.errors import InputError
-from freemovr_analysis.fidelity import DISTANCES_M
+from freemovr_analysis.recorded_run import DISTANCES_M
 from freemovr_analysis.report import animals, animation, exhibits, plots, quality, record, rig
 from freemovr_analysis.report.blocks import Section, Toned, duration, number
 from freemovr_analysis.study import Study

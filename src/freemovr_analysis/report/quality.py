@@ -4,8 +4,8 @@ import math
 from datetime import datetime
 from typing import Any
 
-from freemovr.recording.truth_tables import SAMPLED_PIXELS
 from freemovr.rig.arena import EyeSettings
+from freemovr.tables.truth_tables import SAMPLED_PIXELS
 from freemovr_analysis.fidelity import angle_name
 from freemovr_analysis.grades import GRADES, LIMITS
 from freemovr_analysis.report import plots

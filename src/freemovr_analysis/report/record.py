@@ -6,7 +6,7 @@ from typing import Any
 
 from freemovr.recording.assets import ASSETS, copy_path
 from freemovr.recording.detector_warnings import is_detector_warning
-from freemovr.recording.loop_tables import EVENTS
+from freemovr.tables.loop_tables import EVENTS
 from freemovr.version import VERSION
 from freemovr_analysis.report.blocks import Grid, Section, Toned, counted
 from freemovr_analysis.study import Study

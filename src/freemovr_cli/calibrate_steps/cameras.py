@@ -8,8 +8,7 @@ import typer
 
 from freemovr.errors import InputError
 from freemovr_cli import camera_step_options as shared
-from freemovr_cli.calibrate_steps import finish, live_cameras
-from freemovr_cli.common import JsonOption, progress
+from freemovr_cli.common import JsonOption, finish, live_cameras, progress
 
 
 def register(app: typer.Typer) -> None:

@@ -7,8 +7,7 @@ import typer
 
 from freemovr.errors import InputError
 from freemovr_cli import camera_step_options as shared
-from freemovr_cli.calibrate_steps import live_cameras
-from freemovr_cli.common import JsonOption
+from freemovr_cli.common import JsonOption, live_cameras
 
 if TYPE_CHECKING:
     from freemovr.arrays import Floats

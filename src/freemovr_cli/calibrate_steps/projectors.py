@@ -8,8 +8,7 @@ import typer
 
 from freemovr.errors import InputError
 from freemovr_cli import scan_options as shared
-from freemovr_cli.calibrate_steps import finish
-from freemovr_cli.common import JsonOption, RigArgument, print_result, progress
+from freemovr_cli.common import JsonOption, RigArgument, finish, print_result, progress
 
 
 def register(app: typer.Typer) -> None:

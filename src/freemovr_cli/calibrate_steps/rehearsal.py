@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from freemovr.errors import InputError
-from freemovr_cli.calibrate_steps import finish
-from freemovr_cli.common import JsonOption, RigArgument, print_result, progress
+from freemovr_cli.common import JsonOption, RigArgument, finish, print_result, progress
 
 Rehearsal = Annotated[Path, typer.Argument(help="A folder that `calibrate rehearse` made.")]
 

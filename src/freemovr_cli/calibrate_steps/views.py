@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from freemovr_cli.calibrate_steps import finish
-from freemovr_cli.common import JsonOption
+from freemovr_cli.common import JsonOption, finish
 
 SourceArgument = Annotated[
     str, typer.Argument(metavar="IN", help="A calibration of any format, a recording or a rig.")

@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Write one page about a recording: results, and how faithfully they were obtained."""
     from freemovr_analysis import write_report
-    from freemovr_analysis.fidelity import DISTANCES_M
+    from freemovr_analysis.recorded_run import DISTANCES_M
 
     with progress("Reporting") as advance:
         result = write_report(

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from freemovr.errors import InputError
-from freemovr_cli.calibrate_steps import finish, live_cameras
 from freemovr_cli.camera_step_options import finite
-from freemovr_cli.common import JsonOption, progress
+from freemovr_cli.common import JsonOption, finish, live_cameras, progress
 
 if TYPE_CHECKING:
     from freemovr.arrays import Image
@@ -42,7 +41,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Learn each camera's background, polarity, threshold and sizes, and save them in the rig."""
-    from flydra_tracker.cameras import open_footage
+    from flydra_tracker.footage import open_footage
     from flydra_tracker.preview import spread_over
     from freemovr.rig import load_rig
     from freemovr.rig.tracking import DetectorSettings

@@ -7,9 +7,9 @@ from pydantic import model_validator
 
 from freemovr import Animal, Habitat, Pose, Recording
 from freemovr.exhibits import Exhibit, Plot
-from freemovr.recording.table import Column, Table
 from freemovr.swarm import STRATEGIES, Flock, Preset, Scenario, ScenarioOrFile
 from freemovr.swarm.scenario import Count
+from freemovr.tables.table import Column, Table
 
 MIXTURE = Table(
     "swarm_mixture.csv",

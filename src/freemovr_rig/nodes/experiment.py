@@ -17,9 +17,9 @@ from freemovr_msgs.srv import Control, ControlRequest, ControlResponse
 from std_msgs.msg import Bool, String
 
 from freemovr.errors import InputError, suggestion
+from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.observations import Tracks
 from freemovr.recording import Recording
-from freemovr.recording.manifest import MANIFEST_FILE
 from freemovr.world_state import WorldState
 from freemovr_experiment import Runner, open_outputs
 from freemovr_experiment.history import History, read_history

@@ -15,12 +15,12 @@ from flydra_tracker import Tracker
 from freemovr.errors import InputError
 from freemovr.recording import RecordingWriter
 from freemovr.recording.catalogue import table_for
-from freemovr.recording.log import Rows
-from freemovr.recording.loop_tables import EVENTS
-from freemovr.recording.provenance import resume_recording, start_recording
-from freemovr.recording.table import Table
 from freemovr.rig import load_rig
+from freemovr.tables.log import Rows
+from freemovr.tables.loop_tables import EVENTS
+from freemovr.tables.table import Table
 from freemovr_experiment import describe_experiment
+from freemovr_experiment.provenance import resume_recording, start_recording
 from freemovr_rig import disk, topics
 from freemovr_rig.graph import device_nodes
 from freemovr_rig.node import Node

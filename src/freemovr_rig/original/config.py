@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from display_server.views import View
 from freemovr.errors import InputError
+from freemovr.formats.display_config import display_servers, folder_list
 from freemovr.formats.geom import geom_of
 from freemovr.projection import (
     DisplayConfig,
@@ -17,7 +18,6 @@ from freemovr.projection import (
     projector_maps,
     read_display_config,
 )
-from freemovr.projection.original import display_servers, folder_list
 from freemovr.rig import Rig, load_rig
 from freemovr.rig.displays import RenderingSettings, WindowSettings
 from freemovr.surfaces import Surface

@@ -10,7 +10,8 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from flydra_tracker.cameras import open_camera, open_footage
+from flydra_tracker.cameras import open_camera
+from flydra_tracker.footage import open_footage
 from freemovr.errors import InputError
 from freemovr.formats.flydra_xml import parse_flydra_xml
 from freemovr.rig.cameras import CameraSettings

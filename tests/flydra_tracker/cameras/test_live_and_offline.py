@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from flydra_tracker import Tracker
-from flydra_tracker.cameras import CameraGroup, CameraLost, QueueSource, group, open_footage
+from flydra_tracker.cameras import CameraGroup, CameraLost, QueueSource, group
+from flydra_tracker.footage import open_footage
 from flydra_tracker.loop import FrameLoop, make_detectors
 from flydra_tracker.sync import FrameNumberer, log_losses
 from freemovr.errors import InputError, SetupError

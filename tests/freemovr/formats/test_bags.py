@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from flydra_tracker.cameras import open_footage
+from flydra_tracker.footage import open_footage
 from freemovr.errors import InputError
 from freemovr.formats.cameras import read_cameras
 from freemovr.formats.detections import open_detections

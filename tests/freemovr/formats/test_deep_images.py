@@ -13,7 +13,7 @@ from PIL import Image
 from freemovr.errors import InputError
 from freemovr.formats.depth import Depth
 from freemovr.formats.movies import open_movie
-from freemovr.formats.pixels import image_from_message
+from freemovr.formats.ros_images import image_from_message
 from support.foreign_files import fmf_bytes, ufmf_bytes
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from freemovr.errors import InputError
 from freemovr.formats.movies import open_movie
-from freemovr.formats.pixels import image_from_message
+from freemovr.formats.ros_images import image_from_message
 from support.foreign_files import LENSES, flight_m, fmf_bytes, ufmf_bytes, write_video
 
 RED_GREY = round(0.299 * 200)

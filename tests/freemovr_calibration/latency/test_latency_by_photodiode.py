@@ -12,11 +12,11 @@ from scipy.signal import lfilter
 from freemovr import Pose
 from freemovr.errors import InputError
 from freemovr.plan import Choice, Plan
-from freemovr.recording.provenance import start_recording
 from freemovr.world_state import FrameRecord
 from freemovr_calibration.latency import steps
 from freemovr_calibration.latency.logs import write_flashes
 from freemovr_calibration.latency.matching import Shown
+from freemovr_experiment.provenance import start_recording
 from support.rigs import WALL, Beamer, write_rig
 from support.x_server import x_server
 

@@ -10,7 +10,7 @@ from freemovr import Pose, Recording
 from freemovr.arrays import Floats, Image
 from freemovr.errors import SetupError
 from freemovr.exhibits import Exhibit, Note, Plot, Video
-from freemovr.recording.table import Table
+from freemovr.tables.table import Table
 from freemovr_plugins.animals.neuromechfly.body import Body, floor_z_m, replay_fly
 from freemovr_plugins.animals.neuromechfly.tables import (
     FLY_BODY,
