@@ -54,18 +54,32 @@ def samples():
         yield path.name, path.read_text("utf-8").replace("${Name}", "Name").replace("$", "")
 
 
-def test_docs_examples_and_templates_import_only_listed_names():
-    imported = {
+def imports_in(sources):
+    return {
         (source, getattr(node, "module", alias.name), alias.name)
-        for source, code in samples()
+        for source, code in sources
         for node in ast.walk(ast.parse(code))
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }
-    assert ("tutorial.md", "freemovr_experiment", "dry_run") in imported
-    internal = [
+
+
+def internal(imported):
+    return [
         (source, module, name)
         for source, module, name in imported
         if OURS.match(module) and name not in LISTED and name not in LISTED.get(module, ())
     ]
-    assert internal == []
+
+
+def test_docs_examples_and_templates_import_only_listed_names():
+    imported = imports_in(samples())
+    assert ("tutorial.md", "freemovr_experiment", "dry_run") in imported
+    assert internal(imported) == []
+
+
+def test_built_in_plugins_import_only_listed_names_and_each_other():
+    paths = ROOT.glob("src/freemovr_plugins/**/*.py")
+    imported = imports_in((path.name, path.read_text("utf-8")) for path in paths)
+    assert ("swarm.py", "freemovr.swarm", "Flock") in imported
+    assert [row for row in internal(imported) if not row[1].startswith("freemovr_plugins")] == []

@@ -1,9 +1,9 @@
 """The public names, which docs/api.md lists. Import them from `freemovr` itself."""
 
-from freemovr.animal import Animal, Habitat
+from freemovr.animal import Animal, BodyPlan, Habitat
 from freemovr.arrays import wrap_angle
 from freemovr.camera import Camera, CameraSystem, Distortion
-from freemovr.errors import FreemoVRError, InputError, SetupError
+from freemovr.errors import FreemoVRError, InputError, SetupError, suggestion
 from freemovr.exhibits import Exhibit, Note, Plot, Video
 from freemovr.experiment import (
     BoxZone,
@@ -28,6 +28,7 @@ from freemovr.finder import Finder, FinderTask
 from freemovr.observations import Detections, Tracks
 from freemovr.pose import Pose
 from freemovr.recording import Log, Recording
+from freemovr.recording.assets import log_assets
 from freemovr.refraction import Water
 from freemovr.rig import Rig, load_rig
 from freemovr.rig.arena import Arena
@@ -68,6 +69,7 @@ from freemovr.world_state import WorldState
 __all__ = [
     "Animal",
     "Arena",
+    "BodyPlan",
     "Box",
     "BoxZone",
     "Camera",
@@ -147,7 +149,9 @@ __all__ = [
     "Zone",
     "direction_at",
     "load_rig",
+    "log_assets",
     "rgba",
     "size_for_angle_m",
+    "suggestion",
     "wrap_angle",
 ]

@@ -3,6 +3,7 @@
 from freemovr.swarm.flock import Flock, Guest, GuestRole
 from freemovr.swarm.proposals import STRATEGIES
 from freemovr.swarm.scenario import (
+    Count,
     Motion,
     Odour,
     Preset,
@@ -11,12 +12,17 @@ from freemovr.swarm.scenario import (
     Site,
     Source,
     Weights,
+    preset_for,
     read_scenario,
     scenario_text,
 )
+from freemovr.swarm.sketch import STRATEGY_COLOURS
+from freemovr.swarm.walls import open_places
 
 __all__ = [
     "STRATEGIES",
+    "STRATEGY_COLOURS",
+    "Count",
     "Flock",
     "Guest",
     "GuestRole",
@@ -28,6 +34,8 @@ __all__ = [
     "Site",
     "Source",
     "Weights",
+    "open_places",
+    "preset_for",
     "read_scenario",
     "scenario_text",
 ]

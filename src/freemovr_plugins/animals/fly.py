@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from freemovr import Habitat, NonNegative, Pose, Positive
-from freemovr.animal import BodyPlan
+from freemovr import BodyPlan, Habitat, NonNegative, Pose, Positive
 from freemovr_plugins.animals.roaming import (
     Roamer,
     bearing_rad,

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from freemovr import Habitat, Pose, Positive
-from freemovr.animal import BodyPlan
+from freemovr import BodyPlan, Habitat, Pose, Positive
 from freemovr.arrays import Floats
 from freemovr_plugins.animals.roaming import (
     Roamer,

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freemovr import InputError
+from freemovr import InputError, suggestion
 from freemovr.arrays import Floats
-from freemovr.errors import suggestion
 from freemovr.formats.kinds import Kind, kind_of
 from freemovr.formats.tables import read_table
 from freemovr_plugins.animals.units import METRES, RADIANS, SECONDS, TIME_NAMES, converted
@@ -62,7 +61,7 @@ def read_path(file: Path, obj_id: int | None, frame_rate_hz: float | None) -> Ti
 
 
 def _from_tracks(file: Path) -> _Rows:
-    from freemovr.formats.tracks import read_tracks
+    from freemovr.formats import read_tracks
 
     tracks = read_tracks(file)
     ids, times_s, frames = (tracks[key].to_numpy(float) for key in ("obj_id", "timestamp", "frame"))

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from freemovr import Animal, ExistingPath, Habitat, InputError, Pose, Positive, Vector
-from freemovr.recording.assets import log_assets
+from freemovr import Animal, ExistingPath, Habitat, InputError, Pose, Positive, Vector, log_assets
 from freemovr_plugins.animals.paths import TimedPath, read_path
 
 

@@ -8,9 +8,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from freemovr import Animal, Habitat, Pose
+from freemovr import Animal, Arena, Habitat, Pose
 from freemovr.arrays import Floats
-from freemovr.rig.arena import Arena
 
 
 class Roamer(Animal):

@@ -5,11 +5,16 @@ from typing import Self
 
 from pydantic import model_validator
 
-from freemovr import Animal, Habitat, Pose, Recording
-from freemovr.exhibits import Exhibit, Plot
-from freemovr.swarm import STRATEGIES, Flock, Preset, Scenario, ScenarioOrFile
-from freemovr.swarm.scenario import Count
-from freemovr.tables.table import Column, Table
+from freemovr import Animal, Column, Exhibit, Habitat, Plot, Pose, Recording, Table
+from freemovr.swarm import (
+    STRATEGIES,
+    STRATEGY_COLOURS,
+    Count,
+    Flock,
+    Preset,
+    Scenario,
+    ScenarioOrFile,
+)
 
 MIXTURE = Table(
     "swarm_mixture.csv",
@@ -54,8 +59,6 @@ class Se3Swarm(Animal):
     @classmethod
     def report(cls, recording: Recording) -> Iterator[Exhibit]:
         from matplotlib.figure import Figure
-
-        from freemovr.swarm.sketch import STRATEGY_COLOURS
 
         mixture, figure = recording["swarm_mixture"], Figure((10, 2.5), layout="constrained")
         axes = figure.subplots(subplot_kw={"xlabel": "Time (s)", "ylabel": "Weight"})

@@ -3,9 +3,17 @@
 import numpy as np
 
 from freemovr import Colour, Condition, Experiment, Measure, TrackedAnimal, Trial, World
-from freemovr.swarm import STRATEGIES, Flock, Guest, GuestRole, Scenario, ScenarioOrFile, Site
-from freemovr.swarm.scenario import preset_for
-from freemovr.swarm.walls import open_places
+from freemovr.swarm import (
+    STRATEGIES,
+    Flock,
+    Guest,
+    GuestRole,
+    Scenario,
+    ScenarioOrFile,
+    Site,
+    open_places,
+    preset_for,
+)
 from freemovr_plugins.worlds import Agents, Blank
 
 _MAX_CATCH_UP_STEPS = 10

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
-from freemovr import ExistingPath, Finder, FinderTask, InputError, Positive
+from freemovr import ExistingPath, Finder, FinderTask, InputError, Positive, suggestion
 from freemovr.arrays import Floats, Image
-from freemovr.errors import suggestion
 from freemovr_plugins.finders.network import CPU, Network
 from freemovr_plugins.finders.peaks import Map, gather, peak_cells, summits
 

@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from freemovr import Animal, ExistingPath, Habitat, InputError, NonNegative, Pose, Positive
-from freemovr.animal import BodyPlan
-from freemovr.recording.assets import log_assets
-from freemovr.settings import Vector
+from freemovr import (
+    Animal,
+    BodyPlan,
+    ExistingPath,
+    Habitat,
+    InputError,
+    NonNegative,
+    Pose,
+    Positive,
+    Vector,
+    log_assets,
+)
 from freemovr_plugins.animals.neuromechfly import body as bodies
 from freemovr_plugins.animals.neuromechfly.body import STEP_S, Body
 from freemovr_plugins.animals.neuromechfly.clips import Convention, flygym_clip, read_clip
@@ -25,8 +33,7 @@ from freemovr_plugins.animals.neuromechfly.steering import (
 from freemovr_plugins.animals.roaming import bearing_rad, level_way, nears_wall
 
 if TYPE_CHECKING:
-    from freemovr import Recording
-    from freemovr.exhibits import Exhibit
+    from freemovr import Exhibit, Recording
 
 MAX_DRIVE = 2.0
 _GAIT_STEPS = 10

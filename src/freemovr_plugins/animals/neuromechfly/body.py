@@ -9,11 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from freemovr import Pose
+from freemovr import Arena, FreemoVRError, Log, Pose, SetupError
 from freemovr.arrays import Floats
-from freemovr.errors import FreemoVRError, SetupError
-from freemovr.recording import Log
-from freemovr.rig.arena import Arena
 from freemovr_plugins.animals.neuromechfly.tables import (
     FLY_BODY,
     FLY_LEGS,

@@ -6,11 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from freemovr import Pose, Recording
+from freemovr import Exhibit, Note, Plot, Pose, Recording, SetupError, Table, Video
 from freemovr.arrays import Floats, Image
-from freemovr.errors import SetupError
-from freemovr.exhibits import Exhibit, Note, Plot, Video
-from freemovr.tables.table import Table
 from freemovr_plugins.animals.neuromechfly.body import Body, floor_z_m, replay_fly
 from freemovr_plugins.animals.neuromechfly.tables import (
     FLY_BODY,

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from freemovr.arrays import Floats, wrap_angle
+from freemovr import wrap_angle
+from freemovr.arrays import Floats
 from freemovr_plugins.animals.vision import Slip, nearest_post, ring_azimuths_rad
 
 _COLUMNS = 72

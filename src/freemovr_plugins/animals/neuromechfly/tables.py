@@ -1,6 +1,6 @@
 """The names of NeuroMechFly's legs and joints, and the tables that record them."""
 
-from freemovr.tables.table import Column, Table
+from freemovr import Column, Table
 
 LEGS = ("lf", "lm", "lh", "rf", "rm", "rh")
 JOINTS = {
