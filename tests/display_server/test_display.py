@@ -48,7 +48,7 @@ class Slow(World):
     level: Live[float] = 1
     def build(self, scene):
         Slow.threads.append(threading.current_thread())
-        Slow.gate.wait(60)
+        assert Slow.gate.wait(60), "the test was held up, and never opened the gate"
         scene.background = "red"
 
 class Papered(World):
@@ -327,6 +327,10 @@ def test_an_announced_world_is_built_elsewhere_while_frames_go_on(make):
     display, slow, clock = make(), make.world("slow"), Clock()
     display.set_world_state(state(upcoming=(WorldSpec("slow", {}),)))
     clock.draw_until(display, 0)
+    deadline_s = time.monotonic() + 20
+    while not slow.threads:
+        assert time.monotonic() < deadline_s, "the announced world's build never began"
+        clock.draw(display)
     assert [clock.draw(display).status for _ in range(3)] == ["world"] * 3
     slow.gate.set()
     display.prepare()
