@@ -56,7 +56,7 @@ class Confinement:
         surfaced = (
             height_m is not None and (self._last_m[2] - height_m) * (self._rest_m[2] - height_m) < 0
         )
-        astray = surfaced or self._arena.clearance_m(self._last_m) <= 0
+        astray = surfaced or bool(self._arena.clearance_m(self._last_m) <= 0)
         return astray and self._barriers.hold(self._rest_m, estimate_m) == estimate_m
 
     def _has_crossed(self, estimate_m: Vector, beyond_m: float) -> bool:
