@@ -1,7 +1,7 @@
 """A swarm of agents on SE(3) that learn which way of proposing moves pays."""
 
 from freemovr.swarm.flock import Flock, Guest, GuestRole
-from freemovr.swarm.proposals import STRATEGIES
+from freemovr.swarm.proposals import STRATEGIES, STRATEGY_COLOURS
 from freemovr.swarm.scenario import (
     Count,
     Motion,
@@ -16,7 +16,6 @@ from freemovr.swarm.scenario import (
     read_scenario,
     scenario_text,
 )
-from freemovr.swarm.sketch import STRATEGY_COLOURS
 from freemovr.swarm.walls import open_places
 
 __all__ = [

@@ -8,7 +8,8 @@ import numpy as np
 from freemovr.arrays import Floats, Image, unit
 from freemovr.camera import Camera
 from freemovr.swarm.flock import Flock
-from freemovr.swarm.sketch import STRATEGY_COLOURS, Layer, sketch
+from freemovr.swarm.proposals import STRATEGY_COLOURS
+from freemovr.swarm.sketch import Layer, sketch
 from freemovr.wireframe import wireframe
 
 WIDTH, SCENE_HEIGHT, CHART_HEIGHT = 800, 560, 160

@@ -9,6 +9,7 @@ from freemovr.swarm.scenario import Scenario
 
 STRATEGIES = ("explore", "attractor", "plume", "jitter")
 EXPLORE, ATTRACTOR, PLUME, JITTER = range(4)
+STRATEGY_COLOURS = dict(zip(STRATEGIES, ("#d08cff", "#ffc83d", "#4aa3ff", "#4fd6a0"), strict=True))
 _CARRIED = np.array([0, 0, 1, 1, 0, 0])
 """Jitter is about the present yaw rate and forward speed."""
 _SLIP = 0.25

@@ -9,11 +9,10 @@ from freemovr import se3
 from freemovr.arrays import Floats
 from freemovr.rig.arena import Arena
 from freemovr.swarm.flock import Flock
-from freemovr.swarm.proposals import STRATEGIES
+from freemovr.swarm.proposals import STRATEGY_COLOURS
 from freemovr.wireframe import wireframe
 
-GOLD, RED, BLUE = "#ffc83d", "#ff5c5c", "#4aa3ff"
-STRATEGY_COLOURS = dict(zip(STRATEGIES, ("#d08cff", GOLD, BLUE, "#4fd6a0"), strict=True))
+GOLD, RED, BLUE = STRATEGY_COLOURS["attractor"], "#ff5c5c", STRATEGY_COLOURS["plume"]
 MAX_AGENTS_WITH_GHOSTS = 60
 MAX_ODOUR_DOTS = 1500
 _ARC = np.linspace(0, 1, 4)

@@ -15,7 +15,8 @@ from pydantic import Field
 from freemovr.errors import InputError
 from freemovr.settings import Settings, Vector, validate
 from freemovr.swarm import Flock, Scenario
-from freemovr.swarm.sketch import STRATEGY_COLOURS, Layer, sketch
+from freemovr.swarm.proposals import STRATEGY_COLOURS
+from freemovr.swarm.sketch import Layer, sketch
 from freemovr.web import page_app
 from freemovr.wireframe import wireframe
 from freemovr_cli.swarm_view.scenarios import ScenarioFile, tidied
