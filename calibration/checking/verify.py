@@ -19,13 +19,6 @@ from freemovr.recording.calibration_check import (
 )
 from freemovr.rig import Rig
 from freemovr.triangulation import is_seen, reproject, triangulate
-from freemovr_calibration.checking.baseline import (
-    Offsets,
-    measure_offsets,
-    sharpness,
-    stored_trends,
-    take_key,
-)
 from freemovr_calibration.checking.suspects import (
     Culprit,
     Suspect,
@@ -33,8 +26,15 @@ from freemovr_calibration.checking.suspects import (
     picture_moves,
     rig_suspects,
 )
-from freemovr_calibration.outcome import Outcome, new_figure, plain, publish
-from freemovr_calibration.projectors.current import evidence_of, scanned_maps
+from freemovr_calibration.common.current import evidence_of, scanned_maps
+from freemovr_calibration.common.outcome import Outcome, new_figure, plain, publish
+from freemovr_calibration.projectors.baseline import (
+    Offsets,
+    measure_offsets,
+    sharpness,
+    stored_trends,
+    take_key,
+)
 from freemovr_calibration.projectors.errors import ScreenErrors
 from freemovr_calibration.scanning.folder import SEQUENCE_FILE
 from freemovr_calibration.scanning.reading import DecodedScan, ExtraCamera, read_decoded

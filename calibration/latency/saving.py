@@ -7,7 +7,7 @@ import yaml
 
 from freemovr.errors import InputError
 from freemovr.textfiles import parse_yaml, read_text
-from freemovr_calibration.rig_edits import save_rig_text, with_key
+from freemovr_calibration.common.rig_edits import save_rig_text, with_key
 
 
 def save_delays(rig_file: Path, delays_s: Mapping[str, float]) -> None:

@@ -10,13 +10,13 @@ from freemovr.errors import InputError, suggestion
 from freemovr.recording import MemoryLog
 from freemovr.recording.loop_tables import EVENTS
 from freemovr.rig import Rig
+from freemovr_calibration.common.rig_change import RigChange, publish_change
 from freemovr_calibration.latency.filming import Filming, cameras_here
 from freemovr_calibration.latency.flashing import as_shown, flash_live
 from freemovr_calibration.latency.logs import read_log, write_flashes
 from freemovr_calibration.latency.saving import save_delays
 from freemovr_calibration.latency.simulated import simulate
 from freemovr_calibration.latency.verdict import Verdict
-from freemovr_calibration.projectors.results import RigChange, publish_change
 
 Progress = Callable[[float], None]
 

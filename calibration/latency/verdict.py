@@ -7,6 +7,7 @@ import numpy as np
 
 from freemovr.rig import Rig
 from freemovr.world_state import FrameRecord
+from freemovr_calibration.common.outcome import Outcome, new_figure, plain
 from freemovr_calibration.latency.filming import Film
 from freemovr_calibration.latency.flashing import as_shown
 from freemovr_calibration.latency.matching import (
@@ -18,7 +19,6 @@ from freemovr_calibration.latency.matching import (
     find_delay,
     likeness,
 )
-from freemovr_calibration.outcome import Outcome, new_figure, plain
 
 _IRREGULAR_SHARE = {"warns": 0.1, "fails": 0.4}
 _LATE_SHARE = 0.1

@@ -17,8 +17,8 @@ from freemovr.rig import Rig
 from freemovr.settings import Positive, validate
 from freemovr.surfaces import Surface
 from freemovr.textfiles import read_yaml
+from freemovr_calibration.placing.survey import NAME_COLUMNS, read_survey
 from freemovr_calibration.scanning.sequence import Sequence
-from freemovr_calibration.survey import NAME_COLUMNS, read_survey
 
 WHOLE_IMAGE = "FULL_SCREEN"
 _COLUMN, _ROW = ("column", "col", "display_x"), ("row", "display_y")

@@ -15,14 +15,14 @@ from freemovr.formats.point_map import write_point_map
 from freemovr.projection import ProjectorMap
 from freemovr.rig import Rig
 from freemovr.surfaces import Surface
-from freemovr_calibration.checking.baseline import baseline_evidence
-from freemovr_calibration.outcome import Outcome
+from freemovr_calibration.common.outcome import Outcome
+from freemovr_calibration.common.rig_change import RigChange, file_name, point_map_keys
 from freemovr_calibration.projectors import pictures
 from freemovr_calibration.projectors.baking import bake, give_up_shadows, seen_pixels, shadows
+from freemovr_calibration.projectors.baseline import baseline_evidence
 from freemovr_calibration.projectors.errors import ScreenErrors
 from freemovr_calibration.projectors.meshing import mesh_screen, write_mesh
 from freemovr_calibration.projectors.paths import LEAST_SAMPLES, LightPath, Samples, find_paths
-from freemovr_calibration.projectors.results import RigChange, file_name, point_map_keys
 from freemovr_calibration.scanning.decoding import Decoded
 from freemovr_calibration.scanning.reading import DecodedScan, ExtraCamera, read_decoded
 from freemovr_calibration.scanning.sight_lines import screen_points

@@ -19,7 +19,7 @@ from freemovr.formats.p2g import write_p2g
 from freemovr.formats.point_map import write_point_map
 from freemovr.projection import Viewport, pinhole_map
 from freemovr.surfaces import Surface
-from freemovr_calibration.outcome import Outcome, new_figure, plain
+from freemovr_calibration.common.outcome import Outcome, new_figure, plain
 from freemovr_calibration.projectors.correspondences import Correspondences, Matches
 from freemovr_calibration.projectors.optics import fit_optics, is_flat
 from freemovr_calibration.scanning.sight_lines import moved

@@ -9,8 +9,8 @@ from freemovr.camera import CameraSystem
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.rig import Rig
 from freemovr.triangulation import triangulate
-from freemovr_calibration.outcome import Outcome
-from freemovr_calibration.projectors.current import interpolate
+from freemovr_calibration.common.current import interpolate
+from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.projectors.errors import angle_deg
 from freemovr_calibration.rehearsal.footage import arena_points
 from freemovr_calibration.rehearsal.room import screen_samples

@@ -7,8 +7,8 @@ from pathlib import Path
 from freemovr.errors import InputError
 from freemovr.rig import Rig
 from freemovr.settings import validate
-from freemovr_calibration.live import LiveCameras
-from freemovr_calibration.projectors.current import geometry_maps, viewports_of
+from freemovr_calibration.common.current import geometry_maps, viewports_of
+from freemovr_calibration.common.live import LiveCameras
 from freemovr_calibration.scanning.folder import (
     PATTERNS_FOLDER,
     VIEWS_FOLDER,

@@ -19,15 +19,15 @@ from freemovr.refraction import Water
 from freemovr.rig import Rig
 from freemovr.surfaces import Surface
 from freemovr.triangulation import errors_px, is_seen, triangulate
-from freemovr_calibration.camera_model import CameraModel
-from freemovr_calibration.lens_files import Lenses
-from freemovr_calibration.outcome import Outcome
-from freemovr_calibration.resection import resect
+from freemovr_calibration.common.outcome import Outcome
+from freemovr_calibration.lenses.files import Lenses
+from freemovr_calibration.placing.survey import read_survey
+from freemovr_calibration.placing.tag_finder import find_tags
 from freemovr_calibration.scanning.folder import VIEWS_FOLDER
 from freemovr_calibration.scanning.reading import DecodedScan, ExtraCamera
 from freemovr_calibration.scanning.sight_lines import moved, screen_points, water_seen_by
-from freemovr_calibration.survey import read_survey
-from freemovr_calibration.tag_finder import find_tags
+from freemovr_calibration.solving.camera_model import CameraModel
+from freemovr_calibration.solving.resection import resect
 
 _LEAST_TAGS, _LEAST_SHARED = 6, 200
 _MOST_SHARED = 1000

@@ -16,8 +16,8 @@ from freemovr.errors import InputError
 from freemovr.rig import Rig
 from freemovr.rig.expectation import expecting, px_per_m
 from freemovr.rig.tracking import Appearance, DetectorSettings
-from freemovr_calibration.outcome import Outcome
-from freemovr_calibration.projectors.results import RigChange, file_name, publish_change
+from freemovr_calibration.common.outcome import Outcome
+from freemovr_calibration.common.rig_change import RigChange, file_name, publish_change
 from freemovr_calibration.tuning.appearance import Measured, measure
 from freemovr_calibration.tuning.picture import tuning_picture
 from freemovr_calibration.tuning.scene import Scene, learn_scene

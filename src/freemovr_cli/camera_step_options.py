@@ -14,8 +14,8 @@ from freemovr_cli.common import progress
 
 if TYPE_CHECKING:
     from freemovr.camera import CameraSystem
-    from freemovr_calibration.outcome import Outcome
-    from freemovr_calibration.sightings import Sightings
+    from freemovr_calibration.common.outcome import Outcome
+    from freemovr_calibration.wand.sightings import Sightings
 
 DEFAULT_BOARD = "charuco:9x6:25mm"
 
@@ -65,9 +65,9 @@ def light_sightings(
 ) -> "Sightings":
     """The blobs in `source`, recorded there first if a `live` rig is named."""
     from freemovr.rig import load_rig
-    from freemovr_calibration.capture import record_wand, require_new
-    from freemovr_calibration.sightings import LIGHT
-    from freemovr_calibration.wand_input import read_sightings
+    from freemovr_calibration.preparing.capture import record_wand, require_new
+    from freemovr_calibration.wand.reading import read_sightings
+    from freemovr_calibration.wand.sightings import LIGHT
 
     chosen = load_rig(name) if (name := live or rig) else None
     detector = LIGHT.changed(masks=chosen.detector.masks) if chosen else LIGHT
@@ -90,7 +90,7 @@ def light_sightings(
 
 
 def sizes_in(system: "CameraSystem | None") -> Callable[[str], tuple[int, int] | None]:
-    from freemovr_calibration.lens_files import same_name
+    from freemovr_calibration.lenses.files import same_name
 
     def size_of(name: str) -> tuple[int, int] | None:
         found = same_name(name, system.names) if system else None
@@ -100,7 +100,7 @@ def sizes_in(system: "CameraSystem | None") -> Callable[[str], tuple[int, int] |
 
 
 def check_cameras_out(out: Path, suffixes: Sequence[str] = (".xml", ".json")) -> None:
-    from freemovr_calibration.outcome import check_output
+    from freemovr_calibration.common.outcome import check_output
 
     check_output(out, suffixes)
     spare_recordings(out)
@@ -117,7 +117,7 @@ def finish_with_cameras(
     system: "CameraSystem | None", outcome: "Outcome", out: Path, as_json: bool
 ) -> None:
     from freemovr.formats.cameras import write_cameras
-    from freemovr_calibration.outcome import publish, tagged
+    from freemovr_calibration.common.outcome import publish, tagged
 
     if system is None:  # the report must not displace that of a good file
         finish(publish(outcome, tagged(out, "rejected"), None), as_json)

@@ -32,7 +32,7 @@ LimitPercent = Annotated[float, typer.Option(min=0, help="Fail over this error."
 
 def open_rig(rig: str) -> tuple[Path, "Rig"]:
     from freemovr.rig import load_rig
-    from freemovr_calibration.projectors.results import own_rig_file
+    from freemovr_calibration.common.rig_change import own_rig_file
 
     return (path := own_rig_file(rig)), load_rig(path)
 

@@ -7,9 +7,9 @@ import numpy as np
 from freemovr import Camera, CameraSystem, Water
 from freemovr.formats.cameras import write_cameras
 from freemovr.rig import load_rig
-from freemovr_calibration.projectors.current import geometry_maps
+from freemovr_calibration.common.current import geometry_maps
+from freemovr_calibration.common.rig_change import publish_change
 from freemovr_calibration.projectors.geometry import calibrate_projectors
-from freemovr_calibration.projectors.results import publish_change
 from freemovr_calibration.rehearsal.starter import write_starting_rig
 from freemovr_calibration.rehearsal.truth import Recipe, TrueRig
 

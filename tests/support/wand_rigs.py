@@ -8,7 +8,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from freemovr.camera import Camera, CameraSystem, Distortion
-from freemovr_calibration.sightings import Sightings
+from freemovr_calibration.wand.sightings import Sightings
 
 
 @dataclass

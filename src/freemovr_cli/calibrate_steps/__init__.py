@@ -11,13 +11,13 @@ from freemovr_cli.common import print_result
 
 if TYPE_CHECKING:
     from freemovr.rig import Rig
-    from freemovr_calibration.live import LiveCameras
+    from freemovr_calibration.common.live import LiveCameras
 
 
 @contextmanager
 def live_cameras(rig: "Rig") -> Iterator["LiveCameras"]:
     """The rig's real cameras, be they devices or ROS topics."""
-    from freemovr_calibration.live import RigCameras
+    from freemovr_calibration.common.live import RigCameras
     from freemovr_rig.topic_cameras import topic_cameras
 
     with topic_cameras() as open_ros, RigCameras(rig, open_ros) as cameras:
@@ -26,7 +26,7 @@ def live_cameras(rig: "Rig") -> Iterator["LiveCameras"]:
 
 def finish(result: Mapping[str, Any], as_json: bool) -> None:
     """Prints what `publish` returned. A failed verdict ends the command with status 1."""
-    from freemovr_calibration.outcome import as_table, as_text
+    from freemovr_calibration.common.outcome import as_table, as_text
 
     if as_json:
         print_result(result, True)

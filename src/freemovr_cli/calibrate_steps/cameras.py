@@ -31,9 +31,9 @@ def pattern(
     as_json: JsonOption = False,
 ) -> None:
     """Make a board, or AprilTags, to print."""
-    from freemovr_calibration.boards import Board
-    from freemovr_calibration.outcome import check_output
-    from freemovr_calibration.pattern import board_page, tag_pages
+    from freemovr_calibration.common.outcome import check_output
+    from freemovr_calibration.lenses.boards import Board
+    from freemovr_calibration.preparing.pattern import board_page, tag_pages
 
     check_output(out, (".pdf", ".png"))
     chosen = Board.parse(board)
@@ -63,11 +63,11 @@ def intrinsics(
 ) -> None:
     """Calibrate lenses from views of a board."""
     from freemovr.rig import load_rig
-    from freemovr_calibration.boards import Board
-    from freemovr_calibration.capture import record_boards, require_new
-    from freemovr_calibration.convert import CAMERA_SUFFIXES
-    from freemovr_calibration.intrinsics import calibrate_lenses
-    from freemovr_calibration.stills import sources_by_camera
+    from freemovr_calibration.common.stills import sources_by_camera
+    from freemovr_calibration.converting.cameras import CAMERA_SUFFIXES
+    from freemovr_calibration.lenses.boards import Board
+    from freemovr_calibration.lenses.step import calibrate_lenses
+    from freemovr_calibration.preparing.capture import record_boards, require_new
 
     shared.check_cameras_out(out, CAMERA_SUFFIXES)
     chosen = Board.parse(board)
@@ -127,9 +127,9 @@ def wand(
 ) -> None:
     """Place cameras from a waved light, or refine them from animals."""
     from freemovr.formats.cameras import read_cameras
-    from freemovr_calibration.lens_files import Lenses
-    from freemovr_calibration.wand import WandOptions, calibrate_wand
-    from freemovr_calibration.wand_input import parse_size
+    from freemovr_calibration.lenses.files import Lenses
+    from freemovr_calibration.wand.reading import parse_size
+    from freemovr_calibration.wand.step import WandOptions, calibrate_wand
 
     shared.check_cameras_out(out)
     lenses, size_px = Lenses(intrinsics or ()), parse_size(size) if size else None
@@ -175,11 +175,11 @@ def tags(
 ) -> None:
     """Place cameras from surveyed AprilTags."""
     from freemovr.rig import load_rig
-    from freemovr_calibration.capture import record_still, require_new
-    from freemovr_calibration.lens_files import Lenses
-    from freemovr_calibration.survey import read_survey
-    from freemovr_calibration.tag_finder import read_tag_views
-    from freemovr_calibration.tags import calibrate_from_tags
+    from freemovr_calibration.lenses.files import Lenses
+    from freemovr_calibration.placing.survey import read_survey
+    from freemovr_calibration.placing.tag_finder import read_tag_views
+    from freemovr_calibration.placing.tags import calibrate_from_tags
+    from freemovr_calibration.preparing.capture import record_still, require_new
 
     shared.check_cameras_out(out)
     places, lenses = read_survey(survey), Lenses(intrinsics or ())

@@ -43,13 +43,13 @@ def align(
 ) -> None:
     """Set scale, handedness and origin from known points or the arena's edges."""
     from freemovr.rig import find_rig, load_rig
-    from freemovr_calibration.align import align_to_points, facing_points
-    from freemovr_calibration.arena_fit import align_to_arena
-    from freemovr_calibration.capture import record_points, require_new
-    from freemovr_calibration.convert import facing_cameras
-    from freemovr_calibration.landmarks import locate
-    from freemovr_calibration.outlines import read_flydra_arena
-    from freemovr_calibration.survey import read_survey
+    from freemovr_calibration.converting.cameras import facing_cameras
+    from freemovr_calibration.placing.align import align_to_points, facing_points
+    from freemovr_calibration.placing.arena_fit import align_to_arena
+    from freemovr_calibration.placing.landmarks import locate
+    from freemovr_calibration.placing.outlines import read_flydra_arena
+    from freemovr_calibration.placing.survey import read_survey
+    from freemovr_calibration.preparing.capture import record_points, require_new
 
     shared.check_cameras_out(out)
     system, limit_m = facing_cameras(cameras), max_error_mm and max_error_mm / 1000
@@ -89,8 +89,8 @@ def align(
 
 def _read_centres(path: Path, system: "CameraSystem") -> "dict[str, Floats]":
     from freemovr.errors import suggestion
-    from freemovr_calibration.lens_files import same_name
-    from freemovr_calibration.survey import point_name, read_survey
+    from freemovr_calibration.lenses.files import same_name
+    from freemovr_calibration.placing.survey import point_name, read_survey
 
     known, centres = {point_name(name): name for name in system.names}, {}
     for label, place in read_survey(path).items():
@@ -124,7 +124,7 @@ def water(
 ) -> None:
     """Find the height of the water's surface."""
     from freemovr.formats.cameras import read_cameras
-    from freemovr_calibration.water import calibrate_water
+    from freemovr_calibration.water.step import calibrate_water
 
     shared.check_cameras_out(out, (".xml",))
     system = read_cameras(cameras)

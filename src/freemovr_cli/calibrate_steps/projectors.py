@@ -71,8 +71,8 @@ def projectors(
     as_json: JsonOption = False,
 ) -> None:
     """Find the point of the screen that each projector pixel lights, from a scan."""
+    from freemovr_calibration.common.rig_change import publish_change
     from freemovr_calibration.projectors.geometry import calibrate_projectors
-    from freemovr_calibration.projectors.results import publish_change
     from freemovr_calibration.scanning.recording import plan_scan
 
     (path, loaded), extra = shared.open_rig(rig), shared.extra_camera(intrinsics, survey)
@@ -100,9 +100,9 @@ def gamma(
     as_json: JsonOption = False,
 ) -> None:
     """Measure each projector's light at each level, with the cameras or a photometer."""
+    from freemovr_calibration.common.rig_change import publish_change
     from freemovr_calibration.projectors.gamma import calibrate_gamma, only_display
     from freemovr_calibration.projectors.prompting import ask_terminal, record_photometer
-    from freemovr_calibration.projectors.results import publish_change
     from freemovr_calibration.scanning.recording import plan_scan
 
     path, loaded = shared.open_rig(rig)
@@ -128,8 +128,8 @@ def blend(
     as_json: JsonOption = False,
 ) -> None:
     """Weight the pixels so that white is even over the screen and across its seams."""
+    from freemovr_calibration.common.rig_change import publish_change
     from freemovr_calibration.projectors.evening import calibrate_blend
-    from freemovr_calibration.projectors.results import publish_change
     from freemovr_calibration.scanning.recording import plan_scan
 
     path, loaded = shared.open_rig(rig)
@@ -162,12 +162,12 @@ def pinhole(
 ) -> None:
     """Calibrate a projector without cameras, from pixels matched to points by eye."""
     from freemovr.rig import load_rig
-    from freemovr_calibration.outcome import check_output, publish
+    from freemovr_calibration.common.outcome import check_output, publish
+    from freemovr_calibration.placing.survey import read_survey
     from freemovr_calibration.projectors import manual, prompting, results
     from freemovr_calibration.projectors.correspondences import read_correspondences
     from freemovr_calibration.projectors.gamma import only_display
     from freemovr_calibration.scanning.recording import plan_scan
-    from freemovr_calibration.survey import read_survey
 
     if rig is None and (live or out is None):
         raise InputError(

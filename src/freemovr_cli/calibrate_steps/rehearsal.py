@@ -71,7 +71,7 @@ def rehearse_day(
 def score(rehearsal: Rehearsal, as_json: JsonOption = False) -> None:
     """Compare a rehearsal's calibrated rig with the truth."""
     from freemovr.rig import find_rig, load_rig
-    from freemovr_calibration.outcome import publish
+    from freemovr_calibration.common.outcome import publish
     from freemovr_calibration.rehearsal import scoring
     from freemovr_calibration.rehearsal.truth import TrueRig
 

@@ -34,11 +34,11 @@ def convert(
 ) -> None:
     """Write a calibration in another format."""
     if out.suffix.lower() == ".exr":
-        from freemovr_calibration.p2g_export import export_p2g
+        from freemovr_calibration.converting.p2g import export_p2g
 
         finish(export_p2g(source, out, display), as_json)
     else:
-        from freemovr_calibration.convert import convert as convert_cameras
+        from freemovr_calibration.converting.cameras import convert as convert_cameras
         from freemovr_cli.camera_step_options import spare_recordings
 
         spare_recordings(out)
@@ -51,8 +51,8 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Draw the cameras in 3D, with their coverage."""
-    from freemovr_calibration.outcome import check_output
-    from freemovr_calibration.show import show as draw
+    from freemovr_calibration.checking.show import show as draw
+    from freemovr_calibration.common.outcome import check_output
 
     check_output(out, (".png", ".pdf", ".svg"))
     finish(draw(source, out), as_json)

@@ -63,8 +63,8 @@ def command(
         raise InputError(f"--simulate-ms is {simulate_ms:g}. Give 0 to 500.")
 
     from freemovr.rig import load_rig
+    from freemovr_calibration.common.rig_change import own_rig_file
     from freemovr_calibration.latency import steps
-    from freemovr_calibration.projectors.results import own_rig_file
     from freemovr_rig.topic_cameras import topic_cameras
 
     loaded = load_rig(rig)

@@ -46,7 +46,7 @@ def command(
     from flydra_tracker.preview import spread_over
     from freemovr.rig import load_rig
     from freemovr.rig.tracking import DetectorSettings
-    from freemovr_calibration.projectors.results import own_rig_file
+    from freemovr_calibration.common.rig_change import own_rig_file
     from freemovr_calibration.tuning.step import tune
 
     if live == bool(movies):

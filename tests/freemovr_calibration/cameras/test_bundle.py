@@ -6,8 +6,8 @@ from scipy.optimize import least_squares
 
 from freemovr.rig import load_rig
 from freemovr.triangulation import errors_px, noise_px, triangulate
-from freemovr_calibration.bundle import adjust
-from freemovr_calibration.camera_model import CameraModel, LensPrior
+from freemovr_calibration.solving.bundle import adjust
+from freemovr_calibration.solving.camera_model import CameraModel, LensPrior
 from support.wand_rigs import made_rig
 
 

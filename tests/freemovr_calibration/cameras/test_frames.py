@@ -13,12 +13,12 @@ from freemovr.formats.cameras import read_cameras, write_cameras
 from freemovr.refraction import Water
 from freemovr.rig import load_rig
 from freemovr.rig.arena import Arena
-from freemovr_calibration.align import align_to_points
-from freemovr_calibration.arena_fit import align_to_arena
-from freemovr_calibration.outlines import Outline, read_flydra_arena
-from freemovr_calibration.show import coverage
-from freemovr_calibration.survey import read_survey
-from freemovr_calibration.water import calibrate_water
+from freemovr_calibration.checking.show import coverage
+from freemovr_calibration.placing.align import align_to_points
+from freemovr_calibration.placing.arena_fit import align_to_arena
+from freemovr_calibration.placing.outlines import Outline, read_flydra_arena
+from freemovr_calibration.placing.survey import read_survey
+from freemovr_calibration.water.step import calibrate_water
 from support.printed_things import light_image
 from support.wand_rigs import MadeRig, made_rig, seen_by, wand_path, write_blob_recording
 

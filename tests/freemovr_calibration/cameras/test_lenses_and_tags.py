@@ -10,12 +10,12 @@ from freemovr.camera import Camera, CameraSystem, Distortion
 from freemovr.errors import InputError
 from freemovr.formats.cameras import read_cameras, write_cameras
 from freemovr.rig import load_rig
-from freemovr_calibration.board_finder import find_board
-from freemovr_calibration.boards import Board
-from freemovr_calibration.capture import record_boards
-from freemovr_calibration.live import LiveCameras
-from freemovr_calibration.tag_finder import TagView, find_tags
-from freemovr_calibration.tags import calibrate_from_tags
+from freemovr_calibration.common.live import LiveCameras
+from freemovr_calibration.lenses.board_finder import find_board
+from freemovr_calibration.lenses.boards import Board
+from freemovr_calibration.placing.tag_finder import TagView, find_tags
+from freemovr_calibration.placing.tags import calibrate_from_tags
+from freemovr_calibration.preparing.capture import record_boards
 from support.printed_things import board_image, photograph, tag_sheet
 from support.wand_rigs import made_rig, seen_by
 

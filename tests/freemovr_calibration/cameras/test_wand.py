@@ -13,7 +13,7 @@ from freemovr.formats.cameras import read_cameras, write_cameras
 from freemovr.formats.multicamselfcal import read_wand_points
 from freemovr.rig import load_rig
 from freemovr.triangulation import triangulate
-from freemovr_calibration.wand import WandOptions, calibrate_wand
+from freemovr_calibration.wand.step import WandOptions, calibrate_wand
 from support.printed_things import light_image
 from support.wand_rigs import (
     MadeRig,

@@ -13,8 +13,8 @@ from freemovr.formats.point_map import read_point_map
 from freemovr.rig import load_rig
 from freemovr.surfaces import SphereSurface
 from freemovr_calibration.checking.verify import verify
+from freemovr_calibration.common.current import geometry_maps
 from freemovr_calibration.projectors.baking import bake
-from freemovr_calibration.projectors.current import geometry_maps
 from freemovr_calibration.projectors.evening import calibrate_blend
 from freemovr_calibration.projectors.gamma import calibrate_gamma
 from freemovr_calibration.projectors.paths import Samples, find_paths

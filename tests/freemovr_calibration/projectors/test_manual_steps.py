@@ -14,19 +14,19 @@ from freemovr.formats.p2g import read_p2g
 from freemovr.projection import projector_maps
 from freemovr.rig import load_rig
 from freemovr.textfiles import parse_yaml
-from freemovr_calibration.p2g_export import export_p2g
-from freemovr_calibration.projectors.correspondences import read_correspondences
-from freemovr_calibration.projectors.gamma import calibrate_gamma
-from freemovr_calibration.projectors.manual import calibrate_pinhole
-from freemovr_calibration.projectors.prompting import record_matches, record_photometer
-from freemovr_calibration.projectors.results import (
+from freemovr_calibration.common.rig_change import (
     RigChange,
     own_rig_file,
     point_map_keys,
     publish_change,
 )
+from freemovr_calibration.common.rig_edits import edited
+from freemovr_calibration.converting.p2g import export_p2g
+from freemovr_calibration.projectors.correspondences import read_correspondences
+from freemovr_calibration.projectors.gamma import calibrate_gamma
+from freemovr_calibration.projectors.manual import calibrate_pinhole
+from freemovr_calibration.projectors.prompting import record_matches, record_photometer
 from freemovr_calibration.rehearsal import footage
-from freemovr_calibration.rig_edits import edited
 from freemovr_calibration.scanning.projecting import LiveProjectors
 from freemovr_calibration.scanning.recording import plan_scan
 from support.small_rooms import BOWL, FLOOR, apply, beamer, map_errors_mm, ring, true_rig

@@ -1,0 +1,144 @@
+"""The `show` step: a picture of the rig, and of how well its cameras cover the arena."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from freemovr.arrays import Floats
+from freemovr.camera import Camera, CameraSystem, nearest_point
+from freemovr.errors import InputError
+from freemovr.rig import Rig
+from freemovr.rig.arena import Arena
+from freemovr_calibration.common.outcome import new_figure, plain
+from freemovr_calibration.converting.cameras import facing_cameras, rig_named
+from freemovr_calibration.placing.outlines import Outline
+from freemovr_calibration.solving.similarity import is_left_handed
+
+_NUDGE_M = 1e-6
+
+
+def coverage(system: CameraSystem, points_m: Floats, on_plane: bool) -> tuple[np.ndarray, Floats]:
+    """How many cameras see each point, and its RMS error in metres for 1 px of noise."""
+    axes = 2 if on_plane else 3
+    views, information = np.zeros(len(points_m), int), np.zeros((len(points_m), axes, axes))
+    for camera in system:
+        with np.errstate(all="ignore"):
+            nudged = points_m + _NUDGE_M * np.eye(4, 3, -1)[: axes + 1, None]
+            pixels = camera.project(nudged, system.water)
+            rays = camera.rays(np.where(camera.contains(pixels[0])[:, None], pixels[0], np.nan))
+        wet = system.water.apparent_points(camera.centre_m, points_m) if system.water else points_m
+        towards = wet - camera.centre_m
+        # Far off its axis, a lens model folds points back into the image.
+        seen = (rays * towards).sum(1) > 0.9999 * np.linalg.norm(towards, axis=1)
+        slopes = ((pixels[1:] - pixels[0]) / _NUDGE_M).transpose(1, 0, 2)[seen]
+        views += seen
+        information[seen] += slopes @ slopes.transpose(0, 2, 1)
+    enough, errors_m = views >= axes - 1, np.full(len(points_m), np.nan)
+    covariances = np.linalg.inv(information[enough] + 1e-6 * np.eye(axes))
+    errors_m[enough] = np.sqrt(np.einsum("nii->n", covariances))
+    return views, errors_m
+
+
+def show(source: str, out: Path) -> dict[str, Any]:
+    rig = rig_named(source)
+    system = rig.camera_system if rig else facing_cameras(source)
+    arena = rig.arena if rig else _where_they_look(system)
+    on_plane = bool(rig and rig.tracker.plane_z_m is not None) or len(system) == 1
+    grid = np.stack(np.meshgrid(*np.linspace(arena.lower_m, arena.upper_m, 20).T), -1)
+    inside = grid[arena.clearance_m(grid) >= -1e-9]
+    views, errors_m = coverage(system, inside, on_plane)
+    tracked = np.isfinite(errors_m)
+    figure = new_figure(14, 8)
+    figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.15)
+    cells = figure.add_gridspec(2, 3, width_ratios=(2.1, 1, 1))
+    _draw_rig(figure.add_subplot(cells[:, 0], projection="3d"), system, arena, rig)
+    for row, up in enumerate((1, 2) if arena.size_m[2] else (1,)):
+        panels = [
+            figure.add_subplot(cells[row if arena.size_m[2] else slice(2), c]) for c in (1, 2)
+        ]
+        _draw_slice(panels, system, arena, up, on_plane)
+    try:
+        figure.savefig(out)
+    except OSError as error:
+        raise InputError(f"{out}: cannot write it ({error.strerror}). Check the path.") from None
+    warnings = ["This calibration is left-handed."] if is_left_handed(system) else []
+    return {
+        "picture": str(out),
+        "region": "the arena" if rig else "a box about the point that the cameras look at",
+        "tracked_share": float(tracked.mean()),
+        "three_camera_share": float((views > 2).mean()),
+        "median_mm_per_px": 1000 * float(np.median(errors_m[tracked])) if tracked.any() else None,
+        "water_height_m": system.water.height_m if system.water else None,
+        "cameras": {
+            c.name: {"size_px": [c.width, c.height], "position_m": c.centre_m.tolist()}
+            for c in system
+        },
+        "warnings": warnings,
+    }
+
+
+def _where_they_look(system: CameraSystem) -> Arena:
+    centres = np.array([camera.centre_m for camera in system])
+    axes = np.array([c.rays([(c.width - 1) / 2, (c.height - 1) / 2]) for c in system])
+    axes = np.where(np.isfinite(axes), axes, [camera.axis for camera in system])
+    middle = nearest_point(centres, axes)
+    if len(system) == 1 or np.median(((middle - centres) * axes).sum(1)) <= 1e-9:
+        middle = (centres + axes * (np.ptp(centres, axis=0).max() or 1.0)).mean(0)
+    half_m = 0.4 * float(np.median(np.linalg.norm(centres - middle, axis=1))) or 0.5
+    lower, upper = tuple((middle - half_m).tolist()), tuple((middle + half_m).tolist())
+    return Arena.model_construct(shape="box", lower_m=lower, upper_m=upper)  # of any size
+
+
+def _draw_rig(axes: Any, system: CameraSystem, arena: Arena, rig: Rig | None) -> None:
+    for line in Outline(arena).lines_m():
+        axes.plot(*line.T, color="0.3" if rig else "0.8", linewidth=1)
+    if rig and rig.screen:
+        mesh = rig.surface.mesh()
+        faces = mesh.triangles[:: max(len(mesh.triangles) // 20_000, 1)]
+        options = {"triangles": faces, "color": "0.6", "alpha": 0.12, "linewidth": 0}
+        axes.plot_trisurf(*mesh.vertices_m.T, antialiased=False, **options)
+    if system.water:
+        x, y = np.meshgrid(*np.array([arena.lower_m, arena.upper_m]).T[:2])
+        axes.plot_surface(x, y, np.full((2, 2), system.water.height_m), color="c", alpha=0.2)
+    length_m = 0.15 * float(
+        np.median([np.linalg.norm(c.centre_m - arena.centre_m) for c in system])
+    )
+    for camera in system:
+        _draw_camera(axes, camera, length_m)
+    axes.set(xlabel="x (m)", ylabel="y (m)", zlabel="z (m)")
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.figure.suptitle(plain(rig.name if rig else "Cameras") + ": each image's top edge is red")
+
+
+def _draw_camera(axes: Any, camera: Camera, length_m: float) -> None:
+    corners_px = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * (camera.width, camera.height)
+    pinhole = Camera(camera.name, camera.width, camera.height, camera.matrix)
+    corners = camera.centre_m + length_m * pinhole.rays(corners_px)
+    for line in (corners, *(np.array([camera.centre_m, corner]) for corner in corners[:4])):
+        axes.plot(*line.T, color="tab:blue", linewidth=1)
+    axes.plot(*corners[:2].T, color="tab:red", linewidth=2)
+    axes.text(*camera.centre_m, plain(camera.name), fontsize=9, ha="center", va="bottom")
+
+
+def _draw_slice(
+    panels: list[Any], system: CameraSystem, arena: Arena, up: int, on_plane: bool
+) -> None:
+    """Through the arena's middle: level for `up` = 1, and upright for 2."""
+    lower, upper = np.array(arena.lower_m), np.array(arena.upper_m)
+    x, y = np.meshgrid(*np.linspace(lower[[0, up]], upper[[0, up]], 90).T)
+    points = np.tile(arena.centre_m, (x.size, 1))
+    points[:, 0], points[:, up] = x.ravel(), y.ravel()
+    views, errors_m = coverage(system, points, on_plane)
+    outside = arena.clearance_m(points) < -1e-9
+    usual_mm = 1000 * np.percentile(np.r_[errors_m[np.isfinite(errors_m) & ~outside], 1e-6], 95)
+    maps = (
+        (views, "Cameras in view", {"vmin": 0, "vmax": len(system)}),
+        (1000 * errors_m, "mm of error for 1 px", {"vmin": 0, "vmax": usual_mm, "cmap": "plasma"}),
+    )
+    for axes, (values, title, options) in zip(panels, maps, strict=True):
+        mesh = axes.pcolormesh(x, y, np.where(outside, np.nan, values).reshape(x.shape), **options)
+        where = f"{'xyz'[3 - up]} = {arena.centre_m[3 - up]:.3g} m"
+        axes.set(aspect=1, xlabel="x (m)", ylabel=f"{'xyz'[up]} (m)", title=f"{title}, {where}")
+        axes.locator_params(nbins=4)
+        axes.figure.colorbar(mesh, ax=axes, location="bottom", shrink=0.8)

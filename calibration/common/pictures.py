@@ -1,0 +1,73 @@
+"""The pictures that the camera steps have in common."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from freemovr.arrays import Floats
+from freemovr.camera import CameraSystem
+from freemovr_calibration.common.outcome import new_figure, plain
+from freemovr_calibration.wand.sightings import spread_evenly
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_DOTS = 1500
+
+
+def image_panels(system: CameraSystem) -> tuple["Figure", list["Axes"]]:
+    """One panel for each camera, in its pixels."""
+    columns = int(np.ceil(np.sqrt(len(system))))
+    rows = -(-len(system) // columns)
+    width_in = min(5.0 * columns, 14) / columns
+    figure = new_figure(width_in * columns + 1.5, 0.85 * width_in * rows + 0.6)
+    panels = []
+    for index, camera in enumerate(system):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        axes.set(xlim=(0, camera.width), ylim=(camera.height, 0), xticks=[], yticks=[], aspect=1)
+        axes.set_title(plain(camera.name), fontsize=10)
+        panels.append(axes)
+    return figure, panels
+
+
+def error_maps(
+    system: CameraSystem,
+    raw_px: Sequence[Floats] | Floats,
+    errors_px: Sequence[Floats] | Floats,
+    rejected_px: Sequence[Floats] | Floats,
+    dot_size: float = 5,
+) -> "Figure":
+    """Where each camera had points, coloured by their errors."""
+    figure, panels = image_panels(system)
+    everything = np.concatenate([*errors_px, [0.01]])
+    top_px = float(np.percentile(everything[np.isfinite(everything)], 98))
+    for axes, pixels, errors, rejected in zip(panels, raw_px, errors_px, rejected_px, strict=True):
+        lost = rejected[spread_evenly(np.flatnonzero(np.isfinite(rejected[:, 0])), _MOST_DOTS)]
+        axes.plot(*lost.T, "x", color="red", markersize=np.sqrt(dot_size) + 1, mew=0.6)
+        shown = spread_evenly(np.flatnonzero(np.isfinite(errors)), _MOST_DOTS)
+        x, y = pixels[shown].T
+        dots = axes.scatter(x, y, s=dot_size, c=errors[shown], vmin=0, vmax=top_px)
+    figure.colorbar(dots, ax=panels, label="error (px)", shrink=0.8)
+    figure.suptitle("Points in each image; red crosses were rejected")
+    return figure
+
+
+def point_errors(names: Sequence[str], places_m: Floats, misses_m: Floats) -> "Figure":
+    """Surveyed points from above and from the side, with each one's error magnified."""
+    figure = new_figure(11, 5.5)
+    lengths_m = np.linalg.norm(misses_m, axis=1)
+    exact = 0.15 * np.ptp(places_m, axis=0).max() / max(np.nanmax(lengths_m), 1e-9)
+    gain = max(float(f"{exact:.1g}"), 1.0)
+    for index, up in enumerate((1, 2)):
+        axes = figure.add_subplot(1, 2, index + 1, xlabel="x (m)", ylabel=f"{'xyz'[up]} (m)")
+        axes.set_aspect(1, adjustable="datalim")
+        axes.plot(places_m[:, 0], places_m[:, up], "ko", markersize=4)
+        ends = np.stack([places_m, places_m + gain * misses_m])
+        axes.plot(ends[..., 0], ends[..., up], color="tab:red")
+        for name, place, length_m in list(zip(names, places_m, lengths_m, strict=True))[:60]:
+            label = f"{plain(name)}: {1000 * length_m:.2g}"
+            axes.annotate(label, place[[0, up]], (4, 4), textcoords="offset points", fontsize=8)
+    figure.suptitle(f"Each point's error in mm when left out of the fit; lines are ×{gain:g}")
+    return figure

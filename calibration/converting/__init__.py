@@ -1,0 +1,1 @@
+"""Writes calibrations in other programs' formats."""

@@ -1,0 +1,1 @@
+"""Each camera's lens, from views of a board."""

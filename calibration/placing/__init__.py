@@ -1,0 +1,1 @@
+"""Places the cameras in the arena, by surveyed points, by its edges or by tags."""

@@ -1,0 +1,1 @@
+"""What comes before a camera step: pages to print, and recordings from the live rig."""

@@ -1,0 +1,97 @@
+"""How far from its calibrated place each camera sees each projector pixel.
+
+No calibration is perfect. What was left over on its own day is stored with the map, and taken
+away later, so that only change is blamed on a device.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from freemovr.arrays import Floats
+from freemovr.camera import CameraSystem
+from freemovr.projection import ProjectorMap
+from freemovr.recording.assets import file_sha256, files_under
+from freemovr.rig import Rig
+from freemovr_calibration.common.current import interpolate
+from freemovr_calibration.scanning.decoding import Decoded, Sightings
+from freemovr_calibration.scanning.reading import DecodedScan
+from freemovr_calibration.scanning.sight_lines import water_seen_by
+
+_LEAST_SIGHTINGS = 50
+_MOST_SIGHTINGS = 1500
+_FALSE_PX = 3.0
+_POWERS = [(x, y) for x in range(4) for y in range(4 - x)]
+
+
+class Offsets(NamedTuple):
+    """Of one view of one viewport."""
+
+    decoded: Decoded
+    seen: Sightings
+    points_m: Floats
+    """Where the calibration puts the projector pixels that were seen."""
+    offsets_px: Floats
+    """In the camera: seen, less expected."""
+    trend: Floats
+    """The offsets as a cubic in the camera's pixel."""
+
+    @property
+    def key(self) -> str:
+        return take_key(self.decoded)
+
+    def less(self, trend: Any) -> Floats:
+        return self.offsets_px - _cubic(self.seen, self.decoded) @ np.reshape(trend, (-1, 2))
+
+
+def take_key(decoded: Decoded) -> str:
+    return f"{decoded.view}/{decoded.viewport}"
+
+
+def measure_offsets(decoded: Decoded, views: CameraSystem, baked: ProjectorMap) -> Offsets | None:
+    """None if the view sees too little of the calibrated screen."""
+    camera, seen = views[decoded.view], decoded.sightings
+    seen = seen[np.arange(0, len(seen), -(-len(seen) // _MOST_SIGHTINGS) or 1)]
+    points_m = interpolate(baked.points_m, seen.projector_px)
+    seen, points_m = seen[np.isfinite(points_m[:, 0])], points_m[np.isfinite(points_m[:, 0])]
+    if len(seen) < _LEAST_SIGHTINGS:
+        return None
+    offsets_px = seen.camera_px - camera.project(points_m, water_seen_by(camera, views.water))
+    design = _cubic(seen, decoded)
+    misses_px = np.linalg.norm(offsets_px - np.median(offsets_px, 0), axis=1)
+    for _ in range(5):
+        kept = misses_px < max(_FALSE_PX, 3 * np.median(misses_px))
+        weighted = design.T * (kept * sharpness(seen) ** 2)
+        ridge = 1e-3 * np.eye(len(_POWERS))
+        trend = np.linalg.solve(weighted @ design + ridge, weighted @ offsets_px)
+        misses_px = np.linalg.norm(offsets_px - design @ trend, axis=1)
+    return Offsets(decoded, seen[kept], points_m[kept], offsets_px[kept], trend)
+
+
+def sharpness(seen: Sightings) -> Floats:
+    """From 0 to 1: low where the light grazes the screen, and one of its pixels covers many."""
+    return 1 / np.hypot(1, np.linalg.norm(np.linalg.inv(seen.slopes), axis=(1, 2)))
+
+
+def _cubic(seen: Sightings, decoded: Decoded) -> Floats:
+    x, y = (2 * seen.camera_px / decoded.size_px - 1).T
+    return np.column_stack([x**i * y**j for i, j in _POWERS])
+
+
+def cameras_hash(rig: Rig) -> str:
+    return "".join(file_sha256(file)[:16] for file in files_under(rig.cameras.calibration))
+
+
+def baseline_evidence(
+    rig: Rig, scan: DecodedScan, display: str, baked: ProjectorMap
+) -> dict[str, Any]:
+    fixed = rig.camera_system
+    takes = [each for each in scan.all if each.display == display and each.view in fixed.names]
+    found = filter(None, (measure_offsets(each, fixed, baked) for each in takes))
+    return {"cameras": cameras_hash(rig), "trends": {o.key: o.trend.tolist() for o in found}}
+
+
+def stored_trends(rig: Rig, evidence: dict[str, Any]) -> dict[str, Any]:
+    """Empty once the cameras have been calibrated again."""
+    baseline = evidence.get("baseline", {})
+    return baseline.get("trends", {}) if baseline.get("cameras") == cameras_hash(rig) else {}

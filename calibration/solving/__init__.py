@@ -1,0 +1,1 @@
+"""The mathematics under the camera steps: matching, resection and bundle adjustment."""

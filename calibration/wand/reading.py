@@ -1,0 +1,208 @@
+"""Reads a wand's blobs from a MultiCamSelfCal folder, a recording of any kind, or movies."""
+
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from flydra_tracker.cameras import Footage
+from flydra_tracker.inputs import open_input
+from freemovr.arrays import Image
+from freemovr.camera import Camera, CameraSystem
+from freemovr.errors import InputError, suggestion
+from freemovr.formats.camera_values import distorts, image_size
+from freemovr.formats.detections import DetectionSource
+from freemovr.formats.kinds import Kind, kind_of
+from freemovr.formats.movies import find_movies, open_movie
+from freemovr.formats.multicamselfcal import read_wand_points
+from freemovr.observations import Detections
+from freemovr.rig.tracking import DetectorSettings
+from freemovr_calibration.lenses.files import same_name
+from freemovr_calibration.solving.camera_model import lens_of
+from freemovr_calibration.wand.sightings import LIGHT, MAX_FRAMES, Sightings, gather, spread_evenly
+
+MAX_CAMERAS = 64
+_ANY_RATE_HZ = 100.0
+_FARTHEST_PX = 2.0**17
+
+Size = tuple[int, int]
+
+
+def parse_size(text: str) -> Size:
+    return image_size(re.sub(r"[x×,]", " ", text.lower()), "--size")
+
+
+def read_sightings(
+    path: Path,
+    detector: DetectorSettings = LIGHT,
+    *,
+    size_of: Callable[[str], Size | None] = lambda name: None,
+    leave_out: Sequence[str] = (),
+    progress: Callable[[float], None] = lambda share: None,
+) -> Sightings:
+    """`size_of` gives a camera's image size, for recordings that do not hold it."""
+    marks = ("points.dat", "IdMat.dat", "camera_order.txt")
+    if path.is_file() and path.name in (*marks, "multicamselfcal.cfg"):
+        path = path.parent
+    if any((path / mark).exists() for mark in marks):
+        found = _from_multicamselfcal(path)
+    else:
+        found = _from_recording(path, detector, size_of, progress)
+    for name in leave_out:
+        if name not in found.names:
+            raise InputError(f"{path}: it has no camera {name!r}. {suggestion(name, found.names)}")
+    found = found.of_cameras([name for name in found.names if name not in leave_out])
+    if len(set(found.names)) < len(found.names):
+        raise InputError(f"{path}: two cameras have the same name. Rename one.")
+    if not 2 <= len(found.names) <= MAX_CAMERAS:
+        raise InputError(
+            f"{path}: it has {len(found.names)} camera(s), and this step takes 2 to {MAX_CAMERAS}. "
+            "Calibrate a single camera with `calibrate tags`."
+        )
+    return _within_images(found, path)
+
+
+def _within_images(found: Sightings, path: Path) -> Sightings:
+    blobs, notes = found.blobs_px.copy(), list(found.notes)
+    for name, size_px, own in zip(found.names, found.sizes_px, blobs, strict=True):
+        outside = ((own < -2) | (own > np.add(size_px, 2))).any(-1)
+        if outside.sum() > 0.1 * np.isfinite(own[..., 0]).sum():
+            raise InputError(
+                f"{path}: {outside.sum():,} points of camera {name!r} lie outside its image of "
+                f"{size_px[0]}x{size_px[1]}. Correct its size: the width comes first."
+            )
+        own[outside] = np.nan
+    return replace(found, blobs_px=blobs, notes=tuple(notes))
+
+
+def _from_multicamselfcal(folder: Path) -> Sightings:
+    points = read_wand_points(folder)
+    frames = spread_evenly(np.arange(points.raw_px.shape[1]), MAX_FRAMES)
+    centres = () if points.rough_centres_m is None else points.rough_centres_m
+    lenses = zip(points.names, points.lenses, strict=True)
+    return Sightings(
+        points.names,
+        points.sizes_px,
+        points.raw_px[:, frames, None],
+        frames,
+        {name: lens for name, lens in lenses if lens},
+        dict(zip(points.names, centres, strict=False)),
+    )
+
+
+def _from_recording(
+    path: Path,
+    detector: DetectorSettings,
+    size_of: Callable[[str], Size | None],
+    progress: Callable[[float], None],
+) -> Sightings:
+    own, listed = _stored_cameras(path)
+    # Stand-ins keep cameras that the recording's own calibration lacks.
+    stand_ins = tuple(Camera(name, 1, 1, np.eye(3, 4)) for name in listed)
+    source = _open(path, CameraSystem(stand_ins) if stand_ins else None, detector)
+    names, own = source.camera_names, own if listed else source.cameras
+    stored = {n: own[match] for n in names if own and (match := same_name(n, own.names))}
+    sizes = _image_sizes(path, source)
+    for name in names:
+        known = (stored[name].width, stored[name].height) if name in stored else None
+        if size_px := sizes.get(name) or size_of(name) or known:
+            sizes[name] = size_px
+
+    def frames() -> Iterator[list[Detections]]:
+        for count, bundle in enumerate(source):
+            if not count % 50:
+                progress(count / max(source.frame_count, 1))
+            yield bundle.detections
+
+    blobs, numbers = gather(frames(), names, sizes)
+    notes = [note for note in source.notes if not note.startswith("Tracked at")]
+    if unsized := [name for name in names if name not in sizes]:
+        for name in unsized:
+            pixels = np.nan_to_num(blobs[names.index(name)]).reshape(-1, 2)
+            reach = np.where(pixels < _FARTHEST_PX, pixels, 0).max(0, initial=0)
+            sizes[name] = int(reach[0] // 16 + 1) * 16, int(reach[1] // 16 + 1) * 16
+        notes.append(
+            f"The recording does not give the image size of {', '.join(unsized)}, so it was "
+            "guessed from the points. Give --size or --intrinsics before you track live."
+        )
+    fitting = {n: c for n, c in stored.items() if (c.width, c.height) == sizes[n]}
+    return Sightings(
+        names,
+        tuple(sizes[name] for name in names),
+        blobs,
+        numbers,
+        {name: lens_of(camera) for name, camera in fitting.items() if distorts(camera)},
+        {name: camera.centre_m for name, camera in stored.items()},
+        tuple(notes),
+        own.water if own else None,
+    )
+
+
+def _stored_cameras(path: Path) -> tuple[CameraSystem | None, list[str]]:
+    """A recording's own calibration, and the names of all its cameras."""
+    from freemovr.formats.braid import BraidArchive
+    from freemovr.formats.flydra_h5 import FlydraFile
+
+    kind = kind_of(path)
+    if kind not in (Kind.BRAID, Kind.FLYDRA):
+        return None, []
+    file = BraidArchive(path) if kind is Kind.BRAID else FlydraFile(path)
+    return file.cameras(), list(dict.fromkeys(file.camera_names().values()))
+
+
+def _open(
+    path: Path, cameras: CameraSystem | None, detector: DetectorSettings
+) -> DetectionSource | Footage:
+    try:
+        return open_input([path], cameras, detector)
+    except InputError as error:
+        if "frame rate" not in str(error):
+            raise
+    return open_input([path], cameras, detector, _ANY_RATE_HZ)  # only the frames' order matters
+
+
+def _image_sizes(path: Path, source: DetectionSource | Footage) -> dict[str, Size]:
+    """From the images themselves, or the one of each camera that Braid and Flydra keep."""
+    kind, sizes = kind_of(path), {}
+    if isinstance(source, Footage):
+        sizes = {name: (image.shape[1], image.shape[0]) for name, image in _first_images(path)}
+    elif kind is Kind.FLYDRA:
+        import h5py
+
+        with h5py.File(path) as file:
+            shapes = {
+                name: list(getattr(i, "shape", ())) for name, i in file.get("images", {}).items()
+            }
+        sizes = {name: (shape[1], shape[0]) for name, shape in shapes.items() if len(shape) > 1}
+    elif kind is Kind.BRAID and path.is_dir():
+        for image in path.glob("images/*.png"):
+            with image.open("rb") as stream:
+                sizes[image.stem] = _png_size(stream.read(24))
+    elif kind is Kind.BRAID:
+        with zipfile.ZipFile(path) as archive:
+            for entry in archive.namelist():
+                if found := re.fullmatch(r"(?:.*/)?images/([^/]+)\.png", entry):
+                    with archive.open(entry) as member:
+                        sizes[found[1]] = _png_size(member.read(24))
+    named = {name: same_name(name, list(sizes)) for name in source.camera_names}
+    return {name: sizes[key] for name, key in named.items() if key and min(sizes[key]) > 1}
+
+
+def _first_images(path: Path) -> Iterator[tuple[str, Image]]:
+    if kind_of(path) is Kind.BAG:
+        from freemovr.formats.bags import Bag
+
+        yield from ((row[0], row[-1]) for row in islice(Bag(path).images(), 4 * MAX_CAMERAS))
+    else:
+        for file in find_movies(path):
+            for _, image in islice(open_movie(file), 1):
+                yield file.name if file.is_dir() else file.stem, image
+
+
+def _png_size(start: bytes) -> Size:
+    whole = len(start) == 24 and start.startswith(b"\x89PNG")
+    return (int.from_bytes(start[16:20]), int.from_bytes(start[20:24])) if whole else (0, 0)

@@ -1,0 +1,1 @@
+"""The water's surface, which bends the cameras' sight lines."""
