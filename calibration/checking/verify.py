@@ -26,7 +26,7 @@ from freemovr_calibration.checking.suspects import (
     picture_moves,
     rig_suspects,
 )
-from freemovr_calibration.common.current import evidence_of, scanned_maps
+from freemovr_calibration.common.current import evidence_of
 from freemovr_calibration.common.outcome import Outcome, new_figure, plain, publish
 from freemovr_calibration.projectors.baseline import (
     Offsets,
@@ -37,7 +37,12 @@ from freemovr_calibration.projectors.baseline import (
 )
 from freemovr_calibration.projectors.errors import ScreenErrors
 from freemovr_calibration.scanning.folder import SEQUENCE_FILE
-from freemovr_calibration.scanning.reading import DecodedScan, ExtraCamera, read_decoded
+from freemovr_calibration.scanning.reading import (
+    DecodedScan,
+    ExtraCamera,
+    read_decoded,
+    scanned_maps,
+)
 from freemovr_calibration.scanning.sight_lines import water_seen_by
 from freemovr_calibration.scanning.views import locate_views, tags_seen_by_rig
 

@@ -11,27 +11,12 @@ from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.projection.patches import surrounding_pixels
 from freemovr.rig import Rig
 from freemovr.rig.displays import DisplaySettings
-from freemovr_calibration.scanning.reading import DecodedScan
 
 
 def geometry_maps(rig: Rig) -> dict[str, ProjectorMap]:
     """For their points alone, which saves working out the weights."""
     displays = tuple(each.model_copy(update={"blend": False}) for each in rig.displays)
     return projector_maps(rig.model_copy(update={"displays": displays}))
-
-
-def scanned_maps(rig: Rig, scan: DecodedScan) -> dict[str, ProjectorMap]:
-    """The maps of all displays, which the scan must hold at their calibrated size."""
-    maps = geometry_maps(rig)
-    for name, one in maps.items():
-        if name not in scan.sequences:
-            raise InputError(f"{scan.folder}: it lacks display {name}. Scan all displays.")
-        if (size := scan.sequences[name].size_px) != (one.width, one.height):
-            raise InputError(
-                f"{scan.folder}: {name} was scanned at {size[0]} x {size[1]} pixels, but is "
-                f"calibrated at {one.width} x {one.height}. Run `calibrate projectors` first."
-            )
-    return maps
 
 
 def evidence_of(display: DisplaySettings) -> dict[str, Any]:
@@ -51,3 +36,10 @@ def interpolate(image: np.ndarray, pixels: Floats) -> Floats:
     """Bilinear, and NaN beside any NaN."""
     columns, rows, shares = surrounding_pixels(pixels, image.shape)
     return np.einsum("ni,ni...->n...", shares, image[rows, columns])
+
+
+def only_display(rig: Rig, display: str | None) -> str:
+    if display is None and len(rig.displays) > 1:
+        names = ", ".join(each.name for each in rig.displays)
+        raise InputError(f"Say with --display which display this is for: {names}.")
+    return rig.display(display).name if display else rig.displays[0].name

@@ -8,7 +8,7 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr_calibration.common.outcome import new_figure, plain
-from freemovr_calibration.wand.sightings import spread_evenly
+from freemovr_calibration.common.sampling import spread_evenly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,8 @@ from freemovr.formats.p2g import write_p2g
 from freemovr.projection import is_display_config, projector_maps, read_display_config
 from freemovr.rig import load_rig
 from freemovr.surfaces import MeshSurface
+from freemovr_calibration.common.current import only_display
 from freemovr_calibration.common.outcome import check_output, tagged
-from freemovr_calibration.projectors.gamma import only_display
 
 _WORST_RESPONSE = 0.02
 

@@ -12,12 +12,12 @@ from freemovr.formats.camera_values import lens_matrix
 from freemovr_calibration.common.coverage import blind_share, covered_share, pixel_allowance
 from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.common.pictures import error_maps
+from freemovr_calibration.common.sampling import spread_evenly
 from freemovr_calibration.common.stills import images_of
 from freemovr_calibration.lenses.board_finder import BoardView, find_board
 from freemovr_calibration.lenses.boards import Board
 from freemovr_calibration.lenses.files import COVARIANCE_KEY
 from freemovr_calibration.lenses.fit import LensFit, Size, fit_lens
-from freemovr_calibration.wand.sightings import spread_evenly
 
 LEAST_VIEWS, MOST_VIEWS, MOST_IMAGES = 5, 60, 200
 _GOOD_PX, _WORST_PX = 0.5, 1.5

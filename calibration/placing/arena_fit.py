@@ -12,6 +12,7 @@ from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr.rig.arena import Arena
 from freemovr_calibration.common.outcome import Outcome, new_figure
+from freemovr_calibration.common.sampling import held_out, spread_evenly
 from freemovr_calibration.placing.align import carried, judge_error
 from freemovr_calibration.placing.outlines import Outline
 from freemovr_calibration.solving.matching import match
@@ -21,7 +22,7 @@ from freemovr_calibration.solving.similarity import (
     fit_similarity,
     is_left_handed,
 )
-from freemovr_calibration.wand.sightings import Sightings, facing, held_out, spread_evenly
+from freemovr_calibration.wand.sightings import Sightings, facing
 
 _ON_EDGE = 0.04
 """As a share of the outline's radius."""

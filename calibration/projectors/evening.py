@@ -22,18 +22,13 @@ from freemovr.formats.point_map import write_point_map
 from freemovr.projection import ProjectorMap, blend
 from freemovr.projection.patches import nearest_pixel, slopes
 from freemovr.rig import Rig
-from freemovr_calibration.common.current import (
-    evidence_of,
-    interpolate,
-    scanned_maps,
-    viewports_of,
-)
+from freemovr_calibration.common.current import evidence_of, interpolate, viewports_of
 from freemovr_calibration.common.outcome import Outcome, new_figure, plain
 from freemovr_calibration.common.rig_change import RigChange, file_name, point_map_keys
 from freemovr_calibration.projectors.pictures import show_image
 from freemovr_calibration.projectors.spline import SplineBasis
 from freemovr_calibration.scanning.decoding import Decoded
-from freemovr_calibration.scanning.reading import read_decoded
+from freemovr_calibration.scanning.reading import read_decoded, scanned_maps
 
 _INTERVALS = 3
 _TILES_ACROSS, _LEAST_TILE_PX = 24, 25

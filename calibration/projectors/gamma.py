@@ -13,6 +13,7 @@ from freemovr.errors import InputError
 from freemovr.formats.gamma_table import read_gamma_readings
 from freemovr.projection import Response
 from freemovr.rig import Rig
+from freemovr_calibration.common.current import only_display
 from freemovr_calibration.common.outcome import Outcome, new_figure, plain
 from freemovr_calibration.common.rig_change import RigChange, file_name
 from freemovr_calibration.scanning.decoding import SATURATED
@@ -59,13 +60,6 @@ def calibrate_gamma(
         change.files[table] = partial(write_readings, drives=drives, light=light)
         change.displays[name] = {"gamma_table": table, "gamma": None}
     return outcome, change
-
-
-def only_display(rig: Rig, display: str | None) -> str:
-    if display is None and len(rig.displays) > 1:
-        names = ", ".join(each.name for each in rig.displays)
-        raise InputError(f"Say with --display which display this is for: {names}.")
-    return rig.display(display).name if display else rig.displays[0].name
 
 
 def write_readings(path: Path, drives: Floats, light: Floats) -> None:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from freemovr.errors import InputError
+from freemovr.projection import ProjectorMap
 from freemovr.rig import Rig
+from freemovr_calibration.common.current import geometry_maps
 from freemovr_calibration.scanning.decoding import Decoded, complaint, decode
 from freemovr_calibration.scanning.folder import read_scan
 from freemovr_calibration.scanning.sequence import Sequence
@@ -52,3 +55,17 @@ def read_decoded(
                 scan.viewports.setdefault((each.display, each.viewport), []).append(each)
             progress(done / len(takes))
     return scan
+
+
+def scanned_maps(rig: Rig, scan: DecodedScan) -> dict[str, ProjectorMap]:
+    """The maps of all displays, which the scan must hold at their calibrated size."""
+    maps = geometry_maps(rig)
+    for name, one in maps.items():
+        if name not in scan.sequences:
+            raise InputError(f"{scan.folder}: it lacks display {name}. Scan all displays.")
+        if (size := scan.sequences[name].size_px) != (one.width, one.height):
+            raise InputError(
+                f"{scan.folder}: {name} was scanned at {size[0]} x {size[1]} pixels, but is "
+                f"calibrated at {one.width} x {one.height}. Run `calibrate projectors` first."
+            )
+    return maps

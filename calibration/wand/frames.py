@@ -26,7 +26,9 @@ _ROUGH_SHARE = 0.25
 _ANCHOR_FRAMES = 150
 
 
-def fresh(solution: Solution, centres_m: Mapping[str, Floats], outcome: Outcome) -> CameraSystem:
+def in_fresh_frame(
+    solution: Solution, centres_m: Mapping[str, Floats], outcome: Outcome
+) -> CameraSystem:
     """Fitted to rough camera centres if there are any; else upright, about the wand's middle."""
     system, middle = solution.system, np.median(solution.fit.points_m, 0)
     if is_left_handed(system):
@@ -72,7 +74,7 @@ def _upright(system: CameraSystem, middle: Floats) -> Similarity:
     return Similarity(scale, rotation, -scale * rotation @ middle)
 
 
-def kept(
+def in_start_frame(
     solution: Solution, sightings: Sightings, start: CameraSystem, outcome: Outcome
 ) -> CameraSystem:
     """In the frame where most of the earlier cameras are still right, so that a bumped one
@@ -88,7 +90,7 @@ def kept(
             views.append((start[camera.name], points, pixels[is_seen(pixels)]))
     names = [camera.name for camera, _, _ in views]
     if len(names) < 2:
-        return fresh(solution, {}, outcome)
+        return in_fresh_frame(solution, {}, outcome)
     mirror = is_left_handed(system) != is_left_handed(start)
     guess = fit_similarity(_anchors(system, names), _anchors(start, names), mirror)
 

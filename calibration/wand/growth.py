@@ -11,11 +11,11 @@ from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.refraction import Water
 from freemovr.triangulation import is_seen
+from freemovr_calibration.common.sampling import spread_evenly
 from freemovr_calibration.solving.bundle import adjust
 from freemovr_calibration.solving.camera_model import CameraModel
 from freemovr_calibration.solving.matching import match
 from freemovr_calibration.solving.resection import lens_guesses, point_errors_px, resect
-from freemovr_calibration.wand.sightings import spread_evenly
 
 LEAST_SHARED = 8
 """Frames that a camera must share with two placed cameras."""

@@ -21,9 +21,10 @@ from freemovr.formats.movies import find_movies, open_movie
 from freemovr.formats.multicamselfcal import read_wand_points
 from freemovr.observations import Detections
 from freemovr.rig.tracking import DetectorSettings
+from freemovr_calibration.common.sampling import spread_evenly
 from freemovr_calibration.lenses.files import same_name
 from freemovr_calibration.solving.camera_model import lens_of
-from freemovr_calibration.wand.sightings import LIGHT, MAX_FRAMES, Sightings, gather, spread_evenly
+from freemovr_calibration.wand.sightings import LIGHT, MAX_FRAMES, Sightings, gather
 
 MAX_CAMERAS = 64
 _ANY_RATE_HZ = 100.0

@@ -15,6 +15,7 @@ from freemovr.observations import Detections, blank_points
 from freemovr.refraction import Water
 from freemovr.rig.tracking import DetectorSettings
 from freemovr.triangulation import is_seen
+from freemovr_calibration.common.sampling import spread_evenly
 from freemovr_calibration.lenses.files import same_name
 
 MAX_BLOBS = 8
@@ -23,7 +24,6 @@ MAX_FRAMES = 20_000
 """Longer recordings are thinned to under this."""
 LIGHT = DetectorSettings(polarity="light", max_points=MAX_BLOBS, bodies=False)
 _STILL_PX = 1.5
-_HELD_OUT_BLOCKS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,17 +61,6 @@ class Sightings:
         shared = is_seen(blobs[:, :, 0]).sum(0) > 1
         depth = max(int(is_seen(blobs).sum(2).max(initial=0)), 1)
         return replace(self, blobs_px=blobs[:, shared, :depth], frames=self.frames[shared])
-
-
-def held_out(count: int) -> np.ndarray:
-    """A fifth, in runs: a frame's neighbours would give its answer away."""
-    return np.arange(count) * min(_HELD_OUT_BLOCKS, count) // max(count, 1) % 5 == 2
-
-
-def spread_evenly(indices: np.ndarray, most: int) -> np.ndarray:
-    if len(indices) <= most:
-        return indices
-    return indices[np.linspace(0, len(indices) - 1, most).round().astype(int)]
 
 
 def blob_pixels(points: Records, size_px: tuple[int, int] | None) -> Floats:

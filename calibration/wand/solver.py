@@ -11,11 +11,11 @@ from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.refraction import Water
 from freemovr.triangulation import is_seen, noise_px
+from freemovr_calibration.common.sampling import spread_evenly
 from freemovr_calibration.solving.bundle import Adjusted, adjust
 from freemovr_calibration.solving.camera_model import LENS, CameraModel
 from freemovr_calibration.solving.matching import Matches, match, match_all
 from freemovr_calibration.wand.growth import LEAST_SHARED, Growth, Placed, system_of, wide_gate_px
-from freemovr_calibration.wand.sightings import spread_evenly
 
 ROUGH_FRAMES, FINE_FRAMES = 500, 5000
 """For each camera, while searching and in the last fits."""

@@ -9,11 +9,12 @@ from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr_calibration.common.outcome import Outcome
+from freemovr_calibration.common.sampling import held_out
 from freemovr_calibration.solving.camera_model import CameraModel, LensPrior, lens_of
 from freemovr_calibration.solving.matching import match
-from freemovr_calibration.wand import frames as wand_frames
+from freemovr_calibration.wand.frames import in_fresh_frame, in_start_frame
 from freemovr_calibration.wand.growth import LEAST_SHARED, Growth, system_of, wide_gate_px
-from freemovr_calibration.wand.sightings import Sightings, facing, held_out
+from freemovr_calibration.wand.sightings import Sightings, facing
 from freemovr_calibration.wand.solver import (
     FINE_FRAMES,
     ROUGH_FRAMES,
@@ -71,13 +72,13 @@ def calibrate_wand(
         return None, outcome
     judge(outcome, sightings, moving, trained, final, options.max_error_px)
     if start:
-        return wand_frames.kept(final, moving, start, outcome), outcome
+        return in_start_frame(final, moving, start, outcome), outcome
     if sightings.water:
         outcome.warnings.append(
             "The recording's own calibration has water, and this result has none. If the light "
             "was under water, add --start with that calibration. If not, run `calibrate water`."
         )
-    return wand_frames.fresh(final, sightings.rough_centres_m, outcome), outcome
+    return in_fresh_frame(final, sightings.rough_centres_m, outcome), outcome
 
 
 def _models(

@@ -10,11 +10,12 @@ from freemovr.triangulation import errors_px, is_seen, reproject, triangulate
 from freemovr_calibration.common.coverage import blind_share, covered_share, pixel_allowance
 from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.common.pictures import error_maps
+from freemovr_calibration.common.sampling import held_out, spread_evenly
 from freemovr_calibration.solving.camera_model import LENS
 from freemovr_calibration.solving.matching import Matches, match, nearest_blobs
 from freemovr_calibration.solving.similarity import extents
 from freemovr_calibration.wand.growth import LEAST_SHARED
-from freemovr_calibration.wand.sightings import Sightings, held_out, spread_evenly
+from freemovr_calibration.wand.sightings import Sightings
 from freemovr_calibration.wand.solver import Solution, agreement
 
 GOOD_PX, WORST_PX = 0.8, 2.0

@@ -16,9 +16,10 @@ from freemovr.refraction import Water
 from freemovr.triangulation import errors_px, is_seen, noise_px, reproject, triangulate
 from freemovr_calibration.common.coverage import pixel_allowance
 from freemovr_calibration.common.outcome import Outcome, new_figure
+from freemovr_calibration.common.sampling import held_out, spread_evenly
 from freemovr_calibration.solving.matching import match
 from freemovr_calibration.solving.similarity import Similarity
-from freemovr_calibration.wand.sightings import Sightings, facing, held_out, spread_evenly
+from freemovr_calibration.wand.sightings import Sightings, facing
 from freemovr_calibration.wand.verdict import WORST_PX
 
 _MOST_FRAMES, _SEARCH_FRAMES, _LEAST_FRAMES = 3000, 200, 50

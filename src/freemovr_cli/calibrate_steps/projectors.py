@@ -100,8 +100,9 @@ def gamma(
     as_json: JsonOption = False,
 ) -> None:
     """Measure each projector's light at each level, with the cameras or a photometer."""
+    from freemovr_calibration.common.current import only_display
     from freemovr_calibration.common.rig_change import publish_change
-    from freemovr_calibration.projectors.gamma import calibrate_gamma, only_display
+    from freemovr_calibration.projectors.gamma import calibrate_gamma
     from freemovr_calibration.projectors.prompting import ask_terminal, record_photometer
     from freemovr_calibration.scanning.recording import plan_scan
 
@@ -162,11 +163,11 @@ def pinhole(
 ) -> None:
     """Calibrate a projector without cameras, from pixels matched to points by eye."""
     from freemovr.rig import load_rig
+    from freemovr_calibration.common.current import only_display
     from freemovr_calibration.common.outcome import check_output, publish
     from freemovr_calibration.placing.survey import read_survey
     from freemovr_calibration.projectors import manual, prompting, results
     from freemovr_calibration.projectors.correspondences import read_correspondences
-    from freemovr_calibration.projectors.gamma import only_display
     from freemovr_calibration.scanning.recording import plan_scan
 
     if rig is None and (live or out is None):
