@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from freemovr.arrays import Floats
-from freemovr.camera import Camera, CameraSystem, nearest_point
+from freemovr.camera import Camera, CameraSystem
 from freemovr.errors import InputError
+from freemovr.rays import meeting_points
 from freemovr.rig import Rig
 from freemovr.rig.arena import Arena
 from freemovr_calibration.common.outcome import new_figure, plain
@@ -82,9 +83,10 @@ def _where_they_look(system: CameraSystem) -> Arena:
     centres = np.array([camera.centre_m for camera in system])
     axes = np.array([c.rays([(c.width - 1) / 2, (c.height - 1) / 2]) for c in system])
     axes = np.where(np.isfinite(axes), axes, [camera.axis for camera in system])
-    middle = nearest_point(centres, axes)
-    if len(system) == 1 or np.median(((middle - centres) * axes).sum(1)) <= 1e-9:
-        middle = (centres + axes * (np.ptp(centres, axis=0).max() or 1.0)).mean(0)
+    middle = meeting_points(None, centres[:, None], axes[:, None])[0]
+    spread_m = np.ptp(centres, axis=0).max() or 1.0
+    if not np.median(((middle - centres) * axes).sum(1)) > 0.01 * spread_m:  # they do not converge
+        middle = (centres + axes * spread_m).mean(0)
     half_m = 0.4 * float(np.median(np.linalg.norm(centres - middle, axis=1))) or 0.5
     lower, upper = tuple((middle - half_m).tolist()), tuple((middle + half_m).tolist())
     return Arena.model_construct(shape="box", lower_m=lower, upper_m=upper)  # of any size

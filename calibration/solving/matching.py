@@ -6,14 +6,8 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
-from freemovr.triangulation import (
-    errors_px,
-    is_seen,
-    meeting_points,
-    reproject,
-    sight_lines,
-    triangulate,
-)
+from freemovr.rays import meeting_points
+from freemovr.triangulation import errors_px, is_seen, reproject, sight_lines, triangulate
 
 _TRIES, _MOST_TRIES = 12, 96
 
@@ -90,7 +84,7 @@ def _best_of_pairs(system: CameraSystem, blobs_px: Floats, gate_px: float) -> Fl
             draws -= (np.arange(depth) > 0) * 2
         cameras = np.argsort(-draws.max(2), axis=0)[:2]
         pair = rays[cameras, active, draws.argmax(2)[cameras, np.arange(len(active))]]
-        trial = meeting_points(system, centres[cameras], pair)
+        trial = meeting_points(system.water, centres[cameras], pair)
         distances = nearest_blobs(system, blobs_px[:, active], trial)[1]
         score = np.maximum(1 - (distances / gate_px) ** 2, 0).sum(0)
         better = score > scores[active]

@@ -10,10 +10,11 @@ from freemovr.arrays import Floats, Records
 from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr.observations import Detections
+from freemovr.rays import meeting_points, plane_points
 from freemovr.recording.log import Log
 from freemovr.recording.tracking_tables import KEYPOINTS
 from freemovr.rig.tracking import TrackerSettings
-from freemovr.triangulation import errors_px, is_seen, meeting_points, plane_points, sight_lines
+from freemovr.triangulation import errors_px, is_seen, sight_lines
 
 if TYPE_CHECKING:
     from freemovr.rig import Rig
@@ -112,10 +113,12 @@ class KeypointRecorder:
 
     def _fit(self, raw_px: Floats) -> tuple[Floats, Floats]:
         rays = sight_lines(self._cameras, raw_px)
-        points_m = meeting_points(self._cameras, self._centres_m, rays)
+        points_m = meeting_points(self._cameras.water, self._centres_m, rays)
         if self._plane_z_m is not None:
             lone = is_seen(rays) & (is_seen(rays).sum(0) == 1)
             cameras, places = np.nonzero(lone)
             origins_m = self._centres_m[cameras, 0]
-            points_m[places] = plane_points(self._cameras, origins_m, rays[lone], self._plane_z_m)
+            points_m[places] = plane_points(
+                self._cameras.water, origins_m, rays[lone], self._plane_z_m
+            )
         return points_m, errors_px(self._cameras, raw_px, points_m)

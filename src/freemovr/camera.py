@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from freemovr.arrays import Floats, unit
 from freemovr.errors import InputError, suggestion
+from freemovr.rays import meeting_points
 from freemovr.refraction import Water
 
 
@@ -196,20 +197,16 @@ class CameraSystem:
         return tuple(camera.name for camera in self.cameras)
 
     def triangulate(self, raw_px: Mapping[str, ArrayLike]) -> Floats:
-        """The point nearest to the sight lines of two or more cameras, bent by any water."""
-        if len(raw_px) < 2:
-            raise InputError("Triangulation needs a pixel in two cameras or more.")
+        """The point nearest to the sight lines of two or more cameras, bent by any water.
+
+        A pixel is left out if it is NaN, or if its camera's lens cannot have produced it.
+        """
+        with np.errstate(all="ignore"):
+            rays = np.array([self[name].rays(pixel) for name, pixel in raw_px.items()])
+        blind = [name for name, ray in zip(raw_px, rays, strict=True) if np.isnan(ray).any()]
+        if len(raw_px) - len(blind) < 2:
+            why = f" The pixel of {', '.join(blind)} is NaN or beyond the lens." if blind else ""
+            raise InputError(f"Triangulation needs a pixel in two cameras or more.{why}")
         origins = np.array([self[name].centre_m for name in raw_px])
-        directions = np.array([self[name].rays(pixel) for name, pixel in raw_px.items()])
-        point = nearest_point(origins, directions)
-        if self.water is None or point[2] >= self.water.height_m:
-            return point
-        downwards = -directions * np.sign(directions[:, 2:])  # whatever the matrices' signs
-        return nearest_point(*self.water.bend(origins, downwards))
-
-
-def nearest_point(origins_m: Floats, directions: Floats) -> Floats:
-    """The point with the least squared distance to lines (n, 3), given by unit directions."""
-    across = np.eye(3) - directions[:, :, None] * directions[:, None, :]
-    solution = np.linalg.lstsq(across.sum(0), np.einsum("nij,nj->i", across, origins_m))[0]
-    return solution.astype(float)
+        downwards = np.where(rays[:, 2:] > 0, -rays, rays)  # whatever the matrices' signs
+        return meeting_points(self.water, origins[:, None], downwards[:, None])[0]

@@ -4,6 +4,7 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.camera import CameraSystem
+from freemovr.rays import meeting_points
 
 _RAYLEIGH_MEDIAN = 1.1774
 
@@ -20,34 +21,6 @@ def sight_lines(system: CameraSystem, raw_px: Floats) -> Floats:
     return rays
 
 
-def meeting_points(system: CameraSystem, origins_m: Floats, rays: Floats) -> Floats:
-    """The points nearest to sight lines (lines, points, 3), which any water bends."""
-    points = _nearest(origins_m, rays)
-    if system.water and (wet := points[:, 2] < system.water.height_m).any():
-        origins = np.broadcast_to(origins_m, rays.shape)[:, wet]
-        with np.errstate(all="ignore"):
-            points[wet] = _nearest(*system.water.bend(origins, rays[:, wet]))
-    return points
-
-
-def plane_points(system: CameraSystem, origins_m: Floats, rays: Floats, z_m: float) -> Floats:
-    """Where sight lines (points, 3), which any water bends, meet the level plane at that height."""
-    with np.errstate(all="ignore"):
-        if system.water and z_m < system.water.height_m:
-            origins_m, rays = system.water.bend(origins_m, rays)
-        return origins_m + (z_m - origins_m[:, 2:]) / rays[:, 2:] * rays
-
-
-def _nearest(origins_m: Floats, rays: Floats) -> Floats:
-    seen = is_seen(rays)
-    rays, origins = np.where(seen[..., None], rays, 0), np.where(seen[..., None], origins_m, 0)
-    count = seen.sum(0)
-    normal = (count + 1e-12)[:, None, None] * np.eye(3) - np.einsum("cni,cnj->nij", rays, rays)
-    across = origins - rays * np.einsum("cni,cni->cn", rays, origins)[..., None]
-    points = np.linalg.solve(normal, across.sum(0)[..., None])[..., 0]
-    return np.where(count[:, None] > 1, points, np.nan)
-
-
 def reproject(system: CameraSystem, points_m: Floats, wanted: np.ndarray) -> Floats:
     """The pixels of the `wanted` (cameras, points)."""
     pixels = np.full((*wanted.shape, 2), np.nan)
@@ -60,7 +33,7 @@ def reproject(system: CameraSystem, points_m: Floats, wanted: np.ndarray) -> Flo
 def triangulate(system: CameraSystem, raw_px: Floats, steps: int = 3) -> Floats:
     """Each point where its squared reprojection error is least; NaN with under two views."""
     centres = np.array([camera.centre_m for camera in system])
-    points = meeting_points(system, centres[:, None], sight_lines(system, raw_px))
+    points = meeting_points(system.water, centres[:, None], sight_lines(system, raw_px))
     seen = is_seen(raw_px) & is_seen(points)
     nudge_m = 1e-7 * (float(np.ptp(centres, axis=0).max()) or 1.0)
     for _ in range(steps):

@@ -64,6 +64,25 @@ def test_triangulation_finds_a_point_under_or_over_the_water(z_m):
     assert system.triangulate(pixels) == pytest.approx((0.03, -0.02, z_m), abs=1e-9)
 
 
+def test_triangulation_under_water_takes_matrices_of_either_sign():
+    first, second = above("a", 0.4, 0), above("b", -0.3, 0.3)
+    system = CameraSystem((first, replace(second, matrix=-second.matrix)), Water(0.05))
+    pixels = {c.name: c.project((0.03, -0.02, -0.1), system.water) for c in system}
+    assert system.triangulate(pixels) == pytest.approx((0.03, -0.02, -0.1), abs=1e-9)
+
+
+@pytest.mark.parametrize("water", [None, Water(0.05)])
+@pytest.mark.parametrize("bad_px", [(np.nan, 10), (np.inf, 10), (1e5, 1e5)])
+def test_triangulation_leaves_out_a_pixel_without_a_sight_line(water, bad_px):
+    barrel = replace(above("c", 0, -0.4), distortion=Distortion(800, 800, 320, 240, k1=-0.3))
+    system = CameraSystem((above("a", 0.4, 0), above("b", -0.3, 0.3), barrel), water)
+    pixels = {c.name: c.project((0.03, -0.02, -0.1), water) for c in system} | {"c": bad_px}
+    assert system.triangulate(pixels) == pytest.approx((0.03, -0.02, -0.1), abs=1e-9)
+    del pixels["b"]
+    with pytest.raises(InputError, match=r"two cameras or more\. The pixel of c is NaN"):
+        system.triangulate(pixels)
+
+
 def test_mistakes_are_named():
     with pytest.raises(InputError, match="singular"):
         Camera("flat", 1, 1, np.ones((3, 4)))

@@ -1,0 +1,34 @@
+"""Where sight lines meet, bent by any water. Every triangulation starts here."""
+
+import numpy as np
+
+from freemovr.arrays import Floats
+from freemovr.refraction import Water
+
+
+def meeting_points(water: Water | None, origins_m: Floats, rays: Floats) -> Floats:
+    """The points nearest to unit sight lines (lines, points, 3); NaN with under two lines."""
+    points = _nearest(origins_m, rays)
+    if water and (wet := points[:, 2] < water.height_m).any():
+        origins = np.broadcast_to(origins_m, rays.shape)[:, wet]
+        with np.errstate(all="ignore"):
+            points[wet] = _nearest(*water.bend(origins, rays[:, wet]))
+    return points
+
+
+def plane_points(water: Water | None, origins_m: Floats, rays: Floats, z_m: float) -> Floats:
+    """Where sight lines (points, 3) meet the level plane at that height."""
+    with np.errstate(all="ignore"):
+        if water and z_m < water.height_m:
+            origins_m, rays = water.bend(origins_m, rays)
+        return origins_m + (z_m - origins_m[:, 2:]) / rays[:, 2:] * rays
+
+
+def _nearest(origins_m: Floats, rays: Floats) -> Floats:
+    seen = np.isfinite(rays[..., 0])
+    rays, origins = np.where(seen[..., None], rays, 0), np.where(seen[..., None], origins_m, 0)
+    count = seen.sum(0)
+    normal = (count + 1e-12)[:, None, None] * np.eye(3) - np.einsum("cni,cnj->nij", rays, rays)
+    across = origins - rays * np.einsum("cni,cni->cn", rays, origins)[..., None]
+    points = np.linalg.solve(normal, across.sum(0)[..., None])[..., 0]
+    return np.where(count[:, None] > 1, points, np.nan)
