@@ -7,11 +7,11 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.camera import Camera, CameraSystem
-from freemovr.errors import InputError
 from freemovr.rays import meeting_points
 from freemovr.rig import Rig
 from freemovr.rig.arena import Arena
 from freemovr_calibration.common.outcome import new_figure, plain
+from freemovr_calibration.common.writing import writing
 from freemovr_calibration.converting.cameras import facing_cameras, rig_named
 from freemovr_calibration.placing.outlines import Outline
 from freemovr_calibration.solving.similarity import is_left_handed
@@ -59,10 +59,8 @@ def show(source: str, out: Path) -> dict[str, Any]:
             figure.add_subplot(cells[row if arena.size_m[2] else slice(2), c]) for c in (1, 2)
         ]
         _draw_slice(panels, system, arena, up, on_plane)
-    try:
+    with writing(out):
         figure.savefig(out)
-    except OSError as error:
-        raise InputError(f"{out}: cannot write it ({error.strerror}). Check the path.") from None
     warnings = ["This calibration is left-handed."] if is_left_handed(system) else []
     return {
         "picture": str(out),

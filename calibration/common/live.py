@@ -22,6 +22,13 @@ from freemovr.rig.tracking import DetectorSettings
 _IMAGES_IN_FLIGHT = 2
 
 
+def ask_terminal(question: str) -> str:
+    print(question, end=" ", file=sys.stderr, flush=True)
+    if not (line := sys.stdin.readline()):
+        raise InputError("This step waits for you at the rig. Run it in a terminal.")
+    return line.strip()
+
+
 def _sizes_px(images: dict[str, Image]) -> dict[str, tuple[int, int]]:
     return {name: (image.shape[1], image.shape[0]) for name, image in images.items()}
 
@@ -42,9 +49,7 @@ class LiveCameras(ABC):
 
     def ask(self, request: str) -> None:
         """Has the person at the rig do something, and returns when it is done."""
-        print(f"{request} Then press Enter.", file=sys.stderr)
-        if not sys.stdin.readline():
-            raise InputError("This step waits for you at the rig. Run it in a terminal.")
+        ask_terminal(f"{request} Then press Enter.")
 
     def blobs(self, settings: DetectorSettings, frames: int) -> Iterator[Detections]:
         """Detections in consecutive frames that all the cameras expose together."""

@@ -16,6 +16,7 @@ from freemovr.rig import RIG_FILE_NAME, Rig, built_in_rigs, load_rig
 from freemovr.textfiles import read_yaml
 from freemovr_calibration.common.coverage import pixel_grid
 from freemovr_calibration.common.outcome import stored_result, tagged
+from freemovr_calibration.common.writing import writing
 
 CAMERA_SUFFIXES = (".xml", ".json", ".yaml", ".yml")
 _LENS_ONLY = (".yaml", ".yml")
@@ -67,12 +68,10 @@ def convert(
             f"{out}: camera_info holds one camera. Choose it with --camera: "
             f"{', '.join(system.names)}."
         )
-    try:
+    with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         if out.is_file() and suffix in CAMERA_SUFFIXES:
             shutil.copy2(out, tagged(out, "previous"))
-    except OSError as error:
-        raise InputError(f"{out}: cannot write it ({error.strerror}). Check the path.") from None
     notes = write_cameras(system, out)
     result: dict[str, Any] = {"file": str(out), "cameras": list(system.names)}
     if suffix not in _LENS_ONLY:

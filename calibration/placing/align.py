@@ -23,7 +23,7 @@ GOOD_SHARE, WORST_SHARE = 0.005, 0.1
 """Held-out errors, as shares of the points' radius."""
 _OUTLIER_GAIN = 6.0
 _MOST_FOLDS = 50
-_MOST_TILT_RAD = np.radians(0.5)
+MOST_TILT_RAD = np.radians(0.5)
 
 
 def align_to_points(
@@ -119,7 +119,7 @@ def carried(system: CameraSystem, similarity: Similarity, outcome: Outcome) -> C
     if system.water is None:
         return moved
     tilt_rad = np.arccos(np.clip(similarity.rotation[2, 2], -1, 1))
-    if tilt_rad > _MOST_TILT_RAD:
+    if tilt_rad > MOST_TILT_RAD:
         outcome.problems.append(
             f"In this frame the water would tilt by {np.degrees(tilt_rad):.2g}°. Check that the "
             "survey's z is up. Or drop the water (`calibrate convert --no-water`), align, and "

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image as Pillow
 
 from freemovr.arrays import Image
 from freemovr.errors import InputError
@@ -14,6 +13,7 @@ from freemovr.recording.braid_tables import DETECTIONS, detection_rows
 from freemovr.rig.tracking import DetectorSettings
 from freemovr_calibration.common.coverage import covered_share
 from freemovr_calibration.common.live import LiveCameras
+from freemovr_calibration.common.writing import save_image, writing
 from freemovr_calibration.lenses.board_finder import BoardView, find_board
 from freemovr_calibration.lenses.boards import Board
 from freemovr_calibration.lenses.step import is_new_view
@@ -40,14 +40,6 @@ def _file_name(name: str) -> str:
     return name
 
 
-def _save(image: Image, folder: Path, name: str) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        Pillow.fromarray(image).save(folder / f"{_file_name(name)}.png", compress_level=1)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write there ({error.strerror}).") from None
-
-
 def record_boards(
     cameras: LiveCameras, folder: Path, board: Board, names: Sequence[str], views: int, say: Say
 ) -> None:
@@ -61,7 +53,7 @@ def record_boards(
             size_px, view = (image.shape[1], image.shape[0]), find_board(board, image)
             if view and last and _rests(view, last) and is_new_view(view, kept, size_px):
                 kept.append(view)
-                _save(image, folder / _file_name(name), f"{len(kept):03}")
+                save_image(folder / _file_name(name) / f"{len(kept):03}.png", image)
                 cover = covered_share(np.vstack([own.raw_px for own in kept]), size_px)
                 say(f"{name}: view {len(kept)} of {views}; {cover:.0%} of the image is covered.")
                 idle = 0
@@ -80,7 +72,8 @@ def record_still(cameras: LiveCameras, folder: Path, request: str) -> None:
     cameras.ask(request)
     grabs = [cameras.grab() for _ in range(_STILL_IMAGES)]
     for name in grabs[0]:
-        _save(np.mean([images[name] for images in grabs], 0).round().astype(np.uint8), folder, name)
+        mean = np.mean([images[name] for images in grabs], 0).round().astype(np.uint8)
+        save_image(folder / f"{_file_name(name)}.png", mean)
 
 
 def record_points(cameras: LiveCameras, folder: Path, names: Iterable[str]) -> None:
@@ -102,10 +95,10 @@ def record_wand(
     cameras.ask(f"{request} Recording lasts {seconds:g} s.")
     images: Mapping[str, Image] = cameras.grab()
     for name, image in images.items():
-        _save(image, folder / "images", name)
+        save_image(folder / "images" / f"{_file_name(name)}.png", image)
     numbers = {name: number for number, name in enumerate(images)}
     frames = max(round(seconds * cameras.frame_rate_hz), 1)
-    try:
+    with writing(folder):
         with (folder / "cam_info.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([("camn", "cam_id"), *enumerate(images)])
         with gzip.open(folder / "data2d_distorted.csv.gz", "wt", 1, newline="") as stream:
@@ -114,5 +107,3 @@ def record_wand(
             for found in cameras.blobs(detector, frames):
                 table.writerows(detection_rows(numbers[found.camera], found))
                 progress(found.frame / frames)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write there ({error.strerror}).") from None

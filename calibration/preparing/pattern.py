@@ -10,6 +10,7 @@ from PIL import ImageDraw, ImageFont
 
 from freemovr.arrays import Image
 from freemovr.errors import InputError, suggestion
+from freemovr_calibration.common.writing import writing
 from freemovr_calibration.lenses.boards import Board
 from freemovr_calibration.placing.tag_finder import TAG_CELLS, TAG_FAMILY
 
@@ -60,10 +61,8 @@ class Pages:
         dpi, (first, *rest) = 25.4 * self._px_per_mm, self.pages
         if rest and out.suffix.lower() != ".pdf":
             raise InputError(f"--out {out}: this takes {len(self.pages)} pages. Write a .pdf.")
-        try:
+        with writing(out):
             first.save(out, dpi=(dpi, dpi), save_all=bool(rest), append_images=rest)
-        except OSError as error:
-            raise InputError(f"{out}: cannot write it ({error.strerror}).") from None
 
 
 def _paper(paper: str | None, size_mm: tuple[float, float]) -> str:

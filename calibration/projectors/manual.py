@@ -23,6 +23,7 @@ from freemovr_calibration.common.outcome import Outcome, new_figure, plain
 from freemovr_calibration.projectors.correspondences import Correspondences, Matches
 from freemovr_calibration.projectors.optics import fit_optics, is_flat
 from freemovr_calibration.scanning.sight_lines import moved
+from freemovr_calibration.solving.similarity import is_mirrored
 
 SUFFIXES = (".xml", ".npz", ".exr")
 _LEAST_BOARDS = 3
@@ -205,7 +206,7 @@ def _judge(
         "rms_px": float(np.sqrt((misses_px**2).sum(1).mean())),
         "held_out_px": error_px,
         "held_out_mm": float(np.median(np.nan_to_num(errors_mm, nan=np.inf))),
-        "mirrored": None if is_flat(matches.points_m) else np.linalg.det(model.matrix[:, :3]) < 0,
+        "mirrored": None if is_flat(matches.points_m) else is_mirrored(model),
     }
 
 

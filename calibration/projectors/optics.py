@@ -14,6 +14,7 @@ from freemovr.arrays import Floats
 from freemovr.camera import Camera, Distortion
 from freemovr.surfaces import Surface
 from freemovr_calibration.projectors.spline import SplineBasis
+from freemovr_calibration.solving.similarity import extents
 
 _MOST_SAMPLES = 3000
 _FLAT = 1e-3
@@ -79,7 +80,7 @@ class Optics:
 
 
 def is_flat(points_m: Floats) -> bool:
-    spread = np.linalg.svd(points_m - points_m.mean(0), compute_uv=False)
+    spread = extents(points_m)
     return bool(spread[2] < _FLAT * spread[0])
 
 

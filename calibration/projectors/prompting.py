@@ -3,14 +3,12 @@
 import csv
 import math
 import re
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from freemovr.arrays import Floats, Image
-from freemovr.errors import InputError
 from freemovr_calibration.projectors.gamma import write_readings
 from freemovr_calibration.scanning.projecting import LiveProjectors
 from freemovr_calibration.scanning.sequence import LEVELS
@@ -19,13 +17,6 @@ _STEPS = {"l": (-1, 0), "r": (1, 0), "u": (0, -1), "d": (0, 1)}
 _AIM = "Type COLUMN ROW, a step such as l5, r1, u20 or d2, `skip`, or Enter if it is there."
 
 Ask = Callable[[str], str]
-
-
-def ask_terminal(question: str) -> str:
-    print(question, end=" ", file=sys.stderr, flush=True)
-    if not (line := sys.stdin.readline()):
-        raise InputError("This step waits for you at the rig. Run it in a terminal.")
-    return line.strip()
 
 
 def record_photometer(

@@ -14,6 +14,7 @@ from freemovr.camera import Camera
 from freemovr.errors import InputError
 from freemovr.recording.rig_copy import copy_rig
 from freemovr.rig import RIG_FILE_NAME, Rig
+from freemovr_calibration.common.writing import save_image
 from freemovr_calibration.lenses.boards import Board
 from freemovr_calibration.placing.tag_finder import TAG_FAMILY
 from freemovr_calibration.rehearsal.room import FALSE_SHARE, SimulatedRoom
@@ -26,7 +27,6 @@ from freemovr_calibration.rehearsal.truth import (
     Recipe,
     TrueRig,
 )
-from freemovr_calibration.scanning.folder import save_image
 from freemovr_calibration.scanning.recording import plan_scan, record_scan, record_tags
 from freemovr_calibration.scanning.sequence import Ramps
 from freemovr_calibration.scanning.sight_lines import pixels_in_view

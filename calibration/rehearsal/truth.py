@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from freemovr.arrays import Floats, Image, unit
 from freemovr.camera import Camera, CameraSystem, Distortion
@@ -21,6 +20,7 @@ from freemovr.settings import Settings, validate
 from freemovr.surfaces import Surface
 from freemovr.surfaces.surface import dot
 from freemovr.textfiles import read_json
+from freemovr_calibration.scanning.sight_lines import moved
 
 TRUTH_FOLDER = "truth"
 RECIPE_FILE = "rehearsal.json"
@@ -136,8 +136,8 @@ class TrueRig:
     def with_camera_turned(self, name: str, angle_deg: float, axis: Floats) -> Self:
         """`axis` is in the camera's frame: right, down, forward."""
         camera = self.cameras[name]
-        turn = Rotation.from_rotvec(angle_deg * unit(axis) @ _rotation(camera), degrees=True)
-        turned = _moved(camera, turn, np.zeros(3))
+        turn_rad = np.radians(angle_deg) * unit(axis) @ _rotation(camera)
+        turned = moved(camera, np.r_[-turn_rad, 0, 0, 0])
         cameras = tuple(turned if each is camera else each for each in self.cameras)
         return replace(self, cameras=replace(self.cameras, cameras=cameras))
 
@@ -190,9 +190,9 @@ def _misplaced(planned: Camera, target_m: Floats, rng: np.random.Generator, size
     k1, k2, p1, p2 = rng.uniform(-1, 1, 4) * (0.03, 0.02 * size, 5e-4, 5e-4)
     lens = replace(lens, k1=lens.k1 + k1, k2=lens.k2 + k2, p1=lens.p1 + p1, p2=lens.p2 + p2)
     zoom, shift_px = 1 + size * rng.uniform(-0.03, 0.03), size * rng.uniform(-8, 8, 2)
-    turn = Rotation.from_rotvec(size * rng.uniform(-1, 1, 3), degrees=True)
+    turn_rad = np.radians(size * rng.uniform(-1, 1, 3))
     step_m = 0.01 * size * np.linalg.norm(target_m - planned.centre_m) * rng.uniform(-1, 1, 3)
-    return _moved(_zoomed(planned, zoom, shift_px, lens), turn, step_m)
+    return moved(_zoomed(planned, zoom, shift_px, lens), np.r_[-turn_rad, step_m])
 
 
 def _plain_lens(camera: Camera) -> Distortion:
@@ -214,8 +214,3 @@ def _zoomed(camera: Camera, zoom: float, shift_px: Floats, lens: Distortion | No
     change = np.array([[zoom, 0, cx - zoom * lens.cx], [0, zoom, cy - zoom * lens.cy], [0, 0, 1]])
     lens = replace(lens, fx=zoom * lens.fx, fy=zoom * lens.fy, cx=cx, cy=cy)
     return replace(camera, matrix=change @ camera.matrix, distortion=lens)
-
-
-def _moved(camera: Camera, turn: Rotation, step_m: Floats) -> Camera:
-    block = camera.matrix[:, :3] @ turn.as_matrix()
-    return replace(camera, matrix=np.column_stack([block, -block @ (camera.centre_m + step_m)]))

@@ -11,8 +11,6 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-import cv2
-
 from freemovr.arrays import Image
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.movies import find_movies, open_movie
@@ -20,6 +18,7 @@ from freemovr.formats.movies.image_folder import image_files
 from freemovr.rig import Rig
 from freemovr.settings import validate
 from freemovr.textfiles import read_json
+from freemovr_calibration.common.writing import write_file
 from freemovr_calibration.scanning.sequence import Sequence
 
 SEQUENCE_FILE = "patterns.json"
@@ -94,17 +93,4 @@ def write_sequence(folder: Path, display: str, sequence: Sequence) -> None:
     path = folder / display / SEQUENCE_FILE
     if path.exists() and read_sequence(path) != sequence:
         raise InputError(f"{path}: it was recorded with other patterns. Give a new folder.")
-    _write(path, (sequence.model_dump_json() + "\n").encode())
-
-
-def save_image(path: Path, image: Image) -> None:
-    """Grey or RGB, as a PNG."""
-    _write(path, cv2.imencode(".png", image if image.ndim == 2 else image[..., ::-1])[1].tobytes())
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it ({error.strerror}). Check the path.") from None
+    write_file(path, (sequence.model_dump_json() + "\n").encode())

@@ -68,7 +68,7 @@ def read_sightings(
 
 
 def _within_images(found: Sightings, path: Path) -> Sightings:
-    blobs, notes = found.blobs_px.copy(), list(found.notes)
+    blobs = found.blobs_px.copy()
     for name, size_px, own in zip(found.names, found.sizes_px, blobs, strict=True):
         outside = ((own < -2) | (own > np.add(size_px, 2))).any(-1)
         if outside.sum() > 0.1 * np.isfinite(own[..., 0]).sum():
@@ -77,7 +77,7 @@ def _within_images(found: Sightings, path: Path) -> Sightings:
                 f"{size_px[0]}x{size_px[1]}. Correct its size: the width comes first."
             )
         own[outside] = np.nan
-    return replace(found, blobs_px=blobs, notes=tuple(notes))
+    return replace(found, blobs_px=blobs)
 
 
 def _from_multicamselfcal(folder: Path) -> Sightings:

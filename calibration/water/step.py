@@ -17,6 +17,7 @@ from freemovr.triangulation import errors_px, is_seen, noise_px, reproject, tria
 from freemovr_calibration.common.coverage import pixel_allowance
 from freemovr_calibration.common.outcome import Outcome, new_figure
 from freemovr_calibration.common.sampling import held_out, spread_evenly
+from freemovr_calibration.placing.align import MOST_TILT_RAD
 from freemovr_calibration.solving.matching import match
 from freemovr_calibration.solving.similarity import Similarity
 from freemovr_calibration.wand.sightings import Sightings, facing
@@ -24,7 +25,6 @@ from freemovr_calibration.wand.verdict import WORST_PX
 
 _MOST_FRAMES, _SEARCH_FRAMES, _LEAST_FRAMES = 3000, 200, 50
 _GOOD_M, _WORST_M = 0.001, 0.005
-_MOST_TILT_RAD = np.radians(0.5)
 _RUNS = 10
 
 
@@ -120,7 +120,7 @@ def calibrate_water(
             f"The light puts the surface at {height_m:.4f} m, not {written_m:g}. Measure again.",
             fails=abs(written_m - height_m) > max(6 * spread_m, 2 * _WORST_M),
         )
-    if np.hypot(*tilt) > max(4 * np.hypot(*tilt_spread), _MOST_TILT_RAD):
+    if np.hypot(*tilt) > max(4 * np.hypot(*tilt_spread), MOST_TILT_RAD):
         outcome.warnings.append(
             f"The surface tilts by {outcome.figures['tilt_deg']:.1f}° in this frame. Level the "
             "survey, and run `calibrate align` again."

@@ -101,9 +101,10 @@ def gamma(
 ) -> None:
     """Measure each projector's light at each level, with the cameras or a photometer."""
     from freemovr_calibration.common.current import only_display
+    from freemovr_calibration.common.live import ask_terminal
     from freemovr_calibration.common.rig_change import publish_change
     from freemovr_calibration.projectors.gamma import calibrate_gamma
-    from freemovr_calibration.projectors.prompting import ask_terminal, record_photometer
+    from freemovr_calibration.projectors.prompting import record_photometer
     from freemovr_calibration.scanning.recording import plan_scan
 
     path, loaded = shared.open_rig(rig)
@@ -164,6 +165,7 @@ def pinhole(
     """Calibrate a projector without cameras, from pixels matched to points by eye."""
     from freemovr.rig import load_rig
     from freemovr_calibration.common.current import only_display
+    from freemovr_calibration.common.live import ask_terminal
     from freemovr_calibration.common.outcome import check_output, publish
     from freemovr_calibration.placing.survey import read_survey
     from freemovr_calibration.projectors import manual, prompting, results
@@ -188,7 +190,7 @@ def pinhole(
             survey = read_survey(live)
             with shared.live_projectors(loaded, {name: sequence.size_px}, 0) as shown:
                 prompting.record_matches(
-                    _new_file(source), survey, name, sequence.size_px, shown, prompting.ask_terminal
+                    _new_file(source), survey, name, sequence.size_px, shown, ask_terminal
                 )
         found = read_correspondences(source).on_rig(loaded, sequence)
     if not (out and out.suffix.lower() == ".xml"):

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from freemovr.errors import InputError
+from freemovr_calibration.common.writing import save_image
 from freemovr_calibration.scanning.decoding import complaint, decode
-from freemovr_calibration.scanning.folder import Take, save_image
+from freemovr_calibration.scanning.folder import Take
 from freemovr_calibration.scanning.sequence import Sequence
 
 SEQUENCE = Sequence(width=200, height=150, period_px=12, ramps="none")
