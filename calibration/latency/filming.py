@@ -15,15 +15,15 @@ from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError, SetupError, suggestion
 from freemovr.recording import Log
 from freemovr.rig import Rig
-from freemovr_calibration.latency.matching import Light
+from freemovr_calibration.latency.matching import LightTrace
 
 CELLS = (16, 12)
 _PIXELS_ACROSS_A_CELL = 8
 _FIRST_IMAGE_S = 10.0
 
 
-class Film(NamedTuple):
-    light: Light
+class FilmedLight(NamedTuple):
+    light: LightTrace
     received_s: Floats
 
 
@@ -83,7 +83,7 @@ class Filming(ExitStack):
                     "cameras with `freemovr doctor RIG`."
                 )
 
-    def take(self) -> dict[str, Film]:
+    def take(self) -> dict[str, FilmedLight]:
         """All that was filmed since the last call."""
         self._cameras.check()
         films = {}
@@ -92,7 +92,7 @@ class Filming(ExitStack):
             taken, images[:count] = sorted(images[:count], key=lambda image: image[0]), []
             if taken:
                 exposure_s, received_s, levels = map(np.array, zip(*taken, strict=True))
-                films[name] = Film(Light(exposure_s, levels), received_s)
+                films[name] = FilmedLight(LightTrace(exposure_s, levels), received_s)
         return films
 
     def _keep(self, name: str, grab: Grab) -> None:

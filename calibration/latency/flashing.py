@@ -15,7 +15,7 @@ from freemovr.recording.log import MemoryLog
 from freemovr.recording.loop_tables import EVENTS
 from freemovr.rig import Rig
 from freemovr.world_state import FrameRecord, WorldSpec, WorldState
-from freemovr_calibration.latency.matching import LATEST_S, Shown
+from freemovr_calibration.latency.matching import LATEST_S, Flashes
 
 _LEAD_S = 1.0
 _SHORTEST_S, _MEAN_EXTRA_S, _MOST_EXTRA_S = 0.17, 0.13, 0.6
@@ -74,8 +74,8 @@ def flash_live(
     return frames, [f"Display {name}: {event['message']}" for event in events]
 
 
-def as_shown(frames: list[FrameRecord]) -> Shown:
-    return Shown(np.array([f.swap_s for f in frames]), np.array(list(map(_is_white, frames))))
+def as_shown(frames: list[FrameRecord]) -> Flashes:
+    return Flashes(np.array([f.swap_s for f in frames]), np.array(list(map(_is_white, frames))))
 
 
 def _is_white(frame: FrameRecord) -> bool:

@@ -16,8 +16,8 @@ from freemovr_calibration.latency.matching import (
     EARLIEST_S,
     LATEST_S,
     MIN_CORRELATION,
-    Light,
-    Shown,
+    Flashes,
+    LightTrace,
     likeness,
 )
 
@@ -30,7 +30,7 @@ _INSTANT_S = 1e-5
 _MARGIN_S = LATEST_S + 0.1
 
 
-def write_flashes(path: Path, display: str, shown: Shown) -> None:
+def write_flashes(path: Path, display: str, shown: Flashes) -> None:
     rows = (f"{swap_s:.6f},{int(white)}\n" for swap_s, white in zip(*shown, strict=True))
     with path.open("w", encoding="utf-8") as file:
         file.write(f"# FreemoVR flashes, format {FORMAT_VERSION}, of display {display!r}\n")
@@ -39,7 +39,7 @@ def write_flashes(path: Path, display: str, shown: Shown) -> None:
 
 def read_log(
     path: Path, shown_path: Path | None, display: str, *, inverted: bool = False
-) -> tuple[Shown, Light]:
+) -> tuple[Flashes, LightTrace]:
     """`shown_path` is a table of flashes or a recording. Without it, the log needs `sync`."""
     table = _without_row_of_units(read_table(path, _TIME, _LIGHT))
     times_s, levels = _times_s(table), table.numbers(str(table.find(*_LIGHT)))
@@ -49,7 +49,7 @@ def read_log(
     if shown_path.is_dir():
         return _from_recording(Recording(shown_path), display, light, path), light
     flashes = read_table(shown_path, "swap_s", "white")
-    shown = Shown(_rising(flashes, "swap_s"), flashes.numbers("white") > 0)
+    shown = Flashes(_rising(flashes, "swap_s"), flashes.numbers("white") > 0)
     _require_overlap(shown.swap_s, light, path, shown_path)
     return shown, light
 
@@ -87,17 +87,17 @@ def _rising(table: Table, name: str) -> Floats:
     return values
 
 
-def _held(times_s: Floats, levels: Floats) -> Light:
+def _held(times_s: Floats, levels: Floats) -> LightTrace:
     """A log of only the changes of a digital input says that each level held until the next."""
     if len(np.unique(levels)) == 2 and np.diff(levels).all():
         times_s = np.column_stack([times_s - _INSTANT_S, times_s]).ravel()[1:]
         levels = np.repeat(levels, 2)[:-1]
         dense_s = np.union1d(times_s, np.linspace(times_s[0], times_s[-1], 10 * len(times_s)))
         times_s, levels = dense_s, levels[np.searchsorted(times_s, dense_s, "right") - 1]
-    return Light(times_s, levels[:, None])
+    return LightTrace(times_s, levels[:, None])
 
 
-def _from_sync(table: Table, times_s: Floats) -> Shown:
+def _from_sync(table: Table, times_s: Floats) -> Flashes:
     if not (name := table.find(*_SYNC)):
         raise InputError(
             f"{table.path}: it does not say when frames were swapped. Add a column `sync`, or "
@@ -115,10 +115,10 @@ def _from_sync(table: Table, times_s: Floats) -> Shown:
     # Before and after the flashes, the projector shows the desktop.
     first_s, last_s = between_s[1:][np.diff(white)][[0, -1]]
     during = (between_s > first_s - _MARGIN_S) & (between_s < last_s + _MARGIN_S)
-    return Shown(between_s[during], white[during])
+    return Flashes(between_s[during], white[during])
 
 
-def _from_recording(recording: Recording, display: str, light: Light, log: Path) -> Shown:
+def _from_recording(recording: Recording, display: str, light: LightTrace, log: Path) -> Flashes:
     rig = recording.rig
     if not rig or recording.manifest.get("clock") != WALL_CLOCK:
         raise InputError(f"{recording.folder} is not from a real rig. Give that run's recording.")
@@ -142,7 +142,7 @@ def _from_recording(recording: Recording, display: str, light: Light, log: Path)
     if len(swap_s) < 2:
         raise InputError(f"{recording.folder}: {display} drew nothing during {log}. Record again.")
     squares = [
-        Shown(swap_s, (counts.astype(int) >> bit & 1) == 1)
+        Flashes(swap_s, (counts.astype(int) >> bit & 1) == 1)
         for bit in range(settings.photodiode.bits)
     ]
     correlations = [likeness(square, light).correlation for square in squares]
@@ -155,7 +155,7 @@ def _from_recording(recording: Recording, display: str, light: Light, log: Path)
     return squares[bit]
 
 
-def _require_overlap(swap_s: Floats, light: Light, log: Path, source: Path) -> None:
+def _require_overlap(swap_s: Floats, light: LightTrace, log: Path, source: Path) -> None:
     if light.times_s[-1] < swap_s[0] or light.times_s[0] > swap_s[-1]:
         raise InputError(
             f"{log} runs from {light.times_s[0]:.0f} to {light.times_s[-1]:.0f} s, but {source} "

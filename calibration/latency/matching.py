@@ -17,7 +17,7 @@ _COARSE_SAMPLES = 2500
 _REACH_S = 0.08
 
 
-class Shown(NamedTuple):
+class Flashes(NamedTuple):
     """When frames were swapped, in order, and whether each was white. Repeats may be left out."""
 
     swap_s: Floats
@@ -30,7 +30,7 @@ class Shown(NamedTuple):
         return self.swap_s[1:][(self.white[1:] == rising) & (self.white[:-1] != rising)]
 
 
-class Light(NamedTuple):
+class LightTrace(NamedTuple):
     times_s: Floats
     """Rising."""
     levels: Floats
@@ -45,7 +45,7 @@ class Likeness(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class StepResponse:
     """The response to all the edges of one kind, scaled so that 0 is before and 1 after."""
 
     after_swap_s: Floats
@@ -58,8 +58,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Delay:
-    on: Step
-    off: Step
+    on: StepResponse
+    off: StepResponse
 
     @property
     def delay_s(self) -> float:
@@ -74,7 +74,7 @@ class Delay:
         return np.concatenate([self.on.errors_s, self.off.errors_s])
 
 
-def likeness(shown: Shown, light: Light) -> Likeness:
+def likeness(shown: Flashes, light: LightTrace) -> Likeness:
     """The best correlation of any cell at any delay; 0 if the two hardly overlap in time."""
     known = np.flatnonzero(_is_known(shown, light.times_s))
     if len(known) < 10 * MIN_EDGES:
@@ -89,7 +89,7 @@ def likeness(shown: Shown, light: Light) -> Likeness:
     return Likeness(top, float(delays_s[best]), np.flatnonzero(correlations[best] >= 0.9 * top))
 
 
-def find_delay(shown: Shown, light: Light, rough: Likeness) -> Delay | None:
+def find_delay(shown: Flashes, light: LightTrace, rough: Likeness) -> Delay | None:
     """To where the light is halfway. None if too few edges were seen."""
     known = _is_known(shown, light.times_s)
     times_s, level = light.times_s[known], light.levels[known][:, rough.cells].mean(axis=1)
@@ -101,7 +101,7 @@ def find_delay(shown: Shown, light: Light, rough: Likeness) -> Delay | None:
     return Delay(on, off) if on and off else None
 
 
-def _is_known(shown: Shown, times_s: Floats) -> np.ndarray:
+def _is_known(shown: Flashes, times_s: Floats) -> np.ndarray:
     return (times_s >= shown.swap_s[0] + LATEST_S) & (times_s <= shown.swap_s[-1] + EARLIEST_S)
 
 
@@ -111,7 +111,9 @@ def _standardised(columns: Floats) -> Floats:
     return np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 0)
 
 
-def _step(edges_s: Floats, times_s: Floats, response: Floats, rough_s: float) -> Step | None:
+def _step(
+    edges_s: Floats, times_s: Floats, response: Floats, rough_s: float
+) -> StepResponse | None:
     """Edges fall at all phases of the camera, so together they resolve less than its frame."""
     bounds = np.searchsorted(times_s, edges_s[:, None] + rough_s + (-_REACH_S, _REACH_S))
     pieces = [
@@ -127,7 +129,7 @@ def _step(edges_s: Floats, times_s: Floats, response: Floats, rough_s: float) ->
     own_s, own_doubts_s = np.transpose([_crossing(*piece) for piece in pieces])
     scatter_s = 2 * np.std(own_s, ddof=1) / np.sqrt(len(pieces))
     errors_s = np.maximum(np.abs(own_s - delay_s) - own_doubts_s, 0)
-    return Step(after_s, pooled, delay_s, float(np.hypot(doubt_s, scatter_s)), errors_s)
+    return StepResponse(after_s, pooled, delay_s, float(np.hypot(doubt_s, scatter_s)), errors_s)
 
 
 def _crossing(times_s: Floats, response: Floats) -> tuple[float, float]:

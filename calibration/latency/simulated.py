@@ -5,9 +5,9 @@ import numpy as np
 from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.world_state import FrameRecord
-from freemovr_calibration.latency.filming import CELLS, Film, cells
+from freemovr_calibration.latency.filming import CELLS, FilmedLight, cells
 from freemovr_calibration.latency.flashing import flash, flash_display
-from freemovr_calibration.latency.matching import Light
+from freemovr_calibration.latency.matching import LightTrace
 from freemovr_sim.refreshes import draws
 
 _DARK_LEVEL, _FLASH_LEVELS = 40.0, 25.0
@@ -15,7 +15,7 @@ _DARK_LEVEL, _FLASH_LEVELS = 40.0, 25.0
 
 def simulate(
     rig: Rig, name: str, true_delay_s: float, flashes: int, seed: int
-) -> tuple[list[FrameRecord], Film]:
+) -> tuple[list[FrameRecord], FilmedLight]:
     """The frames are really drawn. A camera sees them dimly in a corner of its image, with the
     rig's modelled exposure, noise, losses and delay."""
     model, rng = rig.simulation, np.random.default_rng(seed)
@@ -46,4 +46,6 @@ def simulate(
         image = rng.normal(_DARK_LEVEL, model.noise_levels, CELLS[::-1])
         image[:4, :5] += _FLASH_LEVELS * share
         levels.append(cells(np.rint(image).clip(0, 255).astype(np.uint8)))
-    return frames, Film(Light(times_s, np.array(levels)), times_s + model.camera_delay_s)
+    return frames, FilmedLight(
+        LightTrace(times_s, np.array(levels)), times_s + model.camera_delay_s
+    )

@@ -8,14 +8,14 @@ import numpy as np
 from freemovr.rig import Rig
 from freemovr.world_state import FrameRecord
 from freemovr_calibration.common.outcome import Outcome, new_figure, plain
-from freemovr_calibration.latency.filming import Film
+from freemovr_calibration.latency.filming import FilmedLight
 from freemovr_calibration.latency.flashing import as_shown
 from freemovr_calibration.latency.matching import (
     LATEST_S,
     MIN_CORRELATION,
     Delay,
-    Light,
-    Shown,
+    Flashes,
+    LightTrace,
     find_delay,
     likeness,
 )
@@ -34,7 +34,9 @@ class Verdict:
         self.delays_s: dict[str, float] = {}
         self._delays: dict[str, Delay] = {}
 
-    def add_filmed(self, name: str, frames: list[FrameRecord], films: Mapping[str, Film]) -> None:
+    def add_filmed(
+        self, name: str, frames: list[FrameRecord], films: Mapping[str, FilmedLight]
+    ) -> None:
         """Takes the camera that sees the flashes best."""
         shown = as_shown(frames)
         rough = {camera: likeness(shown, film.light) for camera, film in films.items()}
@@ -50,7 +52,7 @@ class Verdict:
         ):
             self._add_loop(name, delay, frames, films[camera])
 
-    def add_logged(self, name: str, shown: Shown, light: Light) -> None:
+    def add_logged(self, name: str, shown: Flashes, light: LightTrace) -> None:
         if (rough := likeness(shown, light)).correlation >= MIN_CORRELATION:
             self._add(name, find_delay(shown, light, rough), "photodiode")
             return
@@ -110,7 +112,9 @@ class Verdict:
             )
         return delay
 
-    def _add_loop(self, name: str, delay: Delay, frames: list[FrameRecord], film: Film) -> None:
+    def _add_loop(
+        self, name: str, delay: Delay, frames: list[FrameRecord], film: FilmedLight
+    ) -> None:
         rig = self._rig
         camera_s = float(np.median(film.received_s - film.light.times_s))
         draw_s = float(np.median([frame.swap_s - frame.started_s for frame in frames]))

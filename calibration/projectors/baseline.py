@@ -14,7 +14,7 @@ from freemovr.projection import ProjectorMap
 from freemovr.recording.assets import file_sha256, files_under
 from freemovr.rig import Rig
 from freemovr_calibration.common.current import interpolate
-from freemovr_calibration.scanning.decoding import Decoded, Sightings
+from freemovr_calibration.scanning.decoding import Decoded, PixelPairs
 from freemovr_calibration.scanning.reading import DecodedScan
 from freemovr_calibration.scanning.sight_lines import water_seen_by
 
@@ -28,7 +28,7 @@ class Offsets(NamedTuple):
     """Of one view of one viewport."""
 
     decoded: Decoded
-    seen: Sightings
+    seen: PixelPairs
     points_m: Floats
     """Where the calibration puts the projector pixels that were seen."""
     offsets_px: Floats
@@ -68,12 +68,12 @@ def measure_offsets(decoded: Decoded, views: CameraSystem, baked: ProjectorMap) 
     return Offsets(decoded, seen[kept], points_m[kept], offsets_px[kept], trend)
 
 
-def sharpness(seen: Sightings) -> Floats:
+def sharpness(seen: PixelPairs) -> Floats:
     """From 0 to 1: low where the light grazes the screen, and one of its pixels covers many."""
     return 1 / np.hypot(1, np.linalg.norm(np.linalg.inv(seen.slopes), axis=(1, 2)))
 
 
-def _cubic(seen: Sightings, decoded: Decoded) -> Floats:
+def _cubic(seen: PixelPairs, decoded: Decoded) -> Floats:
     x, y = (2 * seen.camera_px / decoded.size_px - 1).T
     return np.column_stack([x**i * y**j for i, j in _POWERS])
 

@@ -18,14 +18,14 @@ from freemovr.settings import Positive, validate
 from freemovr.surfaces import Surface
 from freemovr.textfiles import read_yaml
 from freemovr_calibration.placing.survey import NAME_COLUMNS, read_survey
-from freemovr_calibration.scanning.sequence import Sequence
+from freemovr_calibration.scanning.sequence import Patterns
 
 WHOLE_IMAGE = "FULL_SCREEN"
 _COLUMN, _ROW = ("column", "col", "display_x"), ("row", "display_y")
 _MOST_BOARDS = 200
 
 
-class Matches(NamedTuple):
+class MatchedPoints(NamedTuple):
     """Those of one viewport."""
 
     names: list[str]
@@ -38,13 +38,13 @@ class Matches(NamedTuple):
 
 @dataclass(frozen=True)
 class Correspondences:
-    viewports: dict[str, Matches]
+    viewports: dict[str, MatchedPoints]
     boards: list[tuple[Floats, Floats]]
     """Each checkerboard's corners in its own plane, and the pixels that lit them."""
     size_px: tuple[int, int] | None = None
     surface: Surface | None = None
 
-    def on_rig(self, rig: Rig, display: Sequence) -> Self:
+    def on_rig(self, rig: Rig, display: Patterns) -> Self:
         """With what the file leaves unsaid. A table's viewports are the rig's, in their order."""
         viewports = self.viewports
         if self.size_px is None and len(display.viewports) == len(viewports):
@@ -78,7 +78,9 @@ def _read_table(path: Path) -> Correspondences:
     if not table.find(*NAME_COLUMNS):
         names = np.array([f"on line {line}" for line, _ in table.rows])
     viewports = {
-        part or WHOLE_IMAGE: Matches(names[own].tolist(), points_m[own], pixels[own], [], None)
+        part or WHOLE_IMAGE: MatchedPoints(
+            names[own].tolist(), points_m[own], pixels[own], [], None
+        )
         for part in dict.fromkeys(parts.tolist())
         for own in [parts == part]
     }
@@ -92,7 +94,7 @@ class _Board(Lenient):
     points: list[tuple[float, float]]
 
 
-class _Point(Lenient):
+class _WizardPoint(Lenient):
     model_config = ConfigDict(allow_inf_nan=True, coerce_numbers_to_str=True)
     virtual_display: str = WHOLE_IMAGE
     texture_u: float
@@ -121,7 +123,7 @@ class _Wizard(Lenient):
     display: _Display
     geom: dict[str, Any]
     checkerboards: Annotated[list[_Board], Field(max_length=_MOST_BOARDS)] | None = None
-    uv_display_points: list[_Point]
+    uv_display_points: list[_WizardPoint]
 
 
 def _read_wizard(path: Path) -> Correspondences:
@@ -147,7 +149,7 @@ def _read_wizard(path: Path) -> Correspondences:
         own = np.flatnonzero(finished & [point.virtual_display == name for point in points])
         names = [f"number {index + 1}" for index in own]
         polygon = part.viewport or []
-        viewports[name] = Matches(
+        viewports[name] = MatchedPoints(
             names, points_m[own], numbers[own, 2:], polygon, bool(part.mirror)
         )
     boards = []

@@ -20,7 +20,7 @@ from freemovr.formats.point_map import write_point_map
 from freemovr.projection import Viewport, pinhole_map
 from freemovr.surfaces import Surface
 from freemovr_calibration.common.outcome import Outcome, new_figure, plain
-from freemovr_calibration.projectors.correspondences import Correspondences, Matches
+from freemovr_calibration.projectors.correspondences import Correspondences, MatchedPoints
 from freemovr_calibration.projectors.optics import fit_optics, is_flat
 from freemovr_calibration.scanning.sight_lines import moved
 from freemovr_calibration.solving.similarity import is_mirrored
@@ -110,7 +110,7 @@ def _lens(
 
 
 def _best(
-    matches: Matches,
+    matches: MatchedPoints,
     size_px: tuple[int, int],
     lens: Distortion | None,
     surface: Surface | None,
@@ -180,7 +180,12 @@ def _posed(
 
 
 def _judge(
-    name: str, matches: Matches, model: Camera, predicted: Floats, limit_px: float, outcome: Outcome
+    name: str,
+    matches: MatchedPoints,
+    model: Camera,
+    predicted: Floats,
+    limit_px: float,
+    outcome: Outcome,
 ) -> dict[str, Any]:
     errors_px = np.linalg.norm(predicted - matches.pixels, axis=1)
     offsets_m = matches.points_m - model.centre_m
@@ -210,7 +215,7 @@ def _judge(
     }
 
 
-def _picture(shown: dict[str, tuple[Matches, Floats]]) -> Any:
+def _picture(shown: dict[str, tuple[MatchedPoints, Floats]]) -> Any:
     figure = new_figure(8, 5)
     axes = figure.subplots()
     for number, (name, (matches, predicted)) in enumerate(shown.items()):

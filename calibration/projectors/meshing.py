@@ -17,7 +17,7 @@ from freemovr.surfaces import MeshSurface
 from freemovr.triangulation import triangulate
 from freemovr_calibration.projectors.spline import bending
 from freemovr_calibration.scanning.decoding import Decoded
-from freemovr_calibration.scanning.sequence import Sequence
+from freemovr_calibration.scanning.sequence import Patterns
 from freemovr_calibration.scanning.sight_lines import water_seen_by
 
 _NODES_ACROSS = 128
@@ -39,7 +39,7 @@ class _Sheet(NamedTuple):
 
 
 def mesh_screen(
-    viewports: Iterable[tuple[Sequence, list[Decoded]]], views: CameraSystem
+    viewports: Iterable[tuple[Patterns, list[Decoded]]], views: CameraSystem
 ) -> MeshSurface:
     sheets = []
     for sequence, decoded in viewports:
@@ -66,7 +66,7 @@ def mesh_screen(
     return MeshSurface(*map(np.concatenate, (vertices, triangles, uv)))
 
 
-def _triangulated(sequence: Sequence, decoded: list[Decoded], views: CameraSystem) -> Floats:
+def _triangulated(sequence: Patterns, decoded: list[Decoded], views: CameraSystem) -> Floats:
     step_px, rim = max(sequence.size_px) / _NODES_ACROSS, _RIM_NODES
     columns, rows = (np.arange(-rim, side / step_px + rim + 1) for side in sequence.size_px)
     nodes_px = step_px * np.stack(np.meshgrid(columns, rows), -1).reshape(-1, 2)

@@ -20,7 +20,7 @@ from scipy.spatial import KDTree
 from freemovr.arrays import Floats, Image
 from freemovr.projection.patches import Mask
 from freemovr_calibration.scanning.folder import Take
-from freemovr_calibration.scanning.sequence import FRINGE_STEPS, Sequence
+from freemovr_calibration.scanning.sequence import FRINGE_STEPS, Patterns
 
 SATURATED = 254
 _LEAST_FRINGE_LEVELS = 4.0
@@ -32,7 +32,7 @@ Integers = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Sightings:
+class PixelPairs:
     """A row for each block of camera pixels that saw the patterns clearly."""
 
     camera_px: Floats
@@ -74,7 +74,7 @@ class Decoded(NamedTuple):
     viewport: int
     view: str
     size_px: tuple[int, int]
-    sightings: Sightings
+    sightings: PixelPairs
     clear: Mask
     """The camera's pixels that show fringes."""
     dark: Mask
@@ -128,7 +128,7 @@ def _decode(take: Take, viewport: int, images: Iterator[Image]) -> Decoded:
     )
 
 
-def _decode_axis(sequence: Sequence, axis: int, images: Iterator[Image]) -> _Axis:
+def _decode_axis(sequence: Patterns, axis: int, images: Iterator[Image]) -> _Axis:
     differences = [
         cv2.subtract(next(images), next(images), dtype=cv2.CV_16S)
         for _ in range(sequence.bits(axis))
@@ -156,8 +156,8 @@ def _decode_axis(sequence: Sequence, axis: int, images: Iterator[Image]) -> _Axi
 
 
 def _pool(
-    position_px: list[np.ndarray], white: np.ndarray, usable: Mask, sequence: Sequence
-) -> Sightings:
+    position_px: list[np.ndarray], white: np.ndarray, usable: Mask, sequence: Patterns
+) -> PixelPairs:
     """Fits a plane to the projector's coordinates in each block."""
     side = max(5, max(usable.shape) // _BLOCKS_ACROSS)
     down, across = usable.shape[0] // side, usable.shape[1] // side
@@ -182,7 +182,7 @@ def _pool(
         kept, weights = weights, weights * (squares < 5 * variance[:, None] + 1e-4)
     slopes = planes[:, 1:].swapaxes(1, 2)
     steepest = np.linalg.norm(slopes, axis=(1, 2))
-    found = Sightings(
+    found = PixelPairs(
         camera_px=np.column_stack([chosen % across, chosen // across]) * side + (side - 1) / 2,
         projector_px=planes[:, 0],
         slopes=slopes,
@@ -195,7 +195,7 @@ def _pool(
     return _in_pieces(found[inside & smooth], side, across, sequence.period_px / 8)
 
 
-def _in_pieces(found: Sightings, side: int, across: int, tolerance_px: float) -> Sightings:
+def _in_pieces(found: PixelPairs, side: int, across: int, tolerance_px: float) -> PixelPairs:
     """`piece` comes in as each block's index. Scraps, which are mostly glints, are dropped."""
     if not len(found):
         return found

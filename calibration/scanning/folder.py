@@ -19,7 +19,7 @@ from freemovr.rig import Rig
 from freemovr.settings import validate
 from freemovr.textfiles import read_json
 from freemovr_calibration.common.writing import write_file
-from freemovr_calibration.scanning.sequence import Sequence
+from freemovr_calibration.scanning.sequence import Patterns
 
 SEQUENCE_FILE = "patterns.json"
 PATTERNS_FOLDER = "patterns"
@@ -34,7 +34,7 @@ class Take:
     view: str
     """A camera's name, or `CAMERA@PLACE` for one that is moved between views."""
     path: Path
-    sequence: Sequence
+    sequence: Patterns
 
     def images(self, skip: int = 0) -> Iterator[Image]:
         # Light is compared between images and between takes, so none may choose its own scale.
@@ -82,11 +82,11 @@ def read_scan(folder: Path, rig: Rig, display: str | None = None) -> dict[str, l
     return scan
 
 
-def read_sequence(path: Path) -> Sequence:
-    return validate(Sequence, read_json(path), str(path))
+def read_sequence(path: Path) -> Patterns:
+    return validate(Patterns, read_json(path), str(path))
 
 
-def write_sequence(folder: Path, display: str, sequence: Sequence) -> None:
+def write_sequence(folder: Path, display: str, sequence: Patterns) -> None:
     """A scan may gain views later, but only of the same patterns."""
     if Path(display).name != display or display in ("..", VIEWS_FOLDER):
         raise InputError(f"Display {display!r} cannot name a folder of a scan. Rename it.")

@@ -12,7 +12,7 @@ from freemovr.rig import Rig
 from freemovr_calibration.common.current import geometry_maps
 from freemovr_calibration.scanning.decoding import Decoded, complaint, decode
 from freemovr_calibration.scanning.folder import read_scan
-from freemovr_calibration.scanning.sequence import Sequence
+from freemovr_calibration.scanning.sequence import Patterns
 
 _THREADS = 4
 
@@ -28,7 +28,7 @@ class ExtraCamera(NamedTuple):
 @dataclass(frozen=True)
 class DecodedScan:
     folder: Path
-    sequences: dict[str, Sequence]
+    sequences: dict[str, Patterns]
     viewports: dict[tuple[str, int], list[Decoded]]
     """By display and viewport: one for each view."""
 

@@ -12,7 +12,7 @@ from freemovr_calibration.common.live import LiveCameras
 from freemovr_calibration.common.writing import save_image
 from freemovr_calibration.scanning.folder import PATTERNS_FOLDER, VIEWS_FOLDER, write_sequence
 from freemovr_calibration.scanning.projecting import LiveProjectors
-from freemovr_calibration.scanning.sequence import Ramps, Sequence, usual_period_px
+from freemovr_calibration.scanning.sequence import Patterns, Ramps, usual_period_px
 
 
 def plan_scan(
@@ -21,7 +21,7 @@ def plan_scan(
     size_px: tuple[int, int] | None = None,
     period_px: int | None = None,
     ramps: Ramps = "grey",
-) -> dict[str, Sequence]:
+) -> dict[str, Patterns]:
     """By default for all displays, at the size of their present calibration."""
     sequences, maps = {}, {} if size_px else geometry_maps(rig)
     for display in [rig.display(name) for name in displays] or rig.displays:
@@ -34,11 +34,11 @@ def plan_scan(
             "viewports": [polygon or whole for polygon in viewports_of(display)],
             "ramps": ramps,
         }
-        sequences[display.name] = validate(Sequence, data, f"The scan of {display.name}")
+        sequences[display.name] = validate(Patterns, data, f"The scan of {display.name}")
     return sequences
 
 
-def write_patterns(folder: Path, sequences: Mapping[str, Sequence]) -> None:
+def write_patterns(folder: Path, sequences: Mapping[str, Patterns]) -> None:
     for display, sequence in sequences.items():
         write_sequence(folder, display, sequence)
         for number, image in enumerate(sequence.images()):
@@ -47,7 +47,7 @@ def write_patterns(folder: Path, sequences: Mapping[str, Sequence]) -> None:
 
 def record_scan(
     folder: Path,
-    sequences: Mapping[str, Sequence],
+    sequences: Mapping[str, Patterns],
     cameras: LiveCameras,
     projectors: LiveProjectors,
     views: Mapping[str, str] | None = None,

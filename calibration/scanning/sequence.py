@@ -26,7 +26,7 @@ Polygon = Annotated[tuple[tuple[float, float], ...], Field(min_length=3, max_len
 Ramps = Literal["none", "grey", "colour"]
 
 
-class Sequence(Settings):
+class Patterns(Settings):
     format_version: Literal[1] = 1
     width: Annotated[int, Field(ge=64, le=4096)]
     height: Annotated[int, Field(ge=64, le=4096)]

@@ -9,7 +9,7 @@ from flydra_tracker.detector import SIGNS, Detector, Found
 from flydra_tracker.preview import clear_of_noise
 from freemovr.arrays import Floats, Image
 from freemovr.rig.tracking import Appearance, DetectorSettings
-from freemovr_calibration.tuning.scene import Scene
+from freemovr_calibration.tuning.scene import EmptyArena
 
 _THRESHOLD_SHARE, _MOST_THRESHOLD = 0.2, 12
 """Of the contrast. Only noise raises it further, since an animal may go where it is fainter."""
@@ -28,7 +28,7 @@ class Measured:
 
 
 def measure(
-    images: list[Image], scene: Scene, settings: DetectorSettings, camera: str, *, empty: bool
+    images: list[Image], scene: EmptyArena, settings: DetectorSettings, camera: str, *, empty: bool
 ) -> Measured:
     """`settings.cameras[camera]` says what is expected, and has nothing that was tuned before."""
     expected = settings.cameras[camera]

@@ -18,7 +18,7 @@ _CLEAR_SHARE = 0.15
 
 
 @dataclass
-class Scene:
+class EmptyArena:
     background: Image
     noise: float
     """Of a pixel, in grey levels."""
@@ -34,7 +34,7 @@ def learn_scene(
     plan: BodyPlan,
     length_px: float,
     animals: int | None,
-) -> Scene:
+) -> EmptyArena:
     """`length_px` need only be rough. `animals` is how many there are, if that is known."""
     stack = _evenly_lit(images)
     # Compression repeats one image's noise in the next, so those far apart are compared too.
@@ -51,13 +51,13 @@ def learn_scene(
     signs = _moving_signs(stack, middle, still.floor(), least, watched, width)
     standing = still.animals(plan, signs) if length_px >= LEAST_LENGTH_PX else []
     if animals == 0:
-        return Scene(middle, noise, (-1, 1), unmoved=len(standing))
+        return EmptyArena(middle, noise, (-1, 1), unmoved=len(standing))
     signs = (standing[0].sign,) if standing else signs
     if len(signs) > 1:
-        return Scene(middle, noise, signs)
+        return EmptyArena(middle, noise, signs)
     sign = signs[0]
     clear, clearest = (dark, darkest) if sign > 0 else (light, lightest)
-    scene = Scene(_floor_mean(stack, clear, least / 2), noise, signs)
+    scene = EmptyArena(_floor_mean(stack, clear, least / 2), noise, signs)
     covered = _towards(clearest, middle, sign)
     stirred = [_stirred(animal, still.pixels(animal), covered) for animal in standing]
     chosen = [animal for animal, moved in zip(standing, stirred, strict=True) if moved]

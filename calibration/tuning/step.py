@@ -20,7 +20,7 @@ from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.common.rig_change import RigChange, file_name, publish_change
 from freemovr_calibration.tuning.appearance import Measured, measure
 from freemovr_calibration.tuning.picture import tuning_picture
-from freemovr_calibration.tuning.scene import Scene, learn_scene
+from freemovr_calibration.tuning.scene import EmptyArena, learn_scene
 
 LEAST_IMAGES = 5
 TUNED_KEYS = ("background", "polarity", "threshold", "length_px", "area_px", "contrast")
@@ -104,7 +104,7 @@ def _since_any_nudge(images: list[Image], settings: DetectorSettings, name: str)
 
 def _tune_camera(
     rig: Rig, settings: DetectorSettings, name: str, images: list[Image], count: int | None
-) -> tuple[Scene, Measured]:
+) -> tuple[EmptyArena, Measured]:
     cameras, expected = rig.camera_system, settings.cameras[name]
     watched = Detector(settings, *images[0].shape[::-1], camera=name).watched
     # Without a body length, the species' usual one serves until the animals have been measured.
@@ -128,7 +128,7 @@ def _tune_camera(
 def _judge(
     outcome: Outcome,
     name: str,
-    scene: Scene,
+    scene: EmptyArena,
     measured: Measured,
     expected: Appearance,
     count: int | None,

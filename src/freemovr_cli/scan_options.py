@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from freemovr.rig import Rig
     from freemovr_calibration.scanning.projecting import LiveProjectors
     from freemovr_calibration.scanning.reading import ExtraCamera
-    from freemovr_calibration.scanning.sequence import Sequence
+    from freemovr_calibration.scanning.sequence import Patterns
 
 SETTLE_S = 0.15
 
@@ -66,7 +66,7 @@ def live_projectors(
 def record(
     rig: "Rig",
     folder: Path,
-    sequences: Mapping[str, "Sequence"],
+    sequences: Mapping[str, "Patterns"],
     settle_s: float = SETTLE_S,
     extra: tuple[str, str] | None = None,
 ) -> None:

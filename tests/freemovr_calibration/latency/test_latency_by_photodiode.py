@@ -16,7 +16,7 @@ from freemovr.recording.provenance import start_recording
 from freemovr.world_state import FrameRecord
 from freemovr_calibration.latency import steps
 from freemovr_calibration.latency.logs import write_flashes
-from freemovr_calibration.latency.matching import Shown
+from freemovr_calibration.latency.matching import Flashes
 from support.rigs import WALL, Beamer, write_rig
 from support.x_server import x_server
 
@@ -42,7 +42,7 @@ def volts(edges_s=EDGES_S):
 def rig(tmp_path):
     swaps_s = np.arange(0, 8, 1 / 120)
     white = is_white(swaps_s + 1e-6) == 1
-    write_flashes(tmp_path / "flashes.csv", "wall", Shown(START_S + swaps_s, white))
+    write_flashes(tmp_path / "flashes.csv", "wall", Flashes(START_S + swaps_s, white))
     return write_rig(tmp_path, WALL, [BEAMER], [{"name": "wall", "photodiode": {"bits": 7}}])
 
 

@@ -8,9 +8,9 @@ from freemovr.errors import InputError
 from freemovr_calibration.common.writing import save_image
 from freemovr_calibration.scanning.decoding import complaint, decode
 from freemovr_calibration.scanning.folder import Take
-from freemovr_calibration.scanning.sequence import Sequence
+from freemovr_calibration.scanning.sequence import Patterns
 
-SEQUENCE = Sequence(width=200, height=150, period_px=12, ramps="none")
+SEQUENCE = Patterns(width=200, height=150, period_px=12, ramps="none")
 
 
 def projector_px(x, y):
