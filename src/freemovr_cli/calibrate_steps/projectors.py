@@ -164,11 +164,12 @@ def pinhole(
 ) -> None:
     """Calibrate a projector without cameras, from pixels matched to points by eye."""
     from freemovr.rig import load_rig
+    from freemovr_calibration.common import rig_change
     from freemovr_calibration.common.current import only_display
     from freemovr_calibration.common.live import ask_terminal
     from freemovr_calibration.common.outcome import check_output, publish
     from freemovr_calibration.placing.survey import read_survey
-    from freemovr_calibration.projectors import manual, prompting, results
+    from freemovr_calibration.projectors import manual, prompting
     from freemovr_calibration.projectors.correspondences import read_correspondences
     from freemovr_calibration.scanning.recording import plan_scan
 
@@ -199,10 +200,10 @@ def pinhole(
     if out:
         finish(publish(outcome, out, models.write), as_json)
     elif rig:
-        file = results.file_name(name, ".npz")
-        keys = results.point_map_keys(file, loaded.display(name))
-        change = results.RigChange({file: models.write}, {name: keys})
-        finish(results.publish_change(outcome, results.own_rig_file(rig), change), as_json)
+        file = rig_change.file_name(name, ".npz")
+        keys = rig_change.point_map_keys(file, loaded.display(name))
+        change = rig_change.RigChange({file: models.write}, {name: keys})
+        finish(rig_change.publish_change(outcome, rig_change.own_rig_file(rig), change), as_json)
 
 
 def verify(
