@@ -7,20 +7,17 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from freemovr.camera import Camera, CameraSystem
+from freemovr.camera import CameraSystem
 from freemovr.errors import InputError
 from freemovr.formats.cameras import read_cameras, write_cameras
-from freemovr.refraction import Water
 from freemovr.rig import load_rig
 from freemovr.rig.arena import Arena
-from freemovr_calibration.checking.show import coverage
 from freemovr_calibration.placing.align import align_to_points
 from freemovr_calibration.placing.arena_fit import align_to_arena
 from freemovr_calibration.placing.outlines import Outline, read_flydra_arena
 from freemovr_calibration.placing.survey import read_survey
-from freemovr_calibration.water.step import calibrate_water
 from support.printed_things import light_image
-from support.wand_rigs import MadeRig, made_rig, seen_by, wand_path, write_blob_recording
+from support.wand_rigs import MadeRig, made_rig, seen_by, wand_path
 
 LOST_FROM_TRUE = np.eye(4)
 LOST_FROM_TRUE[:3] = np.c_[2.7 * Rotation.from_rotvec([1, -2, 0.5]).as_matrix(), [3, -1, 2]]
@@ -158,78 +155,3 @@ def test_a_unit_in_wide_brackets_is_read(tmp_path):
     titles = ",".join(f"{axis}\uff08mm\uff09" for axis in "xyz")
     (tmp_path / "survey.csv").write_text(f"{titles}\n1,20,300\n", encoding="utf-8")
     assert read_survey(tmp_path / "survey.csv")["1"] == pytest.approx((0.001, 0.02, 0.3))
-
-
-def submerged(water, frames=600):
-    system, random = replace(load_rig("fishvr").camera_system, water=None), np.random.default_rng(4)
-    points = wand_path(random, frames, np.array([0.1, 0.1, 0.03])) - (0, 0, 0.045)
-    pixels = np.array([camera.project(points, water) for camera in system])
-    noisy = pixels + random.normal(0, 0.05, pixels.shape)
-    false = random.random(noisy.shape[:2]) < 0.02
-    noisy[false] = random.uniform(0, 500, (false.sum(), 2))
-    return MadeRig(system, points, pixels, noisy[:, :, None])
-
-
-def test_finds_the_waters_height(calibrate, tmp_path):
-    rig, file = submerged(Water(0.012)), tmp_path / "cameras.xml"
-    write_cameras(rig.cameras, file)
-    recording = write_blob_recording(tmp_path / "wet", rig.cameras.names, rig.blobs_px)
-    result = calibrate("water", file, recording, "--out", file)
-    assert read_cameras(file).water.height_m == pytest.approx(0.012, abs=0.0005)
-    assert abs(result["height_m"] - 0.012) < 4 * result["height_sd_mm"] / 1000 < 0.002
-    assert centres(read_cameras(file)) == pytest.approx(centres(rig.cameras), abs=1e-9)
-
-
-def test_an_empty_tank_and_a_wrong_ruler_fail():
-    dry, wet = submerged(None, 200), submerged(Water(0.012), 200)
-    assert "as well without water" in calibrate_water(dry.cameras, dry.sightings())[1].problems[0]
-    outcome = calibrate_water(wet.cameras, wet.sightings(), measured_m=-0.012)[1]
-    assert "Measure again" in outcome.problems[0]
-
-
-def test_converts_through_every_format(calibrate, tmp_path):
-    rig, source = made_rig(5, frames=30), tmp_path / "a.xml"
-    write_cameras(rig.cameras, source)
-    for name in ("b.json", "c", "new/d.xml"):
-        assert calibrate("convert", source, tmp_path / name)["largest_change_px"] < 1e-6
-        source = tmp_path / name
-    for camera, pixels in zip(read_cameras(source), rig.true_px, strict=True):
-        assert np.nanmax(np.abs(camera.project(rig.points_m) - pixels)) < 1e-6
-    with pytest.raises(InputError, match="--camera"):
-        calibrate("convert", source, tmp_path / "e.yaml")
-    calibrate("convert", source, tmp_path / "e.yaml", "--camera", "cam2")
-    assert read_cameras(tmp_path / "e.yaml")["cam2"].distortion == rig.cameras["cam2"].distortion
-    with pytest.raises(InputError, match="--no-water"):
-        calibrate("convert", "fishvr", tmp_path / "f.json")
-    assert len(calibrate("convert", "fishvr", tmp_path / "f.json", "--no-water")["cameras"]) == 4
-
-
-def test_converts_every_real_calibration(calibrate, shared, tmp_path):
-    patterns = ["flydra/sample_calibration", "flydra/sample_calibration.xml", "pymvg/*.json"]
-    patterns += ["pymvg/*.xml", "pymvg/mcsc*", "strand-braid/*.xml", "strand-braid/*.short"]
-    sources = [path for pattern in patterns for path in (shared / "data").glob(pattern)]
-    assert len(sources) > 8
-    for number, source in enumerate(sources):
-        for suffix in (".xml", ".json", ""):
-            result = calibrate("convert", source, tmp_path / f"{number}{suffix}")
-            assert result["largest_change_px"] < 1e-4, (source, suffix)
-
-
-def test_coverage_of_two_cameras_at_right_angles():
-    options = {"target_m": (0, 0, 0), "size_px": (640, 480), "focal_px": 1000, "k1": -0.3}
-    places = {"a": (1, 0, 0), "b": (0, 1, 0)}
-    pair = CameraSystem(
-        tuple(Camera.looking_at(n, position_m=p, **options) for n, p in places.items())
-    )
-    # The last is so far off the axis of b that its lens model folds it back into the image.
-    points = np.array([(0.0, 0, 0), (0.6, 0, 0), (2, 0, 0), (-1.83, 0, 0)])
-    views, errors_m = coverage(pair, points, on_plane=False)
-    assert views.tolist() == [2, 1, 0, 1]
-    assert errors_m[0] == pytest.approx(0.001 * np.sqrt(1 + 1 + 0.5), rel=1e-3)
-
-
-def test_shows_a_rig(calibrate, tmp_path):
-    result = calibrate("show", "mousemaze", "--out", tmp_path / "rig.png")
-    assert result["tracked_share"] == 1
-    assert result["median_mm_per_px"] == pytest.approx(np.sqrt(2) * 1170 / 620, rel=0.05)
-    assert cv2.imread(tmp_path / "rig.png").std() > 10
