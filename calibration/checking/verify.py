@@ -19,13 +19,6 @@ from freemovr.recording.calibration_check import (
 )
 from freemovr.rig import Rig
 from freemovr.triangulation import is_seen, reproject, triangulate
-from freemovr_calibration.checking.baseline import (
-    Offsets,
-    measure_offsets,
-    sharpness,
-    stored_trends,
-    take_key,
-)
 from freemovr_calibration.checking.suspects import (
     Culprit,
     Suspect,
@@ -33,11 +26,23 @@ from freemovr_calibration.checking.suspects import (
     picture_moves,
     rig_suspects,
 )
-from freemovr_calibration.outcome import Outcome, new_figure, plain, publish
-from freemovr_calibration.projectors.current import evidence_of, scanned_maps
+from freemovr_calibration.common.current import evidence_of
+from freemovr_calibration.common.outcome import Outcome, new_figure, plain, publish
+from freemovr_calibration.projectors.baseline import (
+    Offsets,
+    measure_offsets,
+    sharpness,
+    stored_trends,
+    take_key,
+)
 from freemovr_calibration.projectors.errors import ScreenErrors
 from freemovr_calibration.scanning.folder import SEQUENCE_FILE
-from freemovr_calibration.scanning.reading import DecodedScan, ExtraCamera, read_decoded
+from freemovr_calibration.scanning.reading import (
+    DecodedScan,
+    ExtraCamera,
+    read_decoded,
+    scanned_maps,
+)
 from freemovr_calibration.scanning.sight_lines import water_seen_by
 from freemovr_calibration.scanning.views import locate_views, tags_seen_by_rig
 

@@ -19,10 +19,11 @@ from freemovr.formats.p2g import write_p2g
 from freemovr.formats.point_map import write_point_map
 from freemovr.projection import Viewport, pinhole_map
 from freemovr.surfaces import Surface
-from freemovr_calibration.outcome import Outcome, new_figure, plain
-from freemovr_calibration.projectors.correspondences import Correspondences, Matches
+from freemovr_calibration.common.outcome import Outcome, new_figure, plain
+from freemovr_calibration.projectors.correspondences import Correspondences, MatchedPoints
 from freemovr_calibration.projectors.optics import fit_optics, is_flat
 from freemovr_calibration.scanning.sight_lines import moved
+from freemovr_calibration.solving.similarity import is_mirrored
 
 SUFFIXES = (".xml", ".npz", ".exr")
 _LEAST_BOARDS = 3
@@ -109,7 +110,7 @@ def _lens(
 
 
 def _best(
-    matches: Matches,
+    matches: MatchedPoints,
     size_px: tuple[int, int],
     lens: Distortion | None,
     surface: Surface | None,
@@ -179,7 +180,12 @@ def _posed(
 
 
 def _judge(
-    name: str, matches: Matches, model: Camera, predicted: Floats, limit_px: float, outcome: Outcome
+    name: str,
+    matches: MatchedPoints,
+    model: Camera,
+    predicted: Floats,
+    limit_px: float,
+    outcome: Outcome,
 ) -> dict[str, Any]:
     errors_px = np.linalg.norm(predicted - matches.pixels, axis=1)
     offsets_m = matches.points_m - model.centre_m
@@ -205,11 +211,11 @@ def _judge(
         "rms_px": float(np.sqrt((misses_px**2).sum(1).mean())),
         "held_out_px": error_px,
         "held_out_mm": float(np.median(np.nan_to_num(errors_mm, nan=np.inf))),
-        "mirrored": None if is_flat(matches.points_m) else np.linalg.det(model.matrix[:, :3]) < 0,
+        "mirrored": None if is_flat(matches.points_m) else is_mirrored(model),
     }
 
 
-def _picture(shown: dict[str, tuple[Matches, Floats]]) -> Any:
+def _picture(shown: dict[str, tuple[MatchedPoints, Floats]]) -> Any:
     figure = new_figure(8, 5)
     axes = figure.subplots()
     for number, (name, (matches, predicted)) in enumerate(shown.items()):

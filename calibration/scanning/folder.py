@@ -11,8 +11,6 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-import cv2
-
 from freemovr.arrays import Image
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.movies import find_movies, open_movie
@@ -20,7 +18,8 @@ from freemovr.formats.movies.image_folder import image_files
 from freemovr.rig import Rig
 from freemovr.settings import validate
 from freemovr.textfiles import read_json
-from freemovr_calibration.scanning.sequence import Sequence
+from freemovr_calibration.common.writing import write_file
+from freemovr_calibration.scanning.sequence import Patterns
 
 SEQUENCE_FILE = "patterns.json"
 PATTERNS_FOLDER = "patterns"
@@ -35,7 +34,7 @@ class Take:
     view: str
     """A camera's name, or `CAMERA@PLACE` for one that is moved between views."""
     path: Path
-    sequence: Sequence
+    sequence: Patterns
 
     def images(self, skip: int = 0) -> Iterator[Image]:
         # Light is compared between images and between takes, so none may choose its own scale.
@@ -83,28 +82,15 @@ def read_scan(folder: Path, rig: Rig, display: str | None = None) -> dict[str, l
     return scan
 
 
-def read_sequence(path: Path) -> Sequence:
-    return validate(Sequence, read_json(path), str(path))
+def read_sequence(path: Path) -> Patterns:
+    return validate(Patterns, read_json(path), str(path))
 
 
-def write_sequence(folder: Path, display: str, sequence: Sequence) -> None:
+def write_sequence(folder: Path, display: str, sequence: Patterns) -> None:
     """A scan may gain views later, but only of the same patterns."""
     if Path(display).name != display or display in ("..", VIEWS_FOLDER):
         raise InputError(f"Display {display!r} cannot name a folder of a scan. Rename it.")
     path = folder / display / SEQUENCE_FILE
     if path.exists() and read_sequence(path) != sequence:
         raise InputError(f"{path}: it was recorded with other patterns. Give a new folder.")
-    _write(path, (sequence.model_dump_json() + "\n").encode())
-
-
-def save_image(path: Path, image: Image) -> None:
-    """Grey or RGB, as a PNG."""
-    _write(path, cv2.imencode(".png", image if image.ndim == 2 else image[..., ::-1])[1].tobytes())
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it ({error.strerror}). Check the path.") from None
+    write_file(path, (sequence.model_dump_json() + "\n").encode())

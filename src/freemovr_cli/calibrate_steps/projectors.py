@@ -70,8 +70,8 @@ def projectors(
     as_json: JsonOption = False,
 ) -> None:
     """Find the point of the screen that each projector pixel lights, from a scan."""
+    from freemovr_calibration.common.rig_change import publish_change
     from freemovr_calibration.projectors.geometry import calibrate_projectors
-    from freemovr_calibration.projectors.results import publish_change
     from freemovr_calibration.scanning.recording import plan_scan
 
     (path, loaded), extra = shared.open_rig(rig), shared.extra_camera(intrinsics, survey)
@@ -99,9 +99,11 @@ def gamma(
     as_json: JsonOption = False,
 ) -> None:
     """Measure each projector's light at each level, with the cameras or a photometer."""
-    from freemovr_calibration.projectors.gamma import calibrate_gamma, only_display
-    from freemovr_calibration.projectors.prompting import ask_terminal, record_photometer
-    from freemovr_calibration.projectors.results import publish_change
+    from freemovr_calibration.common.current import only_display
+    from freemovr_calibration.common.live import ask_terminal
+    from freemovr_calibration.common.rig_change import publish_change
+    from freemovr_calibration.projectors.gamma import calibrate_gamma
+    from freemovr_calibration.projectors.prompting import record_photometer
     from freemovr_calibration.scanning.recording import plan_scan
 
     path, loaded = shared.open_rig(rig)
@@ -127,8 +129,8 @@ def blend(
     as_json: JsonOption = False,
 ) -> None:
     """Weight the pixels so that white is even over the screen and across its seams."""
+    from freemovr_calibration.common.rig_change import publish_change
     from freemovr_calibration.projectors.evening import calibrate_blend
-    from freemovr_calibration.projectors.results import publish_change
     from freemovr_calibration.scanning.recording import plan_scan
 
     path, loaded = shared.open_rig(rig)
@@ -161,12 +163,14 @@ def pinhole(
 ) -> None:
     """Calibrate a projector without cameras, from pixels matched to points by eye."""
     from freemovr.rig import load_rig
-    from freemovr_calibration.outcome import check_output, publish
-    from freemovr_calibration.projectors import manual, prompting, results
+    from freemovr_calibration.common import rig_change
+    from freemovr_calibration.common.current import only_display
+    from freemovr_calibration.common.live import ask_terminal
+    from freemovr_calibration.common.outcome import check_output, publish
+    from freemovr_calibration.placing.survey import read_survey
+    from freemovr_calibration.projectors import manual, prompting
     from freemovr_calibration.projectors.correspondences import read_correspondences
-    from freemovr_calibration.projectors.gamma import only_display
     from freemovr_calibration.scanning.recording import plan_scan
-    from freemovr_calibration.survey import read_survey
 
     if rig is None and (live or out is None):
         raise InputError(
@@ -186,7 +190,7 @@ def pinhole(
             survey = read_survey(live)
             with shared.live_projectors(loaded, {name: sequence.size_px}, 0) as shown:
                 prompting.record_matches(
-                    _new_file(source), survey, name, sequence.size_px, shown, prompting.ask_terminal
+                    _new_file(source), survey, name, sequence.size_px, shown, ask_terminal
                 )
         found = read_correspondences(source).on_rig(loaded, sequence)
     if not (out and out.suffix.lower() == ".xml"):
@@ -195,10 +199,10 @@ def pinhole(
     if out:
         finish(publish(outcome, out, models.write), as_json)
     elif rig:
-        file = results.file_name(name, ".npz")
-        keys = results.point_map_keys(file, loaded.display(name))
-        change = results.RigChange({file: models.write}, {name: keys})
-        finish(results.publish_change(outcome, results.own_rig_file(rig), change), as_json)
+        file = rig_change.file_name(name, ".npz")
+        keys = rig_change.point_map_keys(file, loaded.display(name))
+        change = rig_change.RigChange({file: models.write}, {name: keys})
+        finish(rig_change.publish_change(outcome, rig_change.own_rig_file(rig), change), as_json)
 
 
 def verify(
