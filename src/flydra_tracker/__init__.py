@@ -1,10 +1,11 @@
 """Cameras in, tracks out."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from flydra_tracker.detector import Detector
 from flydra_tracker.tracker import Tracker, log_tracks
-from freemovr.lazy import load_name
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
 
 if TYPE_CHECKING:
@@ -18,7 +19,4 @@ __all__ = [
     "log_tracks",
     "smooth_recording",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    return load_name(__name__, {"smooth_recording": "smoother"}, name)
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"smoother": ["smooth_recording"]})

@@ -3,9 +3,9 @@
 These names load on first use, so that a command which needs one section does not build them all.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from freemovr.lazy import load_name
+import lazy_loader
 
 if TYPE_CHECKING:
     from freemovr.rig.rig_file import (
@@ -18,7 +18,4 @@ if TYPE_CHECKING:
     )
 
 __all__ = ["FORMAT_VERSION", "RIG_FILE_NAME", "Rig", "built_in_rigs", "find_rig", "load_rig"]
-
-
-def __getattr__(name: str) -> Any:
-    return load_name(__name__, dict.fromkeys(__all__, "rig_file"), name)
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"rig_file": __all__})

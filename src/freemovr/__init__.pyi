@@ -1,11 +1,11 @@
-"""The public names, which docs/api.md lists. Import them from `freemovr` itself."""
+# The public names, which docs/api.md lists. lazy-loader imports each from here on first use.
 
-from freemovr.animal import Animal, BodyPlan, Habitat
-from freemovr.arrays import wrap_angle
-from freemovr.camera import Camera, CameraSystem, Distortion
-from freemovr.errors import FreemoVRError, InputError, SetupError, suggestion
-from freemovr.exhibits import Exhibit, Note, Plot, Video
-from freemovr.experiment import (
+from .animal import Animal, BodyPlan, Habitat
+from .arrays import wrap_angle
+from .camera import Camera, CameraSystem, Distortion
+from .errors import FreemoVRError, InputError, SetupError, suggestion
+from .exhibits import Exhibit, Note, Plot, Video
+from .experiment import (
     BoxZone,
     Chirp,
     Condition,
@@ -24,15 +24,15 @@ from freemovr.experiment import (
     TrialResult,
     Zone,
 )
-from freemovr.finder import Finder, FinderTask
-from freemovr.observations import Detections, Tracks
-from freemovr.pose import Pose
-from freemovr.recording import Log, Recording
-from freemovr.recording.assets import log_assets
-from freemovr.refraction import Water
-from freemovr.rig import Rig, load_rig
-from freemovr.rig.arena import Arena
-from freemovr.scene import (
+from .finder import Finder, FinderTask
+from .observations import Detections, Tracks
+from .pose import Pose
+from .recording import Log, Recording
+from .recording.assets import log_assets
+from .refraction import Water
+from .rig import Rig, load_rig
+from .rig.arena import Arena
+from .scene import (
     Box,
     Colour,
     Cone,
@@ -60,11 +60,13 @@ from freemovr.scene import (
     rgba,
     size_for_angle_m,
 )
-from freemovr.settings import ExistingPath, NonNegative, Positive, Settings, Vector
-from freemovr.surfaces import CylinderSurface, MeshSurface, RectangleSurface, SphereSurface, Surface
-from freemovr.tables.table import Column, Table
-from freemovr.world import Live, Moment, Ramp, World
-from freemovr.world_state import WorldState
+from .settings import ExistingPath, NonNegative, Positive, Settings, Vector
+from .surfaces import CylinderSurface, MeshSurface, RectangleSurface, SphereSurface, Surface
+from .tables.table import Column, Table
+from .world import Live, Moment, Ramp, World
+from .world_state import WorldState
+
+__version__: str
 
 __all__ = [
     "Animal",
