@@ -21,7 +21,8 @@ def save_rig_text(rig_file: Path, text: str, check: Callable[[Path], object] | N
     """In one move, unless `check` raises for the draft. The old file becomes `*.previous.*`."""
     draft = tagged(rig_file, "draft")
     try:
-        draft.write_text(text, encoding="utf-8")
+        windows = b"\r\n" in rig_file.read_bytes().replace(b"\0", b"")  # UTF-16 has the zeros
+        draft.write_text(text, encoding="utf-8", newline="\r\n" if windows else "\n")
         if check:
             check(draft)
         shutil.copymode(rig_file, draft)
