@@ -4,10 +4,18 @@ import os
 import shutil
 import subprocess
 from contextlib import contextmanager
+from itertools import count
 
 import numpy as np
 import pytest
 from PIL import ImageGrab
+
+_NUMBERS = count(100 * os.getpid())
+
+
+def own_display():
+    """Left to choose, servers in two network namespaces would both take :0, and its one socket."""
+    return f":{next(_NUMBERS)}"
 
 
 @contextmanager
@@ -17,7 +25,7 @@ def x_server(width, height):
         pytest.skip("needs Xvfb")
     ours, theirs = os.pipe()
     screen = ["-screen", "0", f"{width}x{height}x24", "-nolisten", "tcp", "-noreset"]
-    command = ["Xvfb", "-displayfd", str(theirs), *screen]
+    command = ["Xvfb", own_display(), "-displayfd", str(theirs), *screen]
     with subprocess.Popen(command, pass_fds=[theirs], stderr=subprocess.DEVNULL) as server:
         try:
             os.close(theirs)

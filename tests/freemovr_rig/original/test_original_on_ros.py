@@ -13,6 +13,7 @@ from freemovr_rig import ros_install
 from support import original as lab
 from support.rigs import WALL, write_rig
 from support.ros import stop
+from support.x_server import own_display
 
 pytestmark = pytest.mark.ros
 NODE = ros_install.PACKAGES / "freemovr_engine/nodes/display_server"
@@ -60,7 +61,7 @@ def test_a_labs_launch_file_starts_servers_from_parameters_and_from_a_rig(graph,
 
 
 def test_the_window_is_where_the_config_puts_it(graph, tmp_path):
-    options = ["-displayfd", "1", "-screen", "0", "320x240x24", "-nolisten", "tcp"]
+    options = [own_display(), "-displayfd", "1", "-screen", "0", "320x240x24", "-nolisten", "tcp"]
     number = int(graph.start("Xvfb", *options, stdout=subprocess.PIPE).stdout.readline())
     window = {"width": 160, "height": 120, "x": 30, "y": 20, "displayNum": number}
     os.environ.pop("DISPLAY", None)  # the graph puts the environment back
