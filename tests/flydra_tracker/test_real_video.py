@@ -50,7 +50,7 @@ def test_real_animals(name, tuned, id_changes, tool, shared, freemovr, tmp_path)
     [("mouse", 3, 8, 10), ("fish", 0.5, 1.5, 3), ("fly", 0.08, 0.2, 2)],
 )
 def test_drawn_bodies(species, eye_mm, eye_mm_p95, gaze_deg, tool, freemovr, tmp_path):
-    tool("bodycheck.py", "make", species, tmp_path, "--frames", 800)
+    tool("bodycheck.py", "make", species, tmp_path)
     freemovr("tune", tmp_path / "movies", "--rig", tmp_path)
     freemovr("track", tmp_path / "movies", "--rig", tmp_path, "--out", tmp_path / "out.braid")
     score = tool("bodycheck.py", "check", tmp_path, tmp_path / "out.braid")
