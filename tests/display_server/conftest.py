@@ -1,6 +1,12 @@
 import pytest
 
+from display_server import Display
+from freemovr import World
+from freemovr.plugins import Plugins
+from freemovr.tables.log import MemoryLog
 from support.drawing import Globe
+from support.rigs import WALL, write_rig
+from support.small_display import BEAMER, DELAY_S, PERIOD_S, WORLDS
 
 
 @pytest.fixture(scope="session")
@@ -9,3 +15,23 @@ def globe():
     made = Globe()
     yield made
     made.renderer.close()
+
+
+@pytest.fixture
+def make(tmp_path):
+    (tmp_path / "worlds.py").write_text(WORLDS)
+    plugins, opened = Plugins([tmp_path / "worlds.py"]), []
+
+    def make(eye=(), driver=None, **settings):
+        display = {"name": "beamer", "refresh_hz": 1 / PERIOD_S, "delay_s": DELAY_S, **settings}
+        rendering = {"safe_background": "blue", "cube_px": 128}
+        rig = write_rig(tmp_path, WALL, [BEAMER], [display], eye=dict(eye), rendering=rendering)
+        opened.append(Display(rig, "beamer", plugins, make.log, driver=driver))
+        return opened[-1]
+
+    make.log, make.world = MemoryLog(), lambda name: plugins.find(World, name)
+    make.said = lambda: [row["message"] for row in make.log.rows["events"]]
+    yield make
+    make.world("slow").gate.set()
+    for display in opened:
+        display.close()
