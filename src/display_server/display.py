@@ -24,6 +24,7 @@ from display_server.views import DebugCamera
 from display_server.windows import wrong_monitor
 from freemovr.arrays import Image
 from freemovr.barriers import Barriers
+from freemovr.clocks import read_both
 from freemovr.confinement import Confinement
 from freemovr.errors import InputError
 from freemovr.eye import predict_eye
@@ -47,7 +48,6 @@ from freemovr.world_state import (
 )
 
 _SWITCH_INTERVAL_S = 0.0002
-_CLOCK_READING_S = 0.00002
 
 
 class Beat(NamedTuple):
@@ -69,15 +69,6 @@ def _hash_files(stage: Stage) -> None:
     """On the thread that builds, so that logging the hashes holds up no frame."""
     for path in stage.files:
         file_sha256(path.resolve())
-
-
-def _read_both(clock: Callable[[], float], monotonic: Callable[[], float]) -> tuple[float, float]:
-    """The two at one moment. It tries again if another thread ran between the readings."""
-    for _ in range(3):
-        before_s, now_s, after_s = monotonic(), clock(), monotonic()
-        if after_s - before_s < _CLOCK_READING_S:
-            break
-    return now_s, after_s
 
 
 class Display:
@@ -199,7 +190,7 @@ class Display:
         states = self._inbox.states()
         self._programme.prepare(states, block=False)
         planned_s = presenter.begin(idle=not any(state.world for state in states))
-        now_s, monotonic_s = _read_both(clock, self._driver.now_s)
+        now_s, monotonic_s = read_both(clock, self._driver.now_s)
         # One offset serves the whole frame, so its stamps agree even if the rig's clock is set.
         offset_s = now_s - monotonic_s
         self._beat = Beat(presenter.plan.start_s + offset_s, presenter.period_s)

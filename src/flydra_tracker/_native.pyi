@@ -132,7 +132,6 @@ class Attendance:
     present: bool
     absences: int
     changed_at_frame: int
-    wait_s: float
 
 class Loop:
     def __init__(

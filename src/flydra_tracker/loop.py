@@ -16,10 +16,10 @@ from flydra_tracker.cameras.source import Grab
 from flydra_tracker.detector import Detector, Found
 from flydra_tracker.finding import FinderDetector, make_detector
 from flydra_tracker.sync import FrameNumberer
-from flydra_tracker.sync.clocks import SteadyClock
 from flydra_tracker.sync.losses import LossWatch
 from flydra_tracker.tracker import Tracker
 from freemovr.arrays import Image
+from freemovr.clocks import read_both
 from freemovr.formats.bundles import Bundle, StampWatch
 from freemovr.observations import Detections, Tracks
 from freemovr.recording import Log
@@ -136,7 +136,7 @@ class FrameLoop:
             free_running=bool(tracker and tracker.settings.free_running),
             live=live,
         )
-        self._steady, self._threads = SteadyClock(now), list[threading.Thread]()
+        self._threads: list[threading.Thread] = []
         self._stamps = StampWatch(numberer.frame_rate_hz, free_running=free)
         self._losses, self._latest = LossWatch(log), dict[str, tuple[Image, Detections]]()
         self._data_s, self._set_back_s, self._data_lock = -math.inf, 0.0, threading.Lock()
@@ -233,18 +233,11 @@ class FrameLoop:
         """Also logs whatever the user should hear of. Raises the error of a Finder."""
         if self._failures:
             raise self._failures[0]
-        outcomes, sent_ahead_s = [], self._steady.ahead_s()
+        now_s, at_s = read_both(self._now)
+        outcomes, sent_ahead_s = [], now_s - at_s
         ahead_s = sent_ahead_s if self._live else -self._set_back_s
-        for (
-            fate,
-            images,
-            frame,
-            exposure_s,
-            rows,
-            closed_at_s,
-            sent_at_s,
-            track_s,
-        ) in self._native.take():
+        for result in self._native.take():
+            fate, images, frame, exposure_s, rows, closed_at_s, sent_at_s, track_s = result
             parcel = images[0][0]
             if parcel.failure:
                 raise parcel.failure

@@ -51,9 +51,8 @@ def simulate(
     require_unused(out)
     rig, plugins = load_rig(plan.rig), Plugins(plan.plugins)
     experiment, animal = plan.make_experiment(plugins), plan.make_animal(plugins)
-    log = (
-        _SummarisingLog()
-    )  # held, so that a mistake found while setting up leaves no folder behind
+    # Held, so that a mistake found while setting up leaves no folder behind.
+    log = _SummarisingLog()
     with ExitStack() as stack:
         runner = Runner(
             experiment,

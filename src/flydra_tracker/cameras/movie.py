@@ -64,26 +64,23 @@ class MovieSource(CameraSource):
         self._next: tuple[float, Image] | None = next(self._images)
         self._movie, self._period_s, self._due_at_s = movie, 1 / frame_rate_hz, -inf
         self._as_driver = bool(os.environ.get(AS_DRIVER_VARIABLE))
+        self._decode_lead_s = (_AHEAD % 1 if self._as_driver else _AHEAD) * self._period_s
+        self._hand_over_lead_s = 0.0 if self._as_driver else self._decode_lead_s
         playback.first_s = min(playback.first_s, self._next[0])
 
     def read(self, timeout_s: float) -> Grab | None:
-        end_at_s, lead_s = (
-            time.monotonic() + timeout_s,
-            (_AHEAD % 1 if self._as_driver else _AHEAD) * self._period_s,
-        )
+        end_at_s = time.monotonic() + timeout_s
         if self._next is None:
-            if not _sleep_until(self._due_at_s + self._period_s - lead_s, end_at_s):
+            if not _sleep_until(self._due_at_s + self._period_s - self._decode_lead_s, end_at_s):
                 return None
             self._next = next(self._images, None)
         if self._next is None:
             if _sleep_until(self._due_at_s, end_at_s):
                 raise EOFError(*self._movie.notes)
             return None
-        due_s, due_at_s = (
-            self._playback.due_s(self._next[0]),
-            self._playback.due_at_s(self._next[0]),
-        )
-        if not _sleep_until(due_at_s - lead_s * (not self._as_driver), end_at_s):
+        due_s = self._playback.due_s(self._next[0])
+        due_at_s = self._playback.due_at_s(self._next[0])
+        if not _sleep_until(due_at_s - self._hand_over_lead_s, end_at_s):
             return None
         image, self._next, self._due_at_s = self._next[1], None, due_at_s
         late_s = max(time.monotonic() - due_at_s, 0.0)

@@ -113,8 +113,7 @@ void BindLoop(py::module_& module) {
       .def_readonly("missing", &Attendance::missing)
       .def_readonly("present", &Attendance::present)
       .def_readonly("absences", &Attendance::absences)
-      .def_readonly("changed_at_frame", &Attendance::changed_at_frame)
-      .def_readonly("wait_s", &Attendance::wait_s);
+      .def_readonly("changed_at_frame", &Attendance::changed_at_frame);
   py::class_<PythonLoop>(module, "Loop")
       .def(py::init([](const std::vector<GuardedDetector*>& detectors, GuardedTracker* tracker,
                        const std::vector<std::string>& names, double period_s,

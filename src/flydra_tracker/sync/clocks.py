@@ -1,6 +1,5 @@
 """Turns one camera's stamps and counter into a time and a count that never jump."""
 
-import time
 from collections import deque
 from collections.abc import Callable
 from math import inf
@@ -10,7 +9,6 @@ TAI_AHEAD_OF_UTC_S = 37.0
 _ENVELOPE_S = 2.0
 _JUMP_S = 1.0
 _LONG_GAP_FRAMES = 4
-_UNBROKEN_S = 2e-5
 
 
 class Timing(NamedTuple):
@@ -22,25 +20,6 @@ class Timing(NamedTuple):
     device_s: float | None = None
     """On the camera's own clock."""
     counter: int | None = None
-
-
-class SteadyClock:
-    """Ties a clock that may be set, which is for stamps, to the monotonic one."""
-
-    def __init__(self, now: Callable[[], float]) -> None:
-        self._now = now
-        self._ahead_s = min(self._compare() for _ in range(5))[1]
-
-    def ahead_s(self) -> float:
-        """Of the monotonic clock."""
-        doubt_s, ahead_s = self._compare()
-        if doubt_s < _UNBROKEN_S or abs(ahead_s - self._ahead_s) > doubt_s:
-            self._ahead_s = ahead_s
-        return self._ahead_s
-
-    def _compare(self) -> tuple[float, float]:
-        before_s, now_s, after_s = time.monotonic(), self._now(), time.monotonic()
-        return after_s - before_s, now_s - (before_s + after_s) / 2
 
 
 class DeviceClock:
