@@ -1,6 +1,5 @@
 """A node's own cameras, and the loop that they feed."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,8 +14,6 @@ from freemovr_rig.images import open_image_topic
 from freemovr_rig.node import Node
 from freemovr_rig.numbering import last_frame
 from freemovr_rig.previews import previewing
-
-_FIRST_IMAGES_S = 10.0
 
 
 def own_detectors(node: Node) -> Detectors:
@@ -51,11 +48,10 @@ def filming(node: Node, loop: FrameLoop, take: Callable[[], object]) -> Iterator
     loop.start(node.hurry)
     try:
         with cameras, previewing(loop):
-            opened_s = time.monotonic()
             try:
                 yield cameras
             except InputError:  # such as images of another size, which no restart would mend
-                if time.monotonic() < opened_s + _FIRST_IMAGES_S:
+                if cameras.failed_at_once:
                     node.blame_set_up()
                 raise
     finally:

@@ -41,6 +41,28 @@ CLOCK_START_S = 1e-5
 """The first time on /clock: to ROS, the time 0 means that there is no clock yet."""
 IDLE_S = 0.1
 _USUAL_START_S = 20.0
+_STUCK_S = 1.0
+
+
+class Intake:
+    """Messages come on rospy's threads. None may be acted on that a closed log could not take."""
+
+    def __init__(self) -> None:
+        self._open, self._busy = True, set[int]()
+
+    def admit(self, take: Callable[[], object]) -> None:
+        self._busy.add(thread := threading.get_ident())
+        try:
+            if self._open:
+                take()
+        finally:
+            self._busy.discard(thread)
+
+    def close(self) -> None:
+        """Waits for the messages in hand, unless they are stuck."""
+        self._open, deadline_s = False, time.monotonic() + _STUCK_S
+        while self._busy and time.monotonic() < deadline_s:
+            time.sleep(0.001)
 
 
 class Node:
@@ -73,7 +95,7 @@ class Node:
         self.figures: Callable[[], Mapping[str, object]] = dict
         """For /diagnostics. Another thread calls it."""
         self._needed: list[tuple[Sequence[ros.Subscriber], int]] = []
-        self._throttle = Throttle()
+        self._throttle, self._intake = Throttle(), Intake()
         self._set_up, self._hurried = False, threading.local()
         self.links = Links(MEMORY, self._memory_text)
         recorded_run = self.parameters.run if kind != "recorder" else ""
@@ -112,7 +134,7 @@ class Node:
 
         def receive(message: Any) -> None:
             try:
-                take(read(message))
+                self._intake.admit(lambda: take(read(message)))
             except InputError as error:
                 sender = message._connection_header.get("callerid")
                 self.complain(topic, f"A message from {sender} on {topic} was ignored: {error}")
@@ -204,6 +226,7 @@ class Node:
         if for_good:
             self._publish_health(STOPPED)
         self.stopping.set()
+        self._intake.close()
         self.links.close()
         if isinstance(self.log, RemoteLog):
             self.log.close()

@@ -1,7 +1,6 @@
 """The tracker's node where another system tracks: Braid, Flydra or motion capture."""
 
 import queue
-import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -50,7 +49,9 @@ def relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishe
     if posed:
         _follow_poses(node, source, forward)
     elif source.kind == "flydra":
-        _follow_flydra(node, source, SuperPacketReader(length_m, rate_hz, node.log), forward)
+        kind, reader = flydra_mainbrain_super_packet, SuperPacketReader(length_m, rate_hz, node.log)
+        node.subscribe(source.topic, kind, forward, read=reader.read, queue_size=100, publishers=1)
+        node.idle()
     else:
         braid = BraidStream(
             source.url,
@@ -63,23 +64,6 @@ def relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishe
             relaying = pool.submit(forward, braid)
             node.idle(until=relaying.done)
         relaying.result()
-
-
-def _follow_flydra(
-    node: Node, source: ExternalTrackerSettings, reader: SuperPacketReader, forward: Forward
-) -> None:
-    """Packets come on rospy's thread. None is shown that the closing log could no longer take."""
-    forwarding, kind = threading.Lock(), flydra_mainbrain_super_packet
-
-    def take(batch: Iterable[Tracks]) -> None:
-        with forwarding:
-            if not node.told_to_stop:
-                forward(batch)
-
-    node.subscribe(source.topic, kind, take, read=reader.read, queue_size=100, publishers=1)
-    node.idle()
-    with forwarding:
-        return
 
 
 def _follow_poses(node: Node, source: ExternalTrackerSettings, forward: Forward) -> None:

@@ -1,5 +1,7 @@
 """What the nodes add to their objects, in cases that a running rig cannot easily be put in."""
 
+import threading
+import time
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -22,7 +24,6 @@ def test_a_restarted_relay_gives_new_ids_only_if_its_source_started_over(node, t
     from freemovr_rig.relay import relay
 
     node.memory, node.now_s = {"frame": 500, "exposure_s": 10.0, "obj_id": 7}, lambda: 13.0
-    node.told_to_stop = False
     relay(node, ExternalTrackerSettings(kind="flydra"), publishers := MagicMock())
     _, _, forward = node.subscribe.call_args.args
     estimates = blank_estimates(1)
@@ -31,9 +32,22 @@ def test_a_restarted_relay_gives_new_ids_only_if_its_source_started_over(node, t
     tracks, _ = publishers.publish.call_args.args
     assert (tracks.frame, tracks.estimates["obj_id"].tolist()) == (800, [obj_id])
 
-    node.told_to_stop = True  # and so its log may have closed
-    forward([Tracks(their_frame + 1, 13.01, "wall", estimates)])
-    assert publishers.publish.call_count == 1
+
+def test_a_closing_node_finishes_the_message_in_hand_and_takes_no_other():
+    from freemovr_rig.node import Intake
+
+    intake, began, taken = Intake(), threading.Event(), []
+
+    def slowly():
+        began.set()
+        time.sleep(0.05)
+        taken.append("in hand")
+
+    threading.Thread(target=intake.admit, args=(slowly,)).start()
+    began.wait()
+    intake.close()
+    intake.admit(lambda: taken.append("too late"))
+    assert taken == ["in hand"]
 
 
 class Endless(Experiment):

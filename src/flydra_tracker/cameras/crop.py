@@ -5,6 +5,7 @@ import numpy as np
 from flydra_tracker.cameras.source import CameraSource, Grab
 from freemovr.arrays import Image
 from freemovr.errors import InputError
+from freemovr.rig.cameras import crop_misfit
 
 Pair = tuple[int, int]
 """Across, then down."""
@@ -34,13 +35,12 @@ def uncropped(camera: str, image: Image, size_px: Pair, offset_px: Pair | None) 
     if offset_px is None or (width, height) == size_px:
         require_size(camera, image, size_px)
         return image
-    x, y = offset_px
-    if x + width > size_px[0] or y + height > size_px[1]:
+    if misfit := crop_misfit((width, height), offset_px, size_px):
         raise InputError(
-            f"Camera {camera!r}: images of {width} by {height} pixels at the offset {x}, {y} do "
-            f"not fit in the {size_px[0]} by {size_px[1]} that it was calibrated at. Give the "
-            "offset across, then down, from the top left of the calibrated image."
+            f"Camera {camera!r}: images of {misfit} Give the offset across, then down, from the "
+            "top left of the calibrated image."
         )
+    x, y = offset_px
     whole = np.zeros(size_px[::-1], np.uint8)
     whole[y : y + height, x : x + width] = image
     return whole

@@ -59,6 +59,9 @@ class CameraGroup:
         self._first_images: dict[str, Timing] = {}
         self._all_began, self._closing = threading.Event(), threading.Event()
         self._failure: Exception | None = None
+        self._have_worked: set[str] = set()
+        self.failed_at_once = False
+        """Whether the error that `check` raises came before its camera had delivered an image."""
         self._mode = settings.sync.mode if numberer else "free"
         self._starting = self._mode == "ptp"
         self._views: dict[str, Mapping[str, object]] = {}
@@ -155,7 +158,7 @@ class CameraGroup:
             self._log.add_event(self._now(), "cameras", "info", message)
         except Exception as error:  # raised again by `check`
             if not self._failure:
-                self._failure = error
+                self.failed_at_once, self._failure = name not in self._have_worked, error
                 self._log.add_event(self._now(), "cameras", "error", f"{name!r} stopped: {error}")
 
     def _read(self, name: str) -> None:
@@ -174,6 +177,8 @@ class CameraGroup:
         if not self._all_began.is_set() and grab.image is not None:
             self._agree_on_frame_zero(name, grab.timing)
         self._deliver(name, grab)
+        if grab.image is not None:
+            self._have_worked.add(name)
 
     def _agree_on_frame_zero(self, name: str, timing: Timing) -> None:
         """Waits a moment for the others' first images, so that no race between threads decides."""

@@ -65,6 +65,7 @@ class ForeignTracks:
         return step < -_RESTART_FRAMES or (step != 1 and least > 0 and step < least)
 
     def _measure_rate(self, step_s: float, time_s: float) -> None:
+        """A mean: a stream's stamps may be arrivals, in bursts that would mislead a median."""
         if not 0 <= step_s < _LONGEST_STEP_S:
             return
         self._steps, self._steps_s = self._steps + 1, self._steps_s + step_s

@@ -45,6 +45,19 @@ def rate_in_step_hz(frame_rate_hz: float, refresh_hz: float) -> float:
     return refresh_hz * round(ratio) if ratio >= 1 else refresh_hz / round(1 / ratio)
 
 
+def crop_misfit(
+    crop_px: tuple[int, int], offset_px: tuple[int, int], size_px: tuple[int, int]
+) -> str:
+    """Why an image is neither the calibrated one nor a crop of it, or else nothing."""
+    (x, y), (width, height) = offset_px, crop_px
+    if crop_px == size_px or (x + width <= size_px[0] and y + height <= size_px[1]):
+        return ""
+    return (
+        f"{width} by {height} pixels at {x}, {y} do not fit in the {size_px[0]} by {size_px[1]} "
+        "that it was calibrated at."
+    )
+
+
 class CameraSettings(Settings):
     """Where one camera's images come from."""
 
@@ -122,17 +135,11 @@ class CameraSettings(Settings):
         return self
 
     def region_misfit(self, name: str, size_px: tuple[int, int]) -> str:
-        """Why `region_px` is neither the calibrated image nor a crop of it, or else nothing."""
-        if not (self.region_px and self.offset_px) or self.region_px[2:] == size_px:
+        if not (self.region_px and self.offset_px):
             return ""
-        (x, y), (width, height) = self.offset_px, self.region_px[2:]
-        if x + width <= size_px[0] and y + height <= size_px[1]:
-            return ""
-        return (
-            f"cameras.devices.{name}.region_px: {width} by {height} pixels at {x}, {y} do not fit "
-            f"in the {size_px[0]} by {size_px[1]} that it was calibrated at. Correct the region, "
-            "or calibrate the camera again."
-        )
+        misfit = crop_misfit(self.region_px[2:], self.offset_px, size_px)
+        remedy = "Correct the region, or calibrate the camera again."
+        return misfit and f"cameras.devices.{name}.region_px: {misfit} {remedy}"
 
 
 class SyncSettings(Settings):
