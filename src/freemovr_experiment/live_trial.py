@@ -1,7 +1,7 @@
 """One trial in progress: calls the plugin, and carries out what it asks for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,7 @@ class Run:
     plugins: Plugins | None
     switchboard: Switchboard
     results: list[TrialResult]
+    save_clip: Callable[[float, float, float], object] = lambda now_s, before_s, after_s: None
 
 
 class LiveTrial:
@@ -129,6 +130,8 @@ class LiveTrial:
     def _carry_out(self, now_s: float) -> str | None:
         requests = self.requests
         self._log_values(now_s)
+        while requests.clips:
+            self._run.save_clip(now_s, *requests.clips.pop(0))
         if self._player:
             cue = self._player.due(now_s)
         else:

@@ -12,7 +12,7 @@ from freemovr.plugins import Plugins, explain, plugin_name
 from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.tables.log import Level
-from freemovr.tables.trial_tables import MEASURES, TRIALS
+from freemovr.tables.trial_tables import CLIPS, MEASURES, TRIALS
 from freemovr.world_state import NO_STATE, NO_TRIAL, WorldSpec, WorldState
 from freemovr_experiment.history import History, make_checkpoint
 from freemovr_experiment.live_trial import LiveTrial, Run
@@ -48,11 +48,13 @@ class Runner:
         outputs: Mapping[str, Switch] | None = None,
         history: History | None = None,
         on_checkpoint: Callable[[dict[str, Any]], None] | None = None,
+        on_clip: Callable[[float, float], object] | None = None,
     ) -> None:
         """Raises InputError if the experiment fails its rehearsal.
 
         `condition` runs that one alone. Without `outputs`, switches are only logged. `history`
-        carries on an earlier run. `on_checkpoint` is given each `checkpoint` that is worth saving.
+        carries on an earlier run. `on_checkpoint` is given each `checkpoint` that is worth saving,
+        and `on_clip` the start and end of each clip of video.
         """
         if not 0 <= seed < 2**63:
             raise InputError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
@@ -60,13 +62,13 @@ class Runner:
         names = list(experiment.conditions) if condition is None else [self._known(condition)]
         self._rehearsal = rehearse(experiment, rig, plugins, seed)
         self._switchboard = Switchboard(rig.outputs, outputs or {}, log)
-        self._run = Run(experiment, rig, log, seed, plugins, self._switchboard, [])
+        self._run = Run(experiment, rig, log, seed, plugins, self._switchboard, [], self.save_clip)
         self._schedule, self._names = Schedule(experiment, names, seed), names
         self._still = Stillness(rig, clock)
         self._gate = StartGate(experiment, rig.arena, self._still)
         self._tapes: dict[str, Tape] = {}
         self._trial: LiveTrial | None = None
-        self._history, self._on_checkpoint = history, on_checkpoint
+        self._history, self._on_checkpoint, self._on_clip = history, on_checkpoint, on_clip
         self._checkpointed: object = None
         self._next_state = self._next_trial = self._failures = 0
         self._rest_until_s = -float("inf")
@@ -157,6 +159,12 @@ class Runner:
 
     def note(self, now_s: float, text: str) -> None:
         self._log.add_event(now_s, "operator", "info", text)
+
+    def save_clip(self, now_s: float, before_s: float, after_s: float) -> None:
+        span_s = (now_s - before_s, now_s + after_s)
+        self._log.add(CLIPS, [(now_s, self._trial.number if self._trial else NO_TRIAL, *span_s)])
+        if self._on_clip:
+            self._on_clip(*span_s)
 
     def disturb(self, now_s: float, reason: str, since_s: float | None = None) -> None:
         """Has the report mark the current trial, and any that ran after `since_s`. It goes on."""

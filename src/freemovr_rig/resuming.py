@@ -26,7 +26,7 @@ def setup_digest(rig: Rig, plugin_files: Iterable[Path], earlier: Any = None) ->
 
     `earlier` is a recording's copy of the rig. Keys that came after it count only if they are used.
     """
-    settings = rig.model_dump(exclude={"network", "supervision"})
+    settings = rig.model_dump(exclude={"network", "supervision", "sync_pulses", "video"})
     settings = _without_newer(settings, earlier, rig.model_dump(exclude_defaults=True))
     contents = sorted([*calibration_hashes(rig).values(), *map(file_sha256, plugin_files)])
     text = json.dumps([settings, contents], sort_keys=True, default=lambda path: path.name)

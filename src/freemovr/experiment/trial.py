@@ -77,6 +77,8 @@ class Requests:
     values: list[tuple[str, float]] = field(default_factory=list)
     tallies: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     notes: list[str] = field(default_factory=list)
+    clips: list[tuple[float, float]] = field(default_factory=list)
+    """How long before now, and how long after."""
     switches: list[tuple[str, float]] = field(default_factory=list)
     """An output, and how long it is to be on: 0 for off, infinite until further notice."""
 
@@ -239,6 +241,15 @@ class Trial:
         """True for the step in which the animal comes in from outside. Ask in every step."""
         inside, was_inside = self._visit(zone)
         return inside and not was_inside
+
+    def save_clip(self, before_s: float, after_s: float) -> None:
+        """Saves the cameras' video from that long before now until that long after."""
+        if not (min(before_s, after_s) >= 0 and 0 < before_s + after_s < math.inf):
+            raise InputError(
+                "trial.save_clip takes the seconds before now and after it, as in "
+                f"`save_clip(2, 3)`, not {before_s} and {after_s}."
+            )
+        self._requests.clips.append((float(before_s), float(after_s)))
 
     def output(self, name: str, on: bool) -> None:
         """Switches a digital output. It goes off when the trial ends."""

@@ -10,12 +10,22 @@ from typing import Any
 
 from freemovr.errors import InputError
 from freemovr.recording import assets
-from freemovr.tables import braid_tables, loop_tables, tracking_tables, trial_tables, truth_tables
+from freemovr.tables import (
+    braid_tables,
+    device_tables,
+    loop_tables,
+    tracking_tables,
+    trial_tables,
+    truth_tables,
+)
 from freemovr.tables.table import Column, Table
 
 TABLES: dict[str, Table] = {
     table.name: table
-    for module in (braid_tables, tracking_tables, loop_tables, trial_tables, truth_tables, assets)
+    for module in (
+        *(braid_tables, tracking_tables, loop_tables, trial_tables),
+        *(device_tables, truth_tables, assets),
+    )
     for table in vars(module).values()
     if isinstance(table, Table)
 }

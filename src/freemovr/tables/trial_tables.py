@@ -63,6 +63,16 @@ OUTPUTS = Table(
         Column("on", bool, "", "its new level"),
     ),
 )
+CLIPS = Table(
+    "clips.csv",
+    "Every clip of video that the experiment or the operator asked for.",
+    (
+        _TIME,
+        Column("trial", int, "", "trial number, or -1"),
+        Column("start_s", float, "s", "where it was to begin"),
+        Column("end_s", float, "s", "where it was to end"),
+    ),
+)
 DISTURBANCES = Table(
     "disturbances.csv",
     "Faults of the rig and remarks of its operator. Trials that overlap one are graded poor.",

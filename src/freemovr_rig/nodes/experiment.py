@@ -62,6 +62,7 @@ def run(node: Node) -> None:
             outputs=outputs,
             history=_history(node),
             on_checkpoint=remember,
+            on_clip=ros.advertise(topics.CLIPS, msg.Clip, queue_size=100).publish,
         )
         # In a simulation it is the first frame that waits. After a restart nothing does.
         if not (node.simulated or node.restarted):
