@@ -21,6 +21,10 @@ from .experiment.perturbations import Multitone as Multitone
 from .experiment.perturbations import Perturbation as Perturbation
 from .experiment.perturbations import Step as Step
 from .experiment.perturbations import Tone as Tone
+from .experiment.sounds import Noise as Noise
+from .experiment.sounds import PureTone as PureTone
+from .experiment.sounds import Sound as Sound
+from .experiment.sounds import SoundFile as SoundFile
 from .experiment.tracked_animal import TrackedAnimal as TrackedAnimal
 from .experiment.trial import Trial as Trial
 from .experiment.trial import TrialResult as TrialResult

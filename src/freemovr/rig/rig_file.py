@@ -19,6 +19,7 @@ from freemovr.rig.expectation import expecting
 from freemovr.rig.outputs import OutputSettings
 from freemovr.rig.screen import ScreenSettings
 from freemovr.rig.simulation import SimulationSettings
+from freemovr.rig.sound import SoundSettings
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
 from freemovr.settings import Name, Settings, Vector, validate
 from freemovr.surfaces import Surface
@@ -42,6 +43,7 @@ class Rig(Settings):
     outputs: dict[Name, OutputSettings] = {}
     flydra_calibration_topic: Literal["xml", "path"] = "xml"
     """What `flydra_mainbrain/calibration` carries. Flydra's own subscribers expect a path."""
+    sound: SoundSettings | None = None
     network: NetworkSettings | None = None
     supervision: SupervisionSettings = SupervisionSettings()
     simulation: SimulationSettings = SimulationSettings()
