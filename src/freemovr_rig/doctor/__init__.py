@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
 
 from freemovr.errors import FreemoVRError
-from freemovr_rig.doctor import cameras, computer, graphics, software
+from freemovr_rig.doctor import cameras, computer, graphics, software, sound
 from freemovr_rig.doctor.findings import Finding, Patient
 from freemovr_rig.keeper import describe_exit
 from freemovr_rig.processes import die_with_parent
@@ -25,6 +25,7 @@ CHECKS: dict[str, Check] = {
     "cuda": graphics.check_cuda,
     "cameras": cameras.check_cameras,
     "bandwidth": cameras.check_bandwidth,
+    "sound": sound.check_sound,
     "clocks": computer.check_clocks,
     "disk": computer.check_disk,
 }
