@@ -4,10 +4,12 @@ import math
 import struct
 from collections.abc import Callable
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from freemovr.errors import InputError, SetupError
+from freemovr.usb.clock_fit import RESONATOR_TOLERANCE
+from freemovr.usb.ports import open_port
+from freemovr.usb.trigger_box import ANSWER_S, BAUD, ask, await_version
 
 FIRMWARE = 14
 TIMER_TICKS = 2**16
@@ -19,8 +21,6 @@ _ROOM_TO_TRIM = 1.02
 _ARDUINO_PULSE_TICKS = 1000
 _ARDUINO_MOST_HZ = 1800
 _INTERRUPT_TICKS = 24
-_REPLY = struct.Struct("<BIH")
-_ANSWER_S = 0.1
 _COMMAND_GAP_S = 0.02
 """The Pico takes one command from each USB packet, so commands must not share one."""
 _TELLING_TOP = 2**15
@@ -53,12 +53,6 @@ class Timer(NamedTuple):
         return _CRYSTAL_HZ / self.prescaler / self.top
 
 
-def lasting_name(port: str) -> str:
-    """Its name under /dev/serial/by-id, if it has one. A ttyUSB0 may come back as ttyUSB1."""
-    aliases = sorted(Path(port).parent.glob("serial/by-id/*"))
-    return next((str(each) for each in aliases if each.resolve() == Path(port).resolve()), port)
-
-
 class BoxPort:
     """Once open, the box stands still between two pulses. It raises OSError when unplugged."""
 
@@ -71,21 +65,16 @@ class BoxPort:
         boot_s: float,
         given_up: Callable[[], bool],
     ) -> None:
-        import serial
-
         self._name, self._timer, self._now, self._pause, self._tag = name, timer, now, pause, 0
+        self._serial = open_port(
+            name,
+            BAUD,
+            "the trigger box",
+            "cameras.sync.port",
+            timeout_s=ANSWER_S,
+            write_timeout_s=1,
+        )
         try:
-            self._serial = serial.Serial(
-                name, 115200, timeout=_ANSWER_S, write_timeout=1, exclusive=True
-            )
-        except (OSError, ValueError) as error:
-            raise SetupError(
-                f"Cannot open the trigger box at {name} ({error}). Check cameras.sync.port, that "
-                "nothing else uses it, and that you are in the `dialout` group."
-            ) from None
-        try:
-            with suppress(ValueError):  # an FTDI chip would hold each answer for up to 16 ms
-                self._serial.set_low_latency_mode(True)
             self._check_firmware(boot_s, given_up)
             self.is_arduino = self._counts_its_first_period()
             self._check_rate()
@@ -101,7 +90,7 @@ class BoxPort:
     @property
     def tolerance(self) -> float:
         """Of its rate. A Nano has a resonator. Beside a Pico's crystal, our own slewing counts."""
-        return 0.005 if self.is_arduino else 0.0005
+        return RESONATOR_TOLERANCE if self.is_arduino else 0.0005
 
     @property
     def blind_ticks(self) -> int:
@@ -133,7 +122,7 @@ class BoxPort:
         self._tag = (self._tag + 1) % 256
         self.drain()
         asked_s = self._now()
-        reply = self._ask(b"P" + bytes([self._tag]))
+        reply = ask(self._serial, b"P" + bytes([self._tag]))
         trip_s = self._now() - asked_s
         if reply is None or reply[0] != self._tag or trip_s < 0:
             return None
@@ -149,19 +138,12 @@ class BoxPort:
             self._serial.write(b"S0")
 
     def _check_firmware(self, boot_s: float, given_up: Callable[[], bool]) -> None:
-        # Opening the port resets an Arduino, which is deaf for over 5 s.
-        for tries in range(1, math.ceil(boot_s / _ANSWER_S) + 1):
-            if tries % 4 == 0:  # it reads pairs of bytes, and may have woken between two
-                self._command(b"?")
-            self.drain()
-            if (reply := self._ask(b"V?")) or given_up():
-                break
-        if reply is None:
+        version = await_version(self._serial, boot_s, self._command, given_up)
+        if version is None:
             raise SetupError(f"No trigger box answers at {self._name}. Check cameras.sync.port.")
-        if reply[0] != FIRMWARE:
+        if version != FIRMWARE:
             raise SetupError(
-                f"The trigger box at {self._name} has firmware {reply[0]}. "
-                f"Flash version {FIRMWARE}."
+                f"The trigger box at {self._name} has firmware {version}. Flash version {FIRMWARE}."
             )
 
     def _counts_its_first_period(self) -> bool:
@@ -226,14 +208,3 @@ class BoxPort:
     def _command(self, command: bytes) -> None:
         self._serial.write(command)
         self._pause(_COMMAND_GAP_S)
-
-    def _ask(self, question: bytes) -> tuple[int, int, int] | None:
-        """The tag or version, the pulse number and the timer's count; None if unanswered."""
-        start = question[:1] + bytes([_REPLY.size])
-        self._serial.write(question)
-        if not self._serial.read_until(start, 256).endswith(start):
-            return None
-        reply = self._serial.read(_REPLY.size + 1)
-        if len(reply) <= _REPLY.size or sum(reply[:-1]) % 256 != reply[-1]:
-            return None
-        return _REPLY.unpack(reply[:-1])

@@ -11,11 +11,13 @@ from functools import partial
 
 import numpy as np
 
-from flydra_tracker.sync.box_port import TIMER_TICKS, BoxPort, Reading, Timer, lasting_name
-from flydra_tracker.sync.pulse_clock import USB_FRAME_S, PulseClock, fit_pulse_clock
+from flydra_tracker.sync.box_port import TIMER_TICKS, BoxPort, Reading, Timer
+from flydra_tracker.sync.pulse_clock import PulseClock, fit_pulse_clock
 from flydra_tracker.sync.tempo import Tempo
 from freemovr.errors import FreemoVRError, SetupError
 from freemovr.recording import Log
+from freemovr.usb.clock_fit import USB_FRAME_S
+from freemovr.usb.ports import lasting_name
 
 _READINGS = 100
 _FIRST_READINGS = 3
