@@ -19,3 +19,6 @@ displays:
     refresh_hz: 120
     viewports:
       - mirrors: [{point_m: [0, 0, -0.4], normal: [-1, 0, 1]}]
+
+# For a neural recording, send these to a pin of the I/O board: {port: /dev/ttyACM0, pin: 12}
+sync_pulses: {topic: sync_pulses}

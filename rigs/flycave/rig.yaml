@@ -16,3 +16,6 @@ displays:
   - {name: projector1, calibration: projectors.xml, gamma: 2.2, refresh_hz: 120}
   - {name: projector2, calibration: projectors.xml, gamma: 2.2, refresh_hz: 120}
   - {name: projector3, calibration: projectors.xml, gamma: 2.2, refresh_hz: 120}
+
+# For a neural recording, send these to a pin of the I/O board: {port: /dev/ttyACM0, pin: 12}
+sync_pulses: {topic: sync_pulses}

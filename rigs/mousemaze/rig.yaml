@@ -18,3 +18,6 @@ tracker: {preset: mouse, body_length_m: 0.07, plane_z_m: 0.33}  # without the ta
 
 displays:
   - {name: floor, calibration: projectors.xml, gamma: 2.2, refresh_hz: 60}
+
+# For a neural recording, send these to a pin of the I/O board: {port: /dev/ttyACM0, pin: 12}
+sync_pulses: {topic: sync_pulses}

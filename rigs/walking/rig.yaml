@@ -24,3 +24,6 @@ displays:
       - polygon_px: [[260, 0], [594, 0], [594, 480], [260, 480]]
       - polygon_px: [[594, 0], [854, 0], [854, 480], [594, 480]]
         mirrors: [{point_m: [0.07, -0.121, 0], normal: [-0.8178, 0.5755, 0]}]
+
+# For a neural recording, send these to a pin of the I/O board: {port: /dev/ttyACM0, pin: 12}
+sync_pulses: {topic: sync_pulses}

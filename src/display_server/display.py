@@ -14,7 +14,6 @@ from display_server.drivers import Driver, RealDriver
 from display_server.inbox import MAX_ADDED_LAG_S, Inbox
 from display_server.lateness import Lateness
 from display_server.notices import Notices
-from display_server.outages import Outages
 from display_server.pacing import is_late
 from display_server.photodiode import photodiode_patches
 from display_server.presenter import Basis, Presenter
@@ -37,6 +36,7 @@ from freemovr.recording.assets import file_sha256, log_assets
 from freemovr.rig import Rig
 from freemovr.tables.log import Log
 from freemovr.tables.loop_tables import SWAP_BASIS
+from freemovr.tables.outages import Outages
 from freemovr.world import Moment
 from freemovr.world_state import (
     NO_FRAME,
@@ -122,7 +122,7 @@ class Display:
         behaviour = Behaviour("headless")
         if window or driver:
             behaviour = probe(self._driver, self.settings.window.vsync)
-        self._outages = Outages(log, name)
+        self._outages = Outages(log, f"display {name} was dark")
         self._presenter = Presenter(
             self._driver,
             behaviour,
@@ -204,7 +204,7 @@ class Display:
 
         def swap() -> float:
             swap_s, basis = presenter.show()
-            if self._outages.dark and not presenter.dark:
+            if self._outages.out and not presenter.dark:
                 self._check_window()
             self._outages.note(presenter.dark, swap_s + offset_s + self.settings.delay_s)
             if basis != self.swap_basis:
@@ -286,7 +286,7 @@ class Display:
         choice = self._render(target_s, pixels, live)
         draw_s = time.perf_counter() - began_s if pixels else math.nan
         swap_s = swap()
-        if self._outages.dark:
+        if self._outages.out:
             choice = choice._replace(status="dark", tracks=None)
         self.closed |= self._real.closed
         late = is_late(swap_s, planned_s, self._last_swap_s, self._presenter.period_s)

@@ -2,8 +2,8 @@
 
 from freemovr_experiment.dry_runs import DryRun, dry_run
 from freemovr_experiment.history import History, read_history
+from freemovr_experiment.lines.ports import open_outputs
 from freemovr_experiment.loading import describe_experiment, load_experiment
-from freemovr_experiment.ports import open_outputs
 from freemovr_experiment.rehearsal import rehearse, try_world
 from freemovr_experiment.runner import Runner
 

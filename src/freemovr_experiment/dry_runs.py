@@ -1,6 +1,6 @@
 """For testing a plugin: runs it on a scripted path, without cameras, displays or ROS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from freemovr.observations import SIMULATED_CLOCK
 from freemovr.recording import MemoryLog
 from freemovr.rig import Rig, load_rig
 from freemovr.world_state import WorldState
+from freemovr_experiment.lines.desk import Desk
+from freemovr_experiment.lines.scripts import Script
 from freemovr_experiment.pretend import pretend_tracks
 from freemovr_experiment.runner import Runner
 
@@ -37,14 +39,19 @@ def dry_run(
     condition: str | None = None,
     seed: int = 0,
     rate_hz: float = 100.0,
+    inputs: Mapping[str, Script] | None = None,
 ) -> DryRun:
     """`path` gives the animal's x, y, z at a time; or None, after which it is a new track.
 
-    Unlike a real run, it raises as soon as the plugin has.
+    Each of `inputs` is a list of times and values, a function of time, or a script as in the rig
+    file. Unlike a real run, it raises as soon as the plugin has.
     """
     rig = rig if isinstance(rig, Rig) else load_rig(rig)
     log, states = MemoryLog(), []
-    runner = Runner(experiment, rig, log, seed=seed, clock=SIMULATED_CLOCK, condition=condition)
+    desk = Desk.simulated(rig, log, seed, scripts=inputs)
+    runner = Runner(
+        experiment, rig, log, seed=seed, clock=SIMULATED_CLOCK, condition=condition, desk=desk
+    )
     obj_id, previous_m = 0, None
     for frame in range(round(seconds * rate_hz)):
         time_s = frame / rate_hz

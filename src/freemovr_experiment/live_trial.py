@@ -1,7 +1,7 @@
 """One trial in progress: calls the plugin, and carries out what it asks for."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,9 @@ from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.tables.trial_tables import TRIAL_STARTS, TRIAL_VALUES
 from freemovr.world_state import NO_TRIAL
+from freemovr_experiment.lines.desk import Desk
+from freemovr_experiment.lines.switchboard import SOURCE
 from freemovr_experiment.lock_on import Lock
-from freemovr_experiment.switchboard import SOURCE, Switchboard
 from freemovr_experiment.views import OnScreen, Tape, TapeEntry, TapePlayer, requested_view
 
 _TRIAL_STREAM = 1
@@ -31,9 +32,15 @@ class Run:
     log: Log
     seed: int
     plugins: Plugins | None
-    switchboard: Switchboard
+    desk: Desk
     results: list[TrialResult]
     save_clip: Callable[[float, float, float], object] = lambda now_s, before_s, after_s: None
+
+
+def declared_inputs(experiment: Experiment) -> Sequence[str]:
+    """None, if the plugin has taken that name for a setting or a method of its own."""
+    own = "inputs" in type(experiment).model_fields
+    return experiment.inputs if not own and isinstance(experiment.inputs, list | tuple) else ()
 
 
 class LiveTrial:
@@ -71,6 +78,8 @@ class LiveTrial:
             earlier=run.results,
             outputs=experiment.outputs,
             others=lock.others,
+            inputs=declared_inputs(experiment),
+            levels=run.desk.sensors.levels,
         )
         self._trial = Trial(self._situation, self.requests)
         self.start_row: Mapping[str, Any] = {
@@ -102,11 +111,13 @@ class LiveTrial:
             return "replay_ended"
         if seen:
             situation.dt_s, self._stepped_s = now_s - self._stepped_s, now_s
+            self._take_readings()
             self._run.experiment.step(self._trial, self.lock.animal)
         return self._carry_out(now_s)
 
     def finish(self, reason: str, now_s: float) -> None:
         self._situation.now_s, self.requests.reason = now_s, reason
+        self._take_readings()
         self._run.experiment.finish(self._trial)
         self._carry_out(now_s)
 
@@ -136,14 +147,21 @@ class LiveTrial:
             cue = self._player.due(now_s)
         else:
             view = requested_view(requests, self._run.plugins) if requests.changed else None
-            cue = TapeEntry(now_s - self.start_s, view, requests.switches)
-        requests.changed, requests.switches = False, []
-        if self.tape and (cue.view or cue.switches):
+            cue = TapeEntry(now_s - self.start_s, view, requests.switches, requests.sounds)
+        requests.changed, requests.switches, requests.sounds = False, [], []
+        if self.tape and (cue.view or cue.switches or cue.sounds):
             self.tape.add(cue)
         self.view = cue.view or self.view
-        for name, on_for_s in cue.switches:
-            self._run.switchboard.switch(name, on_for_s, now_s, self.number)
+        for name, drive in cue.switches:
+            self._run.desk.switch(name, drive, now_s, self.number)
+        for sound in cue.sounds:
+            self._run.desk.play(sound, now_s, self.number)
         return requests.reason
+
+    def _take_readings(self) -> None:
+        """One that was on its way at lock-on is not this trial's."""
+        readings = self._run.desk.sensors.take()
+        self._situation.readings = [each for each in readings if each.time_s > self.start_s]
 
     def _log_values(self, now_s: float) -> None:
         requests, log = self.requests, self._run.log

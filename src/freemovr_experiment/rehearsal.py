@@ -3,13 +3,18 @@
 import copy
 import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel
 
 from freemovr import Experiment, Measure, Scene
 from freemovr.errors import InputError, suggestion
+from freemovr.experiment.sounds import Noise, PureTone, Sound, SoundFile
+from freemovr.experiment.trial import require_playable
 from freemovr.geometry.pose import Pose
 from freemovr.observations import Tracks
 from freemovr.plugins import Plugins, explain, plugin_name
@@ -19,10 +24,10 @@ from freemovr.scene.posable import Undoing
 from freemovr.settings import validate
 from freemovr.world import Moment, World
 from freemovr.world_state import WorldSpec
-from freemovr_experiment.live_trial import LiveTrial, Run
+from freemovr_experiment.lines.desk import Desk
+from freemovr_experiment.live_trial import LiveTrial, Run, declared_inputs
 from freemovr_experiment.lock_on import Lock, animals_in
 from freemovr_experiment.pretend import pretend_tracks
-from freemovr_experiment.switchboard import Switchboard
 from freemovr_experiment.views import OnScreen, world_spec
 
 STEPS = 10
@@ -32,10 +37,11 @@ _HOOKS = ("between_trials", "accepts", "start", "step", "finish")
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """The worlds that were seen."""
+    """The worlds that were seen, and the sounds that the experiment holds."""
 
     between_trials: WorldSpec | None
     by_condition: dict[str, list[WorldSpec]]
+    sounds: list[Sound]
 
 
 def rehearse(
@@ -45,7 +51,13 @@ def rehearse(
     name = plugin_name(type(experiment))
     _check_declarations(experiment, rig, name)
     understudy = copy.deepcopy(experiment)
-    run = Run(understudy, rig, Log(), seed, plugins, Switchboard(rig.outputs, {}, Log()), [])
+    desk = Desk(rig, Log())
+    desk.sensors.levels.update(dict.fromkeys(rig.inputs, 0.0))
+    run = Run(understudy, rig, Log(), seed, plugins, desk, [])
+    with _blamed(f"{name}, a sound"):
+        sounds = list(dict.fromkeys(_sounds_in([experiment, dict(vars(type(experiment)))])))
+        for sound in sounds:
+            require_playable(sound, rig)
     scenes: dict[str, WorldSpec] = {}
     with _blamed(f"{name}, between trials"):
         world = understudy.between_trials()
@@ -58,7 +70,7 @@ def rehearse(
     for condition in experiment.conditions:
         with _blamed(f"{name}, condition {condition!r}"):
             by_condition[condition] = _try_condition(run, condition, scenes)
-    return Rehearsal(resting, by_condition)
+    return Rehearsal(resting, by_condition, sounds)
 
 
 def try_world(world: World, rig: Rig, view: OnScreen | None = None) -> None:
@@ -75,14 +87,20 @@ def _check_declarations(experiment: Experiment, rig: Rig, name: str) -> None:
     measures, outputs = experiment.measures, experiment.outputs
     if not isinstance(measures, dict) or not all(isinstance(m, Measure) for m in measures.values()):
         raise InputError(f'{name}: write measures as {{"speed_m_per_s": Measure("Speed")}}.')
-    if isinstance(outputs, str):
-        raise InputError(f"{name}: write outputs as a list: [{outputs!r}].")
-    for output in outputs:
-        if output not in rig.outputs:
-            raise InputError(
-                f"{name} switches the output {output!r}, which rig {rig.name} lacks. "
-                f"{suggestion(output, rig.outputs)} Add it under `outputs` in the rig file."
-            )
+    inputs = experiment.inputs if "inputs" not in type(experiment).model_fields else ()
+    for what, declared, listed, present in (
+        ("switches the output", outputs, outputs, rig.outputs),
+        ("reads the input", inputs, declared_inputs(experiment), rig.inputs),
+    ):
+        section = f"{what.split()[-1]}s"
+        if isinstance(declared, str):
+            raise InputError(f"{name}: write {section} as a list: [{declared!r}].")
+        for line in listed:
+            if line not in present:
+                raise InputError(
+                    f"{name} {what} {line!r}, which rig {rig.name} lacks. "
+                    f"{suggestion(line, present)} Add it under `{section}` in the rig file."
+                )
     kind = type(experiment)
     if all(getattr(kind, hook) is getattr(Experiment, hook) for hook in _HOOKS):
         raise InputError(f"{name} does nothing. Give it a `start(self, trial)` method.")
@@ -101,6 +119,16 @@ def _check_declarations(experiment: Experiment, rig: Rig, name: str) -> None:
         method = getattr(kind, hook)
         if inspect.isgeneratorfunction(method) or inspect.iscoroutinefunction(method):
             raise InputError(f"{name}.{hook} would never run. Remove its `yield` or `async`.")
+
+
+def _sounds_in(held: Any) -> Iterator[Sound]:
+    if isinstance(held, PureTone | Noise | SoundFile):
+        yield held
+    elif isinstance(held, BaseModel | Mapping):
+        yield from _sounds_in([v for k, v in dict(held).items() if not str(k).startswith("__")])
+    elif isinstance(held, list | tuple):
+        for each in held:
+            yield from _sounds_in(each)
 
 
 def _try_condition(run: Run, condition: str, scenes: dict[str, WorldSpec]) -> list[WorldSpec]:

@@ -1,5 +1,6 @@
 """The experiment's side of the loop. It knows no ROS and no clock: time is an argument."""
 
+import math
 import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -7,7 +8,7 @@ from typing import Any
 
 from freemovr import Experiment, TrackedAnimal, TrialResult
 from freemovr.errors import InputError, suggestion
-from freemovr.observations import NO_ANIMAL, Tracks
+from freemovr.observations import NO_ANIMAL, SIMULATED_CLOCK, Tracks
 from freemovr.plugins import Plugins, explain, plugin_name
 from freemovr.recording import Log
 from freemovr.rig import Rig
@@ -15,12 +16,13 @@ from freemovr.tables.log import Level
 from freemovr.tables.trial_tables import CLIPS, MEASURES, TRIALS
 from freemovr.world_state import NO_STATE, NO_TRIAL, WorldSpec, WorldState
 from freemovr_experiment.history import History, make_checkpoint
+from freemovr_experiment.lines.desk import Desk
+from freemovr_experiment.lines.switchboard import SOURCE, Switch
 from freemovr_experiment.live_trial import LiveTrial, Run
 from freemovr_experiment.lock_on import Lock, StartGate
 from freemovr_experiment.rehearsal import rehearse
 from freemovr_experiment.schedule import INTERRUPTED, OUTSIDE_SCHEDULE, Schedule
 from freemovr_experiment.stillness import Stillness
-from freemovr_experiment.switchboard import SOURCE, Switch, Switchboard
 from freemovr_experiment.views import OnScreen, Tape
 
 FAILURES_PER_BLOCK = 3
@@ -49,6 +51,7 @@ class Runner:
         history: History | None = None,
         on_checkpoint: Callable[[dict[str, Any]], None] | None = None,
         on_clip: Callable[[float, float], object] | None = None,
+        desk: Desk | None = None,
     ) -> None:
         """Raises InputError if the experiment fails its rehearsal.
 
@@ -61,8 +64,12 @@ class Runner:
         self.experiment, self._log, self._clock = experiment, log, clock
         names = list(experiment.conditions) if condition is None else [self._known(condition)]
         self._rehearsal = rehearse(experiment, rig, plugins, seed)
-        self._switchboard = Switchboard(rig.outputs, outputs or {}, log)
-        self._run = Run(experiment, rig, log, seed, plugins, self._switchboard, [], self.save_clip)
+        if desk is None and clock == SIMULATED_CLOCK:
+            desk = Desk.simulated(rig, log, seed, outputs)
+        self._desk = desk or Desk(rig, log, outputs)
+        for sound in self._rehearsal.sounds:
+            self._desk.prepare(sound)
+        self._run = Run(experiment, rig, log, seed, plugins, self._desk, [], self.save_clip)
         self._schedule, self._names = Schedule(experiment, names, seed), names
         self._still = Stillness(rig, clock)
         self._gate = StartGate(experiment, rig.arena, self._still)
@@ -97,7 +104,7 @@ class Runner:
         Call it with None while no tracks come, so that trials and pulses still end.
         """
         self._close_interrupted(tracks, now_s)
-        self._switchboard.tick(now_s)
+        self._desk.tick(now_s)
         if tracks is not None:
             self._still.watch(tracks, now_s)
             if self._still.found_an_animal:
@@ -109,10 +116,12 @@ class Runner:
                 self._fail(error, now_s)
             else:
                 self._end_trial(reason, now_s)
-        elif not (self.paused or self.finished):
-            self._advance_if_due(now_s)
-            if tracks is not None and not self.finished:
-                self._try_to_start(tracks, now_s)
+        else:
+            self._desk.sensors.take()
+            if not (self.paused or self.finished):
+                self._advance_if_due(now_s)
+                if tracks is not None and not self.finished:
+                    self._try_to_start(tracks, now_s)
         state = self._publish(now_s)
         self._offer_checkpoint()
         return state
@@ -120,8 +129,9 @@ class Runner:
     def finish(self, now_s: float) -> WorldState:
         """Ends the run, with every output off and the safe background shown."""
         self._close_interrupted(None, now_s)
+        self._desk.tick(now_s)
         self._end_trial("stopped", now_s)
-        self._switchboard.release(now_s, pulses_too=True)
+        self._desk.release(now_s, pulses_too=True)
         self._stopped, self._idle_view = True, OnScreen(started_s=now_s)
         self._publish(now_s)
         self._offer_checkpoint()
@@ -155,10 +165,16 @@ class Runner:
     def abort_trial(self, now_s: float, reason: str = "aborted") -> None:
         """Ends the trial, if one is running, and does not count it."""
         self._end_trial(reason, now_s, counts=False)
-        self._switchboard.release(now_s, pulses_too=True)
+        self._desk.release(now_s, pulses_too=True)
 
     def note(self, now_s: float, text: str) -> None:
         self._log.add_event(now_s, "operator", "info", text)
+
+    def sense(self, time_s: float, name: str, value: float) -> None:
+        """Records a reading of one of the rig's inputs. The trial has it in its next step."""
+        if name not in (known := self._desk.sensors.levels):
+            raise InputError(f"The rig has no input {name!r}. {suggestion(name, known)}")
+        self._desk.sensors.note(time_s, name, value)
 
     def save_clip(self, now_s: float, before_s: float, after_s: float) -> None:
         span_s = (now_s - before_s, now_s + after_s)
@@ -198,7 +214,10 @@ class Runner:
             "focal_id": trial.lock.animal.obj_id if trial else NO_ANIMAL,
             "counted_trials": {name: counted[name] for name in self.experiment.conditions},
             "reasons": dict(Counter(result.reason for result in self.results)),
-            "outputs_on": self._switchboard.on,
+            "outputs_on": self._desk.outputs_on,
+            "inputs": {
+                k: None if math.isnan(v) else v for k, v in self._desk.sensors.levels.items()
+            },
         }
 
     def _known(self, condition: str) -> str:
@@ -301,12 +320,12 @@ class Runner:
             self._gate.bar_until_it_moves(trial.lock.animal)
         self._failures = 0
         self._release(OnScreen(self._rehearsal.between_trials, now_s), now_s)
-        self._switchboard.release(now_s, pulses_too=False)
+        self._desk.release(now_s, pulses_too=False)
         if counts:
             self._advance_if_due(now_s)
 
     def _fail(self, error: BaseException, now_s: float) -> None:
-        self._switchboard.release(now_s, pulses_too=True)
+        self._desk.release(now_s, pulses_too=True)
         trial = self._trial
         what = f"Trial {trial.number} ({trial.condition})" if trial else "Lock-on"
         trace = "".join(traceback.format_exception(error))

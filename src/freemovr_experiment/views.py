@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from freemovr.errors import InputError
+from freemovr.experiment.drive import Drive
+from freemovr.experiment.sounds import Sound
 from freemovr.experiment.trial import Requests
 from freemovr.plugins import Plugins, plugin_name
 from freemovr.world import Ramp, World
@@ -76,12 +78,13 @@ def requested_view(requests: Requests, plugins: Plugins | None) -> OnScreen:
 class TapeEntry:
     elapsed_s: float
     view: OnScreen | None
-    switches: list[tuple[str, float]]
+    switches: list[tuple[str, Drive]]
+    sounds: list[Sound | None]
 
 
 @dataclass
 class Tape:
-    """All that one trial showed and switched."""
+    """All that one trial showed, switched and played."""
 
     trial: int
     start_s: float
@@ -108,14 +111,14 @@ class TapePlayer:
         """The cues since the last call, as one."""
         # The slack keeps rounding from putting a cue off by a whole camera frame.
         elapsed_s, cues = now_s - self._start_s + 1e-6, self.tape.cues
-        view, switches = None, []
+        view, switches, sounds = None, [], []
         while self._next < len(cues) and cues[self._next].elapsed_s <= elapsed_s:
             view = cues[self._next].view or view
             switches += cues[self._next].switches
+            sounds += cues[self._next].sounds
             self._next += 1
-        return TapeEntry(
-            elapsed_s, view and view.later(self._start_s - self.tape.start_s), switches
-        )
+        view = view and view.later(self._start_s - self.tape.start_s)
+        return TapeEntry(elapsed_s, view, switches, sounds)
 
     def finished(self, now_s: float) -> bool:
         return now_s - self._start_s + 1e-6 >= self.tape.duration_s

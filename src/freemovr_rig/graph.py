@@ -103,6 +103,8 @@ def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
     nodes.append(NodeSpec("experiment", "experiment", {**planned, "paused": options.paused}))
     if plan.animal:
         nodes.append(NodeSpec("simulator", "simulator", dict(planned)))
+    elif (rig.lines or rig.sound) and not options.load_s:
+        nodes.append(NodeSpec("io", "io", dict(planned)))
 
     names = [node.name for node in nodes]
     if twice := {name for name in names if names.count(name) > 1}:
@@ -117,7 +119,7 @@ def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
         if options.load_s and node.kind == "experiment":  # it waits for no absent computer
             node.parameters.update(load_s=options.load_s, peers=[])
     for name in () if plan.animal else rig.supervision.nodes:
-        if name not in (*names, "dashboard"):
+        if name not in (*names, "dashboard", "io"):
             hint = suggestion(name, names)
             raise InputError(f"{plan.rig}: supervision.nodes: there is no node {name!r}. {hint}")
     return nodes

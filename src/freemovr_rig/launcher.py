@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from freemovr.errors import FreemoVRError, InputError, suggestion
+from freemovr.errors import FreemoVRError, InputError, SetupError, suggestion
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
 from freemovr.recording import Log, require_unused
@@ -25,6 +25,7 @@ from freemovr_rig.graph import (
     rig_nodes,
 )
 from freemovr_rig.master import MASTER_ERRORS, SIM_TIME, Master, ros_environment, ros_graph
+from freemovr_rig.ports import port_faults
 from freemovr_rig.resuming import memories, require_same_run, setup_digest
 from freemovr_rig.supervisor import TICK_S, Supervisor, stop_request
 
@@ -42,6 +43,8 @@ def run_rig(
     """
     rig = load_rig(plan.rig)
     nodes = _checked_nodes(plan, rig, options)
+    if not (plan.animal or options.load_s) and (faults := port_faults(rig)):
+        raise SetupError("\n".join(f"{plan.rig}: {problem} {fix}" for problem, fix in faults))
     network = None if plan.animal else rig.network
     where = {"address": network.address, "port": network.master_port} if network else {}
     own = [node for node in nodes if not node.computer]

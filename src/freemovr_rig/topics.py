@@ -18,6 +18,8 @@ EVENTS = "events"
 """The latest rows of `events.csv`, as JSON."""
 STATUS = "experiment/status"
 """`Runner.status`, as JSON."""
+LINE_COMMANDS = "io/commands"
+LINE_REPORTS = "io/reports"
 PROGRESS = "progress"
 
 APPEND_SERVICE = "recorder/append"

@@ -12,8 +12,8 @@ from itertools import pairwise
 
 import pytest
 
-from display_server.outages import Outages
 from freemovr.tables.log import MemoryLog
+from freemovr.tables.outages import Outages
 from support.desktops import IdleService, compositor, is_blanked, require, weston
 from support.live_rig import LiveRig
 from support.rigs import WALL, Beamer, write_rig
@@ -137,7 +137,7 @@ def test_a_display_that_restarts_in_the_dark_waits_for_its_own_monitor(tmp_path)
 
 
 def test_a_long_gap_is_marked_as_it_goes():
-    outages = Outages(log := MemoryLog(), "left")
+    outages = Outages(log := MemoryLog(), "display left was dark")
     for frame in range(40):
         outages.note(10 <= frame < 35, frame / 8)
     gaps = [(row["start_s"], row["end_s"]) for row in log.rows["disturbances"]]

@@ -77,7 +77,8 @@ def test_the_examples_run(file):
     experiment, plugins = load_experiment(
         str(file), settings=["trial_s=0.3", "min_trial_s=0", "rest_s=0"]
     )
-    rig = load_rig("flycave").changed(outputs={"opto": {"topic": "opto"}})
+    outputs = {name: {"topic": name} for name in ("opto", "valve")}
+    rig = load_rig("flycave").changed(outputs=outputs, inputs={"lick": {"topic": "lick"}}, sound={})
     bench = Bench(experiment, rig=rig, plugins=plugins).run(2, lambda t: {0: (0.1 * t, 0, 0.5)})
     assert {trial.condition for trial in bench.trials if trial.counted} == set(
         experiment.conditions

@@ -163,6 +163,12 @@ def test_an_output_that_the_rig_lacks_is_refused():
         {"port": "p", "line": "dtr", "on": "1"},
         {"topic": "a b"},
         {"topic": "a", "invert": True},
+        {"topic": "a", "pin": 9},
+        {"port": "p", "pin": 13},
+        {"port": "p", "pin": 1},
+        {"port": "p", "pin": "A6"},
+        {"port": "p", "pin": 9, "line": "dtr"},
+        {"port": "p", "pin": 9, "baud": 9600},
     ],
 )
 def test_bad_settings_name_the_output(output):

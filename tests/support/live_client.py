@@ -10,6 +10,7 @@ from xmlrpc.client import ServerProxy
 
 import rosgraph
 import rospy
+import std_msgs.msg
 from diagnostic_msgs.msg import DiagnosticArray
 from freemovr_msgs import msg, srv
 from sensor_msgs.msg import Image
@@ -55,6 +56,15 @@ def advertise_cameras(*names):
     drivers = [rospy.Publisher(f"cameras/{name}/image_raw", Image, queue_size=1) for name in names]
     while drivers:
         time.sleep(1)
+
+
+def publish_file(topic, kind, path):
+    """Publishes the number in a file, over and over."""
+    publisher = rospy.Publisher(topic, getattr(std_msgs.msg, kind), queue_size=10)
+    while True:
+        if text := Path(path).read_text():
+            publisher.publish(text if kind == "String" else int(text))
+        time.sleep(0.05)
 
 
 class Garbled(msg.Tracks):

@@ -49,3 +49,20 @@ class Held(Brief):
     def step(self, trial, animal):
         if trial.elapsed_s > 0.8 and not Path(self.folder, "hold").exists():
             trial.end("timeout")
+
+
+class Lit(Held):
+    """Its outputs are on while the folder has a file `light`. It logs its inputs' edges."""
+
+    outputs = ["laser", "lamp"]
+    inputs = ["lick", "door"]
+
+    def step(self, trial, animal):
+        while Path(self.folder, "stuck").exists():
+            time.sleep(0.01)
+        for name in self.outputs:
+            trial.output(name, Path(self.folder, "light").exists())
+        for name in self.inputs:
+            for time_s in trial.rose(name):
+                trial.log(**{name: time_s})
+        super().step(trial, animal)

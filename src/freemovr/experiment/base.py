@@ -32,6 +32,7 @@ else:
     ModelMetaclass = type(BaseModel)
 
 Order = Literal["sequential", "shuffled", "balanced"]
+_DECLARATIONS = ("measures", "outputs", "inputs")
 Count = Annotated[int, Field(ge=1, strict=True)]
 
 
@@ -57,7 +58,7 @@ class _PlainDefaults(ModelMetaclass):
             elif key not in known and isinstance(value, int | float | str | tuple | list | dict):
                 raise InputError(
                     f"{name} sets {key!r}, which experiments do not have. "
-                    f"{suggestion(key, [*inherited, 'measures', 'outputs'])} A parameter of "
+                    f"{suggestion(key, [*inherited, *_DECLARATIONS])} A parameter of "
                     f"your own needs a type, as in `{key}: {type(value).__name__} = ...`"
                 )
         return super().__new__(mcs, name, bases, namespace, **options)
@@ -82,6 +83,8 @@ class Experiment(Settings, metaclass=_PlainDefaults):
     measures: ClassVar[Mapping[str, Measure]] = {}
     outputs: ClassVar[Sequence[str]] = ()
     """The rig's digital outputs that it switches."""
+    inputs: ClassVar[Sequence[str]] = ()
+    """The rig's inputs that it reads."""
 
     conditions: Mapping[str, Any] = {"default": {}}
     order: Order = "balanced"

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freemovr.errors import InputError, suggestion
+from freemovr.experiment.drive import OFF, Drive
 from freemovr.experiment.measures import Tally
+from freemovr.experiment.sounds import Noise, PureTone, Sound, SoundFile
 from freemovr.experiment.tracked_animal import TrackedAnimal
 from freemovr.experiment.zones import Zone
+from freemovr.settings import validate
 from freemovr.world import World
 
 if TYPE_CHECKING:
@@ -59,6 +63,10 @@ class Situation:
     outputs: Sequence[str] = ()
     dt_s: float = 0.0
     others: Callable[[], list[TrackedAnimal]] = list
+    inputs: Sequence[str] = ()
+    levels: Mapping[str, float] = field(default_factory=dict)
+    readings: Sequence[tuple[float, str, float]] = ()
+    """Since the previous step. Each is a time, an input's name and its value."""
 
 
 @dataclass(slots=True)
@@ -79,8 +87,9 @@ class Requests:
     notes: list[str] = field(default_factory=list)
     clips: list[tuple[float, float]] = field(default_factory=list)
     """How long before now, and how long after."""
-    switches: list[tuple[str, float]] = field(default_factory=list)
-    """An output, and how long it is to be on: 0 for off, infinite until further notice."""
+    switches: list[tuple[str, Drive]] = field(default_factory=list)
+    sounds: list[Sound | None] = field(default_factory=list)
+    """None stops those that are playing."""
 
 
 class Trial:
@@ -251,23 +260,72 @@ class Trial:
             )
         self._requests.clips.append((float(before_s), float(after_s)))
 
-    def output(self, name: str, on: bool) -> None:
+    def output(self, name: str, on: bool, *, intensity: float = 1.0) -> None:
         """Switches a digital output. It goes off when the trial ends."""
-        self._switch(name, math.inf if on else 0.0)
+        self._switch(name, Drive(math.inf, intensity=float(intensity)) if on else OFF)
 
-    def pulse(self, name: str, duration_s: float) -> None:
-        """Switches a digital output on for a while, which may outlast the trial."""
+    def pulse(
+        self,
+        name: str,
+        duration_s: float,
+        *,
+        rate_hz: float | None = None,
+        count: int | None = None,
+        intensity: float = 1.0,
+    ) -> None:
+        """Switches a digital output on for a while, or `count` times. It may outlast the trial."""
         if not 0 < duration_s < math.inf:
             raise InputError(f"A pulse needs a duration above 0 seconds, not {duration_s}.")
-        self._switch(name, float(duration_s))
-
-    def _switch(self, name: str, on_for_s: float) -> None:
-        if name not in self._situation.outputs:
+        count = 1 if count is None and rate_hz is None else count
+        if count is None or count % 1 or (count != 1 and not rate_hz):
             raise InputError(
-                f"{name!r} is not among the experiment's `outputs`. "
-                f"{suggestion(name, self._situation.outputs)} Declare it: `outputs = [{name!r}]`."
+                "A train needs a rate and a whole number of pulses, as in "
+                f"`trial.pulse({name!r}, 0.005, rate_hz=20, count=40)`."
             )
-        self._requests.switches.append((name, on_for_s))
+        period_s = 1 / rate_hz if rate_hz and count != 1 else math.inf
+        self._switch(name, Drive(float(duration_s), period_s, int(count), float(intensity)))
+
+    def input(self, name: str) -> bool | float:
+        """Its present level: true or false, or an analogue input's value, NaN while unknown."""
+        digital, level = self._is_digital(name), self._situation.levels[name]
+        return level == 1 if digital else level
+
+    def rose(self, name: str) -> list[float]:
+        """The times at which a digital input came on, since the previous step."""
+        return self._edges(name, 1.0)
+
+    def fell(self, name: str) -> list[float]:
+        """The times at which a digital input went off, since the previous step."""
+        return self._edges(name, 0.0)
+
+    def samples(self, name: str) -> list[tuple[float, float]]:
+        """The time and value of an input's every reading, since the previous step."""
+        self._is_digital(name)
+        return [(at_s, value) for at_s, of, value in self._situation.readings if of == name]
+
+    def play(self, sound: Sound | str | Path) -> None:
+        """Plays a sound, or the WAV file at a path. It may outlast the trial."""
+        if isinstance(sound, str | Path):
+            sound = validate(SoundFile, {"path": sound}, "trial.play")
+        require_playable(sound, self.rig)
+        self._requests.sounds.append(sound)
+
+    def stop_sounds(self) -> None:
+        self._requests.sounds.append(None)
+
+    def _switch(self, name: str, drive: Drive) -> None:
+        _require_declared(name, "outputs", self._situation.outputs)
+        drive.check(name, self.rig.outputs[name])
+        self._requests.switches.append((name, drive))
+
+    def _is_digital(self, name: str) -> bool:
+        _require_declared(name, "inputs", self._situation.inputs)
+        return self.rig.inputs[name].digital
+
+    def _edges(self, name: str, to: float) -> list[float]:
+        if not self._is_digital(name):
+            raise InputError(f"Input {name} is analogue, and has no edges. Use trial.samples.")
+        return [time_s for time_s, value in self.samples(name) if value == to]
 
     def _visit(self, zone: Zone) -> tuple[bool, bool]:
         """Whether the animal is inside now, and whether it was in the step before."""
@@ -277,6 +335,27 @@ class Trial:
             inside, was_inside = now_inside, now_inside if asked_s is None else inside
             self._zones[zone] = (self.animal.exposure_s, inside, was_inside)
         return inside, was_inside
+
+
+def require_playable(sound: Sound, rig: "Rig") -> None:
+    if not isinstance(sound, PureTone | Noise | SoundFile):
+        raise InputError(
+            f"trial.play takes a PureTone, a Noise, a SoundFile or a path, not {sound!r:.80}."
+        )
+    if rig.sound is None:
+        raise InputError(
+            f"Rig {rig.name} cannot play a sound. For the computer's default sound card, add "
+            "`sound: {}` to its file."
+        )
+    sound.check(rig.sound)
+
+
+def _require_declared(name: str, kind: str, declared: Sequence[str]) -> None:
+    if name not in declared:
+        raise InputError(
+            f"{name!r} is not among the experiment's `{kind}`. "
+            f"{suggestion(name, declared)} Declare it: `{kind} = [{name!r}]`."
+        )
 
 
 def _same_scene(first: World | None, second: World | None) -> bool:

@@ -1,46 +1,51 @@
-"""The rig file's `outputs` section: on/off lines for light, reward and synchronisation."""
+"""The rig file's `outputs` and `sync_pulses`: on/off lines for light, reward and other clocks."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from freemovr.settings import Name, Positive, Settings
+from freemovr.rig.wiring import LineSettings
+from freemovr.settings import Positive
 
-RosTopic = Annotated[str, Field(pattern=r"^[/~]?[A-Za-z]\w*(/[A-Za-z]\w*)*$")]
+_Interval = Annotated[float, Field(ge=0.01, le=60)]
 
 
-class OutputSettings(Settings):
-    """One line, on a serial `port` or a ROS `topic`. Several may share a port."""
+class OutputSettings(LineSettings):
+    """A topic carries `std_msgs/Bool`. With `invert`, on is a low `pin` or a released `line`."""
 
-    port: Name | None = None
-    baud: Annotated[int, Field(ge=50, le=12_000_000)] = 115_200
-    on: Name | None = None
-    """The text to send to the port, one byte a character."""
-    off: Name | None = None
     line: Literal["dtr", "rts"] | None = None
     """Switches this control line of the port, and sends no text."""
-    invert: bool = False
-    """On is then the `line` not asserted, which a TTL adapter shows as a high level."""
-    boot_s: Annotated[float, Field(ge=0, le=30)] = 0.0
-    """The wait after opening the port, for boards that restart then."""
-    topic: RosTopic | None = None
-    """Carries `std_msgs/Bool`."""
     max_on_s: Positive | None = None
     """It is switched off after this long, whatever the experiment says."""
 
     @model_validator(mode="after")
     def _one_way_out(self) -> Self:
-        texts = [text for text in (self.on, self.off) if text is not None]
-        if (self.port is None) == (self.topic is None):
-            raise ValueError("give either a serial `port` or a ROS `topic`")
-        if self.topic and (texts or self.line):
-            raise ValueError("`on`, `off` and `line` are for a serial port. Remove them")
-        if self.port and len(texts) != (0 if self.line else 2):
-            raise ValueError("give the port either both `on` and `off` texts, or a `line`")
-        if self.invert and not self.line:
-            raise ValueError("`invert` is for a `line`. Remove it")
-        if texts and self.on == self.off:
-            raise ValueError("`on` and `off` are the same. Give each its own text")
-        if any(ord(character) > 255 for character in "".join(texts)):
-            raise ValueError(r'`on` and `off` take one byte a character, "\x00" to "\xff"')
+        ways = [self.on or self.off, self.line, self.pin]
+        if self.topic and self.line:
+            raise ValueError("`line` is for a serial port. Remove it")
+        if self.port and (sum(map(bool, ways)) != 1 or bool(self.on) != bool(self.off)):
+            raise ValueError("give the port a `pin`, both `on` and `off` texts, or a `line`")
+        if self.invert and not (self.line or self.pin):
+            raise ValueError("`invert` is for a `pin` or a `line`. Remove it")
+        self.require_digital_pin()
+        return self
+
+
+class SyncPulseSettings(OutputSettings):
+    width_s: Annotated[float, Field(ge=0.001, le=10)] = 0.05
+    interval_s: tuple[_Interval, _Interval] = (0.2, 0.8)
+    """From one rising edge to the next: the least and the most."""
+
+    @model_validator(mode="after")
+    def _can_be_told_apart(self) -> Self:
+        least_s, most_s = self.interval_s
+        if most_s < 1.5 * least_s:
+            raise ValueError(
+                "interval_s is the least time between pulses and then the most. Make the second "
+                "at least 1.5 times the first, since regular pulses cannot be told apart"
+            )
+        if self.width_s > least_s / 2:
+            raise ValueError(f"width_s is over half of the least interval, {least_s:g} s. Lower it")
+        if self.max_on_s:
+            raise ValueError("`max_on_s` is for an experiment's outputs. Remove it")
         return self

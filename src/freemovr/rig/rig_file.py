@@ -1,5 +1,6 @@
 """The rig file: one description of the hardware, for the real rig and its simulation."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +17,13 @@ from freemovr.rig.cameras import LOCK_RANGE, CamerasSettings, rate_in_step_hz
 from freemovr.rig.computers import NetworkSettings, SupervisionSettings
 from freemovr.rig.displays import DisplaySettings, RenderingSettings
 from freemovr.rig.expectation import expecting
-from freemovr.rig.outputs import OutputSettings
+from freemovr.rig.inputs import ANY_SOUND, InputScript, InputSettings, require_readable
+from freemovr.rig.outputs import OutputSettings, SyncPulseSettings
 from freemovr.rig.screen import ScreenSettings
 from freemovr.rig.simulation import SimulationSettings
 from freemovr.rig.sound import SoundSettings
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
+from freemovr.rig.wiring import LineSettings, require_apart
 from freemovr.settings import Name, Settings, Vector, validate
 from freemovr.surfaces import Surface
 
@@ -41,6 +44,8 @@ class Rig(Settings):
     rendering: RenderingSettings = RenderingSettings()
     displays: tuple[DisplaySettings, ...]
     outputs: dict[Name, OutputSettings] = {}
+    inputs: dict[Name, InputSettings] = {}
+    sync_pulses: SyncPulseSettings | None = None
     flydra_calibration_topic: Literal["xml", "path"] = "xml"
     """What `flydra_mainbrain/calibration` carries. Flydra's own subscribers expect a path."""
     sound: SoundSettings | None = None
@@ -109,6 +114,34 @@ class Rig(Settings):
                 "or remove cameras.sync.lock_to"
             )
         return self
+
+    @model_validator(mode="after")
+    def _lines_go_together(self) -> Self:
+        require_apart(self.lines, self.cameras.sync.port)
+        require_readable(self.inputs)
+        self.require_scriptable(self.simulation.inputs)
+        return self
+
+    def require_scriptable(self, scripts: Mapping[str, InputScript | None]) -> None:
+        cues = [*self.outputs, *([ANY_SOUND] if self.sound else [])]
+        for name, script in scripts.items():
+            if name not in self.inputs:
+                hint = suggestion(name, self.inputs)
+                raise InputError(f"simulation.inputs: there is no input {name!r}. {hint}")
+            if script and script.after and script.after not in cues:
+                raise InputError(
+                    f"simulation.inputs.{name}.after: there is no output {script.after!r}. "
+                    + suggestion(script.after, cues)
+                )
+
+    @property
+    def lines(self) -> dict[str, LineSettings]:
+        """Every output and input, and the sync line, by a key such as `outputs.valve`."""
+        return {
+            **{f"outputs.{name}": line for name, line in self.outputs.items()},
+            **{f"inputs.{name}": line for name, line in self.inputs.items()},
+            **({"sync_pulses": self.sync_pulses} if self.sync_pulses else {}),
+        }
 
     @property
     def steady_frame_rate_hz(self) -> float:

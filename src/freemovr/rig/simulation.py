@@ -6,9 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from freemovr.rig.arena import require_volume
+from freemovr.rig.inputs import InputScript
 from freemovr.rig.projectors import ProjectorSettings
 from freemovr.rig.screen import ScreenSettings
-from freemovr.settings import ExistingPath, Positive, Settings, Vector
+from freemovr.settings import ExistingPath, Name, Positive, Settings, Vector
 
 Delay = Annotated[float, Field(ge=0, le=1)]
 GreyLevel = Annotated[float, Field(ge=0, le=255)]
@@ -87,6 +88,8 @@ class SimulationSettings(Settings):
     """With "truth", displays and experiment get the true pose, with its orientation."""
     full_detail: bool = False
     """Eyes sample frames drawn at the rig's own `cube_px`, however coarse their vision."""
+    inputs: dict[Name, InputScript] = {}
+    """What the rig's inputs do. One that is not listed stays at 0."""
 
     true_cameras: ExistingPath | None = None
     """With `true_screen` and `true_displays`: the hardware as it is, if its calibration is off."""

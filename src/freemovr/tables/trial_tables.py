@@ -55,7 +55,7 @@ TRIAL_VALUES = Table(
 )
 OUTPUTS = Table(
     "outputs.csv",
-    "Every switch of a digital output.",
+    "Every edge of a digital output.",
     (
         _TIME,
         Column("trial", int, "", "trial number, or -1"),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from freemovr.errors import FreemoVRError
 from freemovr_rig.doctor.findings import Finding, Patient
+from freemovr_rig.ports import port_faults
 
 if TYPE_CHECKING:
     from flydra_tracker.cameras import Grab, Timing
@@ -121,17 +122,10 @@ def judge(
 
 
 def _check_ports(patient: Patient) -> Iterator[Finding]:
-    """They are not opened, since that resets an Arduino."""
     if not patient.rig or patient.computer:
         return
-    ports = {f"outputs.{name}": output.port for name, output in patient.rig.outputs.items()}
-    for key, port in {"cameras.sync": patient.rig.cameras.sync.port, **ports}.items():
-        if port and not os.path.exists(port):  # noqa: PTH110 (Path.exists raises if it is barred)
-            fix = "Plug it in, and look for its name in /dev/serial/by-id."
-            yield Finding("error", f"{key}.port: there is no {port}.", fix)
-        elif port and not os.access(port, os.R_OK | os.W_OK):
-            fix = "sudo usermod -aG dialout $USER, and log in again."
-            yield Finding("error", f"{key}.port: you may not use {port}.", fix)
+    for problem, fix in port_faults(patient.rig):
+        yield Finding("error", problem, fix)
 
 
 def check_bandwidth(patient: Patient) -> Iterator[Finding]:

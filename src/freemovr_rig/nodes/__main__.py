@@ -14,7 +14,10 @@ from freemovr.errors import FreemoVRError, InputError, suggestion
 from freemovr_rig import ros_install
 from freemovr_rig.keeper import TOLD_TO_STOP, NodeProcess, Pulse
 
-RIG_KINDS = ("cameras", "tracker", "experiment", "display", "recorder", "simulator", "dashboard")
+RIG_KINDS = (
+    *("cameras", "tracker", "experiment", "io", "display"),
+    *("recorder", "simulator", "dashboard"),
+)
 STANDALONE_KINDS = ("launcher", "display_server")
 KINDS = (*RIG_KINDS, "examiner", *STANDALONE_KINDS)
 

@@ -6,25 +6,26 @@ import queue
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import closing, nullcontext
+from contextlib import closing
 from importlib import import_module
 from typing import Any
 
 from freemovr_msgs import msg
 from freemovr_msgs.srv import Control, ControlRequest, ControlResponse
-from std_msgs.msg import Bool, String
+from std_msgs.msg import String
 
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.observations import Tracks
 from freemovr.recording import Recording
 from freemovr.world_state import WorldState
-from freemovr_experiment import Runner, open_outputs
+from freemovr_experiment import Runner
 from freemovr_experiment.history import History, read_history
 from freemovr_rig import messages, ros, topics
 from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.health import Peers
 from freemovr_rig.node import Node
+from freemovr_rig.remote_desk import remote_desk
 from freemovr_rig.track_senders import TrackSenders
 from freemovr_rig.twin_topics import Header
 
@@ -49,33 +50,33 @@ def run(node: Node) -> None:
         node.memory["checkpoint"] = checkpoint
         node.links.save_soon()
 
-    harmless = node.simulated or node.parameters.load_s
-    with nullcontext() if harmless else open_outputs(rig, ros=_ros_output) as outputs:
-        runner = Runner(
-            plan.make_experiment(node.plugins),
-            rig,
-            node.log,
-            seed=plan.seed,
-            clock=node.clock,
-            condition=plan.condition,
-            plugins=node.plugins,
-            outputs=outputs,
-            history=_history(node),
-            on_checkpoint=remember,
-            on_clip=ros.advertise(topics.CLIPS, msg.Clip, queue_size=100).publish,
-        )
-        # In a simulation it is the first frame that waits. After a restart nothing does.
-        if not (node.simulated or node.restarted):
-            with closing(Peers(node.parameters.peers)) as peers:
-                node.wait_for(peers)
-        loop.listen()
-        node.start()
-        node.hurry()
-        if plan.seconds and not plan.animal:  # a simulator ends its own run
-            node.memory.setdefault("end_s", node.now_s() + plan.seconds)
-        if node.parameters.paused and not node.restarted:
-            runner.pause(node.now_s())
-        loop.run(runner)
+    runner = Runner(
+        plan.make_experiment(node.plugins),
+        rig,
+        node.log,
+        seed=plan.seed,
+        clock=node.clock,
+        condition=plan.condition,
+        plugins=node.plugins,
+        history=_history(node),
+        on_checkpoint=remember,
+        on_clip=ros.advertise(topics.CLIPS, msg.Clip, queue_size=100).publish,
+        desk=loop.desk,
+    )
+    # In a simulation it is the first frame that waits. After a restart nothing does.
+    if not (node.simulated or node.restarted):
+        with closing(Peers(node.parameters.peers)) as peers:
+            node.wait_for(peers)
+    if loop.desk:
+        loop.desk.connect()
+    loop.listen()
+    node.start()
+    node.hurry()
+    if plan.seconds and not plan.animal:  # a simulator ends its own run
+        node.memory.setdefault("end_s", node.now_s() + plan.seconds)
+    if node.parameters.paused and not node.restarted:
+        runner.pause(node.now_s())
+    loop.run(runner)
 
 
 def _history(node: Node) -> History | None:
@@ -94,6 +95,7 @@ class _Loop:
         self._status = ros.advertise(topics.STATUS, String, queue_size=1, latch=True)
         self._progress = ros.advertise(topics.PROGRESS, msg.Progress, queue_size=10)
         self._status_due_s = 0.0
+        self.desk = remote_desk(node)
 
     def listen(self) -> None:
         senders = TrackSenders(self._node)
@@ -142,6 +144,8 @@ class _Loop:
                 node.complain("behind", "The experiment is over 1 s behind, and skips frames.")
                 return
         self._now_s = max(self._now_s, arrival_s)
+        if self.desk and self.desk.take_failure():
+            runner.abort_trial(self._now_s, "error")
         self._announce(runner.step(tracks, self._now_s))
         if tracks and node.simulated and runner.state:
             self._progress.publish("", tracks.frame, runner.state.number)
@@ -187,7 +191,3 @@ class _Loop:
         else:
             answer.set_result(ControlResponse(True, ""))
         self._status_due_s = 0.0
-
-
-def _ros_output(topic: str) -> Callable[[bool], None]:
-    return ros.advertise(topic, Bool, queue_size=10, latch=True).publish

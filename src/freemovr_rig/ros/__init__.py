@@ -19,6 +19,7 @@ _RECEIVE_BUFFER_BYTES = 2**22
 Publisher: TypeAlias = rospy.Publisher
 Subscriber: TypeAlias = rospy.Subscriber
 Time: TypeAlias = rospy.Time
+AnyMessage = rospy.AnyMsg
 Service, ServiceException = rospy.Service, rospy.ServiceException
 get_name, get_namespace, resolve_name = rospy.get_name, rospy.get_namespace, rospy.resolve_name
 get_param, myargv = rospy.get_param, rospy.myargv

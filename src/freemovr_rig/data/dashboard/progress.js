@@ -59,6 +59,9 @@ export function showConditions({ status }) {
   const each = reasons.map(([reason, count]) => `${reason} ${whole(count)}`).join(", ");
   say("reasons", each && `${total} ended: ${each}`);
   say("outputs", status.outputs_on.length ? `Outputs on: ${status.outputs_on.join(", ")}` : "");
+  const level = ([name, value]) => `${name} ${value === null ? "unknown" : +value.toPrecision(3)}`;
+  const inputs = Object.entries(status.inputs ?? {}).map(level).join(", ");
+  say("inputs", inputs && `Inputs: ${inputs}`);
 }
 
 export function showEvents({ events, run }) {
