@@ -276,7 +276,7 @@ class Runner:
 
     def _try_to_start(self, tracks: Tracks, now_s: float) -> None:
         ready = self._gate.ready(tracks, now_s)
-        if now_s < self._rest_until_s:
+        if now_s < self._rest_until_s or not self._desk.ready:
             return
         try:
             animal = next(filter(self.experiment.accepts, ready), None)

@@ -26,6 +26,7 @@ class RemoteDesk(Desk):
         self._reports, self._heard = deque[LineReport](), threading.Event()
         self._sounds: list[Sound] = []
         self._trial = self._failed_trial = NO_TRIAL
+        self._port_lost = self._holding = False
         self._commands = ros.advertise(topics.LINE_COMMANDS, LineCommand, queue_size=1000)
         node.subscribe(topics.LINE_REPORTS, LineReport, self._hear, queue_size=10_000)
 
@@ -49,7 +50,14 @@ class RemoteDesk(Desk):
     def take_failure(self) -> bool:
         """Whether an output of the running trial has not come on."""
         failed, self._failed_trial = self._failed_trial, NO_TRIAL
+        self._holding |= failed != NO_TRIAL
         return failed == self._trial != NO_TRIAL
+
+    @property
+    def ready(self) -> bool:
+        """After such a failure no trial starts until the cause has gone, or each would fail."""
+        self._holding &= self._port_lost or not self._commands.get_num_connections()
+        return not self._holding
 
     def tick(self, now_s: float) -> None:
         while self._reports:
@@ -59,7 +67,7 @@ class RemoteDesk(Desk):
             ):
                 self.sensors.note(time_s, self._names[index], value)
             self.sensors.assume(dict(zip(self._names, report.levels, strict=True)))
-            self._on = report.outputs_on
+            self._on, self._port_lost = report.outputs_on, report.port_lost
             self._failed_trial = max(self._failed_trial, report.failed_trial)
 
     def switch(self, name: str, drive: Drive, now_s: float, trial: int) -> None:

@@ -89,7 +89,7 @@ def test_a_board_that_is_unplugged_marks_the_trials_and_is_reopened(night):
     light_up(night)
     lost_s = time.time()
     night.board.unplug()
-    wait_until(lambda: "error" in set(night.table("trials").query("end_s > @lost_s").reason))
+    wait_until(lambda: "error" in set(night.table("trials").query(f"end_s > {lost_s}").reason))
     assert not night.table("outputs").query("name == 'laser'").on.iloc[-1]
     assert np.isnan(readings(night, "lick").value.iloc[-1])
     night.board.plug()
@@ -97,6 +97,7 @@ def test_a_board_that_is_unplugged_marks_the_trials_and_is_reopened(night):
     wait_until(lambda: "is open again" in night.events(lost_s))
     light_up(night)
     assert lick(night) > lost_s
+    assert night.events(lost_s).count("did not switch on") <= 2
     assert "(outputs.laser, inputs.lick, sync_pulses) was lost" in marks(night, lost_s)
 
 
@@ -135,5 +136,5 @@ def test_what_cannot_work_stops_the_run_before_its_first_trial(tmp_path, fault, 
             rig.run("--dashboard", "off", "--experiment", "lit")
             publish_door(rig, "String" if fault == "type" else "Bool")
             assert rig.process.wait(90) == 1
-    assert told in rig.screen.read_text() and "Traceback" not in rig.screen.read_text()
+            assert told in (said := rig.screen.read_text()) and "Traceback" not in said
     assert not (rig.out / "trial_starts.csv").exists()

@@ -48,6 +48,11 @@ class Desk:
     def outputs_on(self) -> list[str]:
         return self._switchboard.on
 
+    @property
+    def ready(self) -> bool:
+        """Whether a trial may start."""
+        return True
+
     def tick(self, now_s: float) -> None:
         self._switchboard.tick(now_s)
         for tick in self._stand_ins:

@@ -25,7 +25,7 @@ from freemovr_rig.node import Node
 from freemovr_rig.topic_lines import TopicInput, topic_switch
 
 _TEND_S = 0.05
-_PATIENCE_S = 3.0
+_PATIENCE_S = 2.0
 _AnySound = RootModel[Sound]
 
 
@@ -95,11 +95,15 @@ class _Io:
                 self._tend()
 
     def _await_publishers(self) -> None:
-        node, began_s = self._node, time.monotonic()
-        while node.running and not node.restarted:
-            if not (absent := [trouble for each in self._topics if (trouble := each.check())]):
-                return
-            if time.monotonic() > began_s + _PATIENCE_S:
+        """After a restart it waits only for them to connect, and `_tend` tells of the rest."""
+        node, patience_s = self._node, time.monotonic() + _PATIENCE_S
+        while node.running:
+            with suppress(*[InputError] * node.restarted):
+                if not (absent := [trouble for each in self._topics if (trouble := each.check())]):
+                    return
+            if time.monotonic() > patience_s:
+                if node.restarted:
+                    return
                 node.complain("start", f"The run cannot start yet. {' '.join(absent)}")
             node.stopping.wait(_TEND_S)
 
@@ -125,7 +129,7 @@ class _Io:
 
     def _report(self, lines: WiredLines, failed_trial: int = NO_TRIAL) -> None:
         readings, levels, on = lines.sensors.take(), lines.sensors.levels, lines.outputs.on
-        state = (repr(levels), on)
+        state = (repr(levels), on, lost := any(port.trouble for port in self._ports))
         if readings or failed_trial != NO_TRIAL or state != self._reported:
             self._reported, names = state, list(levels)
             self._reports.publish(
@@ -134,6 +138,7 @@ class _Io:
                 times_s=[each.time_s for each in readings],
                 values=[each.value for each in readings],
                 outputs_on=on,
+                port_lost=lost,
                 failed_trial=failed_trial,
             )
 
