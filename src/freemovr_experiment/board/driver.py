@@ -84,8 +84,8 @@ class IoBoard:
         self._taken: int | None = None
         """The board's count of the commands that it has taken."""
         self._next_message: int | None = None
-        self._pinged_s = self._complete_s = -math.inf
-        """The last is the time of the newest thing that the board has told."""
+        self._pinged_s = self._answered_s = -math.inf
+        """The second is that of the last command that the board has answered."""
         self._unanswered_s = 0.0
         self._events: list[PinEvent] = []
         self._last = {pin: PinEvent(-math.inf, pin, 0.0) for pin in self._outputs}
@@ -138,12 +138,10 @@ class IoBoard:
     def close(self) -> list[PinEvent]:
         """Switches everything off, and returns the events that `read` has not."""
         with self._reading:
-            with suppress(OSError), self._in_use():
-                with self._writing:
-                    self._lost = "it is closed"  # so that no other thread switches anything on
-                self._confirm(protocol.ALL_OFF)
-                self._listen(_DRAIN_S, lambda: False)
-                self._confirm(protocol.ALL_OFF)  # whose answer comes after the last edge
+            with self._writing:  # from here on, no other thread can switch anything on
+                lost, self._lost = self._lost, self._lost or "it is closed"
+            if not lost:
+                self._switch_all_off()
             with self._writing, suppress(OSError):
                 self._port.close()
             return self._deliver(everything=True)
@@ -160,6 +158,14 @@ class IoBoard:
             if each.rate_hz:
                 self._confirm(protocol.configure(each.pin, each, self._timebase.tick_s))
         self._confirm(protocol.REPORT_LEVELS)
+
+    def _switch_all_off(self) -> None:
+        try:
+            self._confirm(protocol.ALL_OFF)
+            self._listen(_DRAIN_S, lambda: False)
+            self._confirm(protocol.ALL_OFF)  # whose answer comes after the last edge
+        except OSError as error:
+            self._missed(f"was lost as it was closed ({error}), so its last events are missing.")
 
     def _output(self, pin: str) -> str:
         if pin not in self._outputs:
@@ -228,8 +234,11 @@ class IoBoard:
         if hello and hello.fresh and self._taken is not None:
             raise OSError("it has restarted")
         if number != self._next_message:
-            self._missed("lost messages on its cable, so events may be missing. Change the cable.")
-        self._next_message = (number + 1) % 256
+            self._missed(
+                "lost messages on their way here, so events may be missing. Unless this computer "
+                "stalled, change the cable."
+            )
+        self._next_message = (number + 1) % _NUMBERS
         if kind == Says.ACK and len(body) == protocol.ACK.size:
             self._take_ack(*protocol.ACK.unpack(body))
         elif kind == Says.RECORDS and self._listening:
@@ -244,12 +253,12 @@ class IoBoard:
             if not 0 < count <= len(self._unconfirmed):
                 return
             *earlier, sent = (self._unconfirmed.popleft() for _ in range(count))
-            if sent.command == protocol.PING:
-                self._timebase.add(tick, sent.earliest_s, self._monotonic())
             if self._taken is None or (taken - self._taken) % _NUMBERS != count:
                 self._make_good(earlier, sent)
+        if sent.command == protocol.PING:
+            self._timebase.add(tick, sent.earliest_s, self._monotonic())
         self._taken, self._unanswered_s = taken, 0.0
-        self._complete_s = max(self._complete_s, sent.earliest_s)
+        self._answered_s = max(self._answered_s, sent.earliest_s)
 
     def _make_good(self, doubtful: list[_Sent], taken: _Sent) -> None:
         """A pulse is not repeated, since it would be late. Its pin is switched off."""
@@ -281,7 +290,7 @@ class IoBoard:
     def _missed(self, trouble: str, since_s: float | None = None) -> None:
         if self._listening:
             self._levels_in_doubt = True
-            self._note(trouble, self._complete_s - _DRAIN_S if since_s is None else since_s)
+            self._note(trouble, self._answered_s - _DRAIN_S if since_s is None else since_s)
 
     def _note(self, trouble: str, since_s: float) -> None:
         first_s, _ = self._troubles.get(trouble, (since_s, 0))

@@ -79,8 +79,8 @@ class Unframer:
         self._rest = rest[-_LONGEST_FRAME:]
         for frame in frames:
             plain = frame.replace(b"\xdb\xdc", _END).replace(b"\xdb\xdd", _ESCAPE)
-            if len(plain) >= 4 and not crc_hqx(plain, 0xFFFF):
-                yield Message(plain[0], plain[1], plain[2:-2])
+            if len(plain) >= 5 and not crc_hqx(plain, 0xFFFF):
+                yield Message(plain[0], int.from_bytes(plain[1:3], "little"), plain[3:-2])
 
 
 def configure(pin: str, use: OutputPin | InputPin | None, tick_s: float) -> bytes:

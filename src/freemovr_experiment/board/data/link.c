@@ -13,7 +13,7 @@ typedef struct {
   uint32_t time;
 } Record;
 
-_Static_assert(NEARLY_SENT + 2 * (BATCH * sizeof(Record) + 4) + 2 <= RING, "a frame must fit");
+_Static_assert(NEARLY_SENT + 2 * (BATCH * sizeof(Record) + 5) + 2 <= RING, "a frame must fit");
 
 static volatile uint8_t received[RING], received_in, received_out;
 static volatile uint8_t unsent[RING], unsent_in, unsent_out;
@@ -144,9 +144,10 @@ static void put(const void* data, uint8_t size) {
 }
 
 static void begin_frame(uint8_t kind) {
-  static uint8_t number;
+  static uint16_t number;
   sent_crc = 0xFFFF;
-  put((uint8_t[]){kind, number++}, 2);
+  put((uint8_t[]){kind, number, number >> 8}, 3);
+  number++;
 }
 
 static void end_frame(void) {
