@@ -95,7 +95,8 @@ def on_the_wall_clock(folder: str, count: int) -> None:
             before_s = np.array([time.process_time(), bench_s()])
             bench.read(board, 10)
             driver, simavr = (np.array([time.process_time(), bench_s()]) - before_s) / 10
-        with subprocess.Popen([sys.executable, "-c", HOLDS_PIN_5_ON, bench.port]) as child:
+        child = subprocess.Popen([sys.executable, "-c", HOLDS_PIN_5_ON, bench.port])
+        try:
             for _ in range(count):
                 child.send_signal(signal.SIGCONT)
                 wait_until(lambda: bench.level("5"))
@@ -105,6 +106,7 @@ def on_the_wall_clock(folder: str, count: int) -> None:
                 time.sleep(0.4)
                 off_s = bench.pulses("5")[-1][1]
                 figures.setdefault("From kill -STOP to off", []).append(off_s - stopped_s)
+        finally:
             child.kill()
     for name, seconds in figures.items():
         show(name, seconds)

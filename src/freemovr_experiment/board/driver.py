@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from serial import SerialTimeoutException
+
 from freemovr.errors import InputError, SetupError
 from freemovr.plumbing.clocks import read_both
 from freemovr.plumbing.throttle import Throttle
@@ -191,7 +193,9 @@ class IoBoard:
             frame = protocol.framed(self._number, command)
             earliest_s = self._monotonic() + len(frame) * 10 / protocol.BAUD
             self._unconfirmed.append(_Sent(self._number, command, pin, earliest_s))
-            self._port.write(frame)
+            # pySerial also says this if we were held up as it wrote. The answer shows if it went.
+            with suppress(SerialTimeoutException):
+                self._port.write(frame)
 
     def _confirm(self, command: bytes) -> None:
         """For a command that may be repeated, which it is until the board has taken it."""

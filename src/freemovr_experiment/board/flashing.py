@@ -1,5 +1,6 @@
 """Compiles the firmware, and writes it to a board through its bootloader."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -85,8 +86,7 @@ def _write(port: str, image: Path, say: Callable[[str], object]) -> str:
             continue
         if not done.returncode:
             return name
-        lines = [line.strip() for line in done.stderr.splitlines()]
-        said[name] = "; ".join(x for x in lines if x and "ioctl" not in x and "Thank" not in x)
+        said[name] = "; ".join(re.findall(r"(?:error|warning): (?!ioctl)(.*)", done.stderr))
     details = "".join(f"\n  As the {name}: {words[-300:]}" for name, words in said.items())
     raise SetupError(
         f"Nothing could be written to {port}. It must be an Uno R3 or a classic Nano, with an "

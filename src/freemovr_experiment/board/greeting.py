@@ -46,7 +46,7 @@ def our_version(port: Any, monotonic: Callable[[], float], wait: Wait) -> int | 
 
 def is_trigger_box(port: Any, monotonic: Callable[[], float]) -> bool:
     """For a port on which `our_version` has heard nothing. It is left at the box's settings."""
-    port.baudrate, port.timeout = trigger_box.BAUD, trigger_box.ANSWER_S
+    port.baudrate, port.timeout, port.write_timeout = trigger_box.BAUD, trigger_box.ANSWER_S, 1
     end_s = monotonic() + _TRIGGER_BOX_BOOT_S
     # A sketch that chatters ends each try early, so only the time may end them all.
     version = trigger_box.await_version(port, 3600, port.write, lambda: monotonic() > end_s)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from serial import SerialTimeoutException
 
 from freemovr.errors import InputError
 from freemovr_experiment.board import InputPin, OutputPin
@@ -267,6 +268,19 @@ def test_a_missed_command_is_told_and_its_pin_goes_off_but_a_missed_answer_stops
         assert bench.level("5") == 1
         start_s, end_s, sentence = bench.complaints[1]
         assert start_s < bench.edges("5")[-1].time_s < end_s and "lost messages" in sentence
+
+
+def test_a_thread_that_is_held_up_as_it_writes_does_not_lose_the_board():
+    def held_up(data):
+        bench.send(data), bench.idle(0.1)
+        raise SerialTimeoutException("Write timeout")
+
+    with SteppedBench() as bench:
+        board = bench.connect([VALVE])
+        bench.to_board = held_up
+        hold(board, "9")
+        bench.to_board = bytes
+        assert len(bench.read(board, 0.1)) == 1 and bench.complaints == []
 
 
 def test_a_flood_of_commands_is_obeyed_in_order():
