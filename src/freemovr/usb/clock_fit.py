@@ -13,12 +13,12 @@ _PROMPT_S = 1.5 * USB_FRAME_S
 
 
 class CounterLine(NamedTuple):
-    count: float
+    at_count: float
     time_s: float
     period_s: float
 
     def time_of(self, count: float) -> float:
-        return self.time_s + (count - self.count) * self.period_s
+        return self.time_s + (count - self.at_count) * self.period_s
 
 
 def fit_askings(

@@ -46,5 +46,5 @@ class Timebase:
         """Of so many questions one found the bus free, so the line is raised to touch it."""
         ticks, earliest_s = np.array(self._recent).T
         line = fit_askings(ticks, earliest_s, TICK_S, RESONATOR_TOLERANCE)
-        quickest_s = (earliest_s - (ticks - line.count) * line.period_s).max()
+        quickest_s = (earliest_s - (ticks - line.at_count) * line.period_s).max()
         self._line = line._replace(time_s=float(quickest_s))
