@@ -22,8 +22,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from freemovr.rig.wiring import DIGITAL_PINS
 from freemovr_experiment.board import InputPin, IoBoard, OutputPin
-from freemovr_experiment.board.pins import DIGITAL
 from support.simavr import HOLDS_PIN_5_ON, Bench, SteppedBench
 from support.waiting import wait_until
 
@@ -71,7 +71,7 @@ def in_cycles(starts: int, count: int) -> None:
 def under_load() -> None:
     print("In cycles: trains of 0.2 ms pulses at about 500 Hz, and 1000 samples a second")
     for trains, rate_hz in (1, 1000), (2, 1000), (3, 0), (3, 1000):
-        pins = DIGITAL[:trains]
+        pins = DIGITAL_PINS[:trains]
         with SteppedBench(hold_s=0.016) as bench:
             board = bench.connect(list(map(OutputPin, pins)), [InputPin("A0", rate_hz=rate_hz)])
             for index, pin in enumerate(pins):

@@ -59,7 +59,7 @@ def test_the_bytes_reach_a_serial_port(terminal):
         assert read(4) == b"L0\n\x00"
         bench = Bench(Lights(), rig=rig, outputs=outputs).run(1)
         assert read(8) == b"L1\n\xffL0\n\x00"
-        with pytest.raises(SetupError, match="close other programs"), open_outputs(rig):
+        with pytest.raises(SetupError, match="Another program"), open_outputs(rig):
             pass
     assert read(4) == b"\x00L0\n"
     assert switches(bench) == [
@@ -112,7 +112,7 @@ def test_a_topic_gets_its_switch_from_the_caller():
 def test_without_ports_switches_are_only_logged():
     assert len(switches(Bench(Lights(), rig=rig_with()).run(1))) == 4
     with (
-        pytest.raises(SetupError, match=r"outputs.opto.port: cannot open"),
+        pytest.raises(SetupError, match=r"outputs.opto.port: Cannot open"),
         open_outputs(rig_with()),
     ):
         pass

@@ -12,6 +12,7 @@ from freemovr.settings import Name, NonNegative, Positive, Settings
 ANY_SOUND = "sound"
 MOST_SAMPLES_HZ = 1000.0
 """Of all the analogue inputs on one I/O board."""
+MOST_DEBOUNCE_S = 0.1
 _USUAL_RATE_HZ = 100.0
 
 
@@ -20,7 +21,7 @@ class InputSettings(LineSettings):
 
     kind: Literal["digital", "analogue"] = "digital"
     pull_up: bool = False
-    debounce_s: Annotated[float, Field(ge=0, le=0.1)] = 0.0
+    debounce_s: Annotated[float, Field(ge=0, le=MOST_DEBOUNCE_S)] = 0.0
     rate_hz: Annotated[float, Field(ge=1, le=MOST_SAMPLES_HZ)] | None = None
     prefix: Annotated[str, Field(max_length=200)] = ""
     """What stands before an analogue input's number in a line of text."""

@@ -21,6 +21,15 @@ def lasting_name(port: str) -> str:
     return next((str(each) for each in aliases if each.resolve() == Path(port).resolve()), port)
 
 
+def cannot_open(name: str, device: str, setting: str, error: Exception) -> SetupError:
+    code = getattr(error, "errno", None)
+    cause = "There is no such port" if code == errno.ENOENT else f"It says: {error}"
+    remedy = _REMEDIES.get(
+        code, f"{cause}. Plug it in, and check {setting} against `ls /dev/serial/by-id`."
+    )
+    return SetupError(f"Cannot open {device} at {name}. {remedy}")
+
+
 def open_port(
     name: str, baud: int, device: str, setting: str, *, timeout_s: float, write_timeout_s: float
 ) -> Any:
@@ -32,12 +41,7 @@ def open_port(
             name, baud, timeout=timeout_s, write_timeout=write_timeout_s, exclusive=True
         )
     except (OSError, ValueError) as error:
-        code = getattr(error, "errno", None)
-        cause = "There is no such port" if code == errno.ENOENT else f"It says: {error}"
-        remedy = _REMEDIES.get(
-            code, f"{cause}. Plug it in, and check {setting} against `ls /dev/serial/by-id`."
-        )
-        raise SetupError(f"Cannot open {device} at {name}. {remedy}") from None
+        raise cannot_open(name, device, setting, error) from None
     with suppress(ValueError):  # an FTDI chip would hold each answer for up to 16 ms
         port.set_low_latency_mode(True)
     return port

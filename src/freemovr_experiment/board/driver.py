@@ -14,6 +14,7 @@ from serial import SerialTimeoutException
 from freemovr.errors import InputError, SetupError
 from freemovr.plumbing.clocks import read_both
 from freemovr.plumbing.throttle import Throttle
+from freemovr.rig.wiring import PWM_PINS
 from freemovr_experiment.board import protocol
 from freemovr_experiment.board.greeting import (
     Wait,
@@ -23,7 +24,6 @@ from freemovr_experiment.board.greeting import (
     receive,
 )
 from freemovr_experiment.board.pins import (
-    DIMMABLE,
     NUMBERS,
     InputPin,
     OutputPin,
@@ -123,9 +123,9 @@ class IoBoard:
         limit_s: float,
     ) -> None:
         """Replaces what the pin was doing. It is off `limit_s` from now, whatever else."""
-        if not 0 <= intensity <= 1 or (0 < intensity < 1 and pin not in DIMMABLE):
+        if not 0 <= intensity <= 1 or (0 < intensity < 1 and pin not in PWM_PINS):
             raise InputError(
-                f"Pin {pin} cannot have an intensity of {intensity}. Only {', '.join(DIMMABLE)} "
+                f"Pin {pin} cannot have an intensity of {intensity}. Only {', '.join(PWM_PINS)} "
                 "can have one between 0 and 1."
             )
         train = (width_s, period_s, count, intensity, limit_s, self._timebase.tick_s)

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from freemovr.errors import InputError
+from freemovr.rig.inputs import MOST_DEBOUNCE_S, MOST_SAMPLES_HZ
+from freemovr.rig.wiring import ANALOGUE_PINS, DIGITAL_PINS
 
 NUMBERS = {str(n): n for n in range(2, 14)} | {f"A{n}": 14 + n for n in range(8)}
 """As the firmware and Arduino count them."""
-DIGITAL = tuple(pin for pin in NUMBERS if pin not in ("13", "A6", "A7"))
-ANALOGUE = tuple(pin for pin in NUMBERS if pin.startswith("A"))
-DIMMABLE = ("3", "5", "6", "11")
-_LEAST_HZ, _MOST_HZ = 0.01, 1000
-_MOST_DEBOUNCE_S = 0.1
+_LEAST_HZ = 0.01
 
 
 class OutputPin(NamedTuple):
@@ -37,12 +35,16 @@ class PinEvent(NamedTuple):
 
 
 def check_pins(outputs: Sequence[OutputPin], inputs: Sequence[InputPin]) -> None:
-    uses = [(each.pin, "an output", DIGITAL) for each in outputs]
+    uses = [(each.pin, "an output", DIGITAL_PINS) for each in outputs]
     for each in inputs:
-        use = ("an analogue input", ANALOGUE) if each.rate_hz else ("a digital input", DIGITAL)
+        use = (
+            ("an analogue input", ANALOGUE_PINS)
+            if each.rate_hz
+            else ("a digital input", DIGITAL_PINS)
+        )
         uses.append((each.pin, *use))
-        if not 0 <= each.debounce_s <= _MOST_DEBOUNCE_S:
-            raise InputError(f"Give pin {each.pin} a debounce of 0 to {_MOST_DEBOUNCE_S} s.")
+        if not 0 <= each.debounce_s <= MOST_DEBOUNCE_S:
+            raise InputError(f"Give pin {each.pin} a debounce of 0 to {MOST_DEBOUNCE_S} s.")
         if each.rate_hz and not each.rate_hz >= _LEAST_HZ:
             raise InputError(f"Give pin {each.pin} a rate of at least {_LEAST_HZ} Hz.")
     for pin, what, able in uses:
@@ -50,5 +52,7 @@ def check_pins(outputs: Sequence[OutputPin], inputs: Sequence[InputPin]) -> None
             raise InputError(f"Pin {pin} cannot be {what}. Choose from: {', '.join(able)}.")
         if sum(pin == other for other, *_ in uses) > 1:
             raise InputError(f"Pin {pin} is used twice. Give each line a pin of its own.")
-    if sum(each.rate_hz for each in inputs) > _MOST_HZ:
-        raise InputError(f"A board takes {_MOST_HZ} samples a second in all. Lower the rates.")
+    if sum(each.rate_hz for each in inputs) > MOST_SAMPLES_HZ:
+        raise InputError(
+            f"A board takes {MOST_SAMPLES_HZ:g} samples a second in all. Lower the rates."
+        )

@@ -14,6 +14,7 @@ class BoardPort:
 
     def __init__(
         self,
+        port: str,
         lines: Mapping[str, LineSettings],
         now: Callable[[], float],
         spoil: Callable[[float, float, str], object],
@@ -28,7 +29,6 @@ class BoardPort:
                 )
             else:
                 outputs.append(OutputPin(self._pins[key], line.invert))
-        port = str(next(iter(lines.values())).port)
         self._board = IoBoard(port, outputs, inputs, now=now, complain=spoil)
 
     def drive(self, key: str, drive: Drive, limit_s: float) -> None:

@@ -16,6 +16,7 @@ from freemovr.rig import Rig
 from freemovr.rig.outputs import OutputSettings
 from freemovr.rig.wiring import LineSettings
 from freemovr.tables.outages import Outages
+from freemovr.usb.ports import lasting_name
 from freemovr_experiment.lines.board_port import BoardPort
 from freemovr_experiment.lines.sensors import Reading
 from freemovr_experiment.lines.switchboard import Switch, TimedSwitch
@@ -46,6 +47,7 @@ class KeptPort:
         self._lines, self._deliver, self._log, self._now = lines, deliver, log, now
         key, first = next(iter(lines.items()))
         self.name, self._is_board = str(first.port), bool(first.pin)
+        self._path = lasting_name(self.name)
         self._outages = Outages(log, f"{self.name} ({', '.join(lines)}) was lost")
         self._throttle, self._closing = Throttle(longest_s=600), threading.Event()
         self._link: Link | None = None
@@ -89,8 +91,8 @@ class KeptPort:
 
     def _open(self) -> Link:
         if self._is_board:
-            return BoardPort(self._lines, self._now, self._spoil)
-        return TextPort(self._lines, self._now, self._warn)
+            return BoardPort(self._path, self._lines, self._now, self._spoil)
+        return TextPort(self._path, self._lines, self._now, self._warn)
 
     def _keep(self, hurry: Callable[[], object]) -> None:
         try:

@@ -14,6 +14,7 @@ from freemovr.errors import InputError, SetupError
 from freemovr.rig.inputs import InputSettings
 from freemovr.rig.outputs import OutputSettings
 from freemovr.rig.wiring import LineSettings
+from freemovr.usb.ports import cannot_open
 from freemovr_experiment.lines.sensors import Reading
 
 WRITE_TIMEOUT_S = 0.02
@@ -25,6 +26,7 @@ class TextPort:
 
     def __init__(
         self,
+        name: str,
         lines: Mapping[str, LineSettings],
         now: Callable[[], float],
         warn: Callable[[str], object],
@@ -39,17 +41,14 @@ class TextPort:
         self._port = port = serial.Serial(
             baudrate=first.baud, timeout=0, write_timeout=WRITE_TIMEOUT_S, exclusive=True
         )
-        port.port = first.port
+        port.port = name
         for key, output in self._outputs.items():
             if output.line:
                 self.set(key, on=False)  # pySerial would assert it on opening
         try:
             port.open()
         except (OSError, ValueError) as error:
-            raise SetupError(
-                f"cannot open {port.port} ({error}). Plug the device in, close other programs "
-                "that use it, and join the `dialout` group."
-            ) from None
+            raise cannot_open(name, "the device", "its name", error) from None
         try:
             self._set_up(max(line.boot_s for line in lines.values()))
         except (OSError, termios.error) as error:

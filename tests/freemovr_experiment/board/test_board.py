@@ -9,8 +9,8 @@ import pytest
 from serial import SerialTimeoutException
 
 from freemovr.errors import InputError
+from freemovr.rig.wiring import DIGITAL_PINS
 from freemovr_experiment.board import InputPin, OutputPin
-from freemovr_experiment.board.pins import DIGITAL
 from support.simavr import OLD_BOOTLOADER, OPTIBOOT, SteppedBench
 
 INF = math.inf
@@ -172,16 +172,18 @@ def test_a_bouncing_contact_is_one_edge_at_its_first_touch_and_a_spike_is_none()
 
 def test_each_pin_is_the_one_that_the_board_labels_so():
     with SteppedBench(resets=False) as bench:
-        board = bench.connect([OutputPin(pin) for pin in DIGITAL])
-        for pin in DIGITAL:
+        board = bench.connect([OutputPin(pin) for pin in DIGITAL_PINS])
+        for pin in DIGITAL_PINS:
             board.drive(pin, 0.001, INF, 1, 1, INF)
         bench.read(board, 0.05), board.close()
-        assert tuple(edge.pin for edge in bench.edges() if edge.level) == DIGITAL
+        assert tuple(edge.pin for edge in bench.edges() if edge.level) == DIGITAL_PINS
 
-        board = bench.connect([], [InputPin(pin, pull_up=True) for pin in DIGITAL])
-        assert {bench.level(pin) for pin in DIGITAL} == {None}
-        assert [event[1:] for event in bench.read(board, 0.05)] == [(pin, 1) for pin in DIGITAL]
-        for pin in DIGITAL:
+        board = bench.connect([], [InputPin(pin, pull_up=True) for pin in DIGITAL_PINS])
+        assert {bench.level(pin) for pin in DIGITAL_PINS} == {None}
+        assert [event[1:] for event in bench.read(board, 0.05)] == [
+            (pin, 1) for pin in DIGITAL_PINS
+        ]
+        for pin in DIGITAL_PINS:
             bench.set_pin(pin, 0)
             assert [event[1:] for event in bench.read(board, 0.01)] == [(pin, 0)]
         board.close()
@@ -310,12 +312,12 @@ def test_an_input_that_oscillates_is_told_of_and_keeps_no_output_on(half_period_
 
 def test_more_trains_than_it_can_report_are_told_of_and_still_go_off():
     with SteppedBench() as bench:
-        board = bench.connect([OutputPin(pin) for pin in DIGITAL])
-        for pin in DIGITAL:
+        board = bench.connect([OutputPin(pin) for pin in DIGITAL_PINS])
+        for pin in DIGITAL_PINS:
             board.drive(pin, 0.001, 0.002, 10**6, 1, INF)
         bench.read(board, 0.1), bench.idle(0.3)
         assert "more events than it can send" in sentences(bench)
-        assert not any(bench.level(pin) for pin in DIGITAL)
+        assert not any(bench.level(pin) for pin in DIGITAL_PINS)
 
 
 @pytest.mark.parametrize("bootloader", [OPTIBOOT, OLD_BOOTLOADER], ids=["optiboot", "old"])
