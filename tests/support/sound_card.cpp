@@ -1,7 +1,8 @@
 // A sound card as an ALSA plugin: it takes 32-bit samples from a ring buffer at a steady rate.
 //
 // In its folder it writes `samples`, and in `starts` a line for each time that it starts: how many
-// frames came before, and the monotonic time. It is unplugged while there is a file `unplugged`.
+// frames came before, and the monotonic time. It is unplugged while there is a file `unplugged`,
+// and asks for no samples while there is one named `hung`.
 #define PIC
 #include <alsa/asoundlib.h>
 #include <alsa/pcm_external.h>
@@ -80,6 +81,8 @@ int revents(snd_pcm_ioplug_t* io, pollfd*, unsigned, unsigned short* events) {
     *events = POLLERR;
     return 0;
   }
+  *events = 0;
+  if (!access((card_of(io).folder + "/hung").c_str(), F_OK)) return 0;
   const snd_pcm_sframes_t room = snd_pcm_avail_update(io->pcm);
   *events = room < 0 ? POLLERR : room >= snd_pcm_sframes_t(io->period_size) ? POLLOUT : 0;
   return 0;

@@ -27,7 +27,7 @@ class ModelCard:
         self.unplugged = folder / "unplugged"
 
     def reset(self):
-        for name in ("samples", "starts", "unplugged"):
+        for name in ("samples", "starts", "unplugged", "hung"):
             (self.folder / name).unlink(missing_ok=True)
 
     @property

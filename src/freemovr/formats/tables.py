@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -114,6 +115,54 @@ def read_table(path: Path, *columns: str | Collection[str]) -> TextTable:
     raise InputError(f"{path}: found no header row. Name these columns above the data: {needed}.")
 
 
+def read_numbers(path: Path) -> TextTable:
+    """The columns of numbers in a table that may have no header, or be a single row.
+
+    Without a header they are named 1, 2 and so on. Columns of text, and those that a header leaves
+    without a title, as the numbers of rows are, get an empty name.
+    """
+    text = read_text(path)
+    for delimiter in _DELIMITERS:
+        rows = [row for row in _split(text, delimiter, path) if not _is_comment(row[1])]
+        samples = (_number_places(rows[place][1]) for place in (len(rows) // 2, -1) if rows)
+        if not (places := next(filter(None, samples), None)):
+            continue
+        first = next(n for n, (_, cells) in enumerate(rows) if _number_places(cells) == places)
+        titles, (line, cells) = rows[first - 1][1] if first else [], rows[first]
+        if len(cells) == len(titles) == 1 and cells[0].count(",") == titles[0].count(",") > 0:
+            with suppress(InputError):  # `3,512` under `n,sample` is two numbers
+                return _only(read_table(path, titles[0].rpartition(",")[2]), None)
+        if first == len(rows) - 1 and len(places) > 2:
+            return TextTable(path, ("1",), tuple((line, [cells[n]]) for n in places), delimiter)
+        body = [row for row in rows[first:] if row[1] != titles]
+        if len(titles) == len(cells) - 1:  # R gives the numbers of rows no title
+            titles = ["", *titles]
+        header = (titles + [""] * len(cells))[: len(cells)]
+        if not any(header[place] for place in places):
+            header = [str(place + 1) for place in range(len(cells))]
+        return _only(TextTable(path, tuple(header), tuple(body), delimiter), places)
+    raise InputError(f"{path}: found no numbers. Is it the right file?")
+
+
+def _only(table: TextTable, places: list[int] | None) -> TextTable:
+    places = places or _number_places(table.rows[0][1])
+    header = [title * (place in places) for place, title in enumerate(table.header)]
+    rows = tuple((line, cells + [""] * (len(header) - len(cells))) for line, cells in table.rows)
+    return TextTable(table.path, tuple(header), rows, table.delimiter)
+
+
+def _number_places(cells: list[str]) -> list[int]:
+    return [
+        place
+        for place, cell in enumerate(map(_plain_digits, cells))
+        if any(_NUMBER.fullmatch(_without_groups(cell, mark)) for mark in ".,")
+    ]
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
+
+
 def _split(text: str, delimiter: str, path: Path) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -129,8 +178,7 @@ def _body(rows: Iterator[Row], header: list[str], path: Path) -> Iterator[Row]:
     empty = True
     width = max(index for index, title in enumerate(header) if title) + 1
     for line, cells in rows:
-        is_comment = cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
-        if is_comment or cells == header:
+        if _is_comment(cells) or cells == header:
             continue
         if any(cells[width:]):
             raise InputError(

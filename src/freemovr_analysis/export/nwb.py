@@ -1,4 +1,4 @@
-"""Neurodata Without Borders: tracks, graded trials, what each display showed, and the subject."""
+"""Neurodata Without Borders: tracks, trials, what each display showed, devices and the subject."""
 
 import json
 import re
@@ -12,9 +12,11 @@ import pandas as pd
 
 from freemovr.arrays import Floats
 from freemovr.errors import InputError, SetupError
+from freemovr.tables.device_tables import INPUTS, PULSE_TRAINS, SOUNDS, SYNC_PULSES
 from freemovr.tables.loop_tables import EVENTS
-from freemovr.tables.trial_tables import OUTPUTS
+from freemovr.tables.trial_tables import CLIPS, OUTPUTS
 from freemovr.version import VERSION
+from freemovr_analysis.export.clocks import MOMENTS, OtherClocks
 from freemovr_analysis.fidelity import frame_errors
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.study import Study
@@ -66,8 +68,12 @@ def write_nwb(study: Study, path: Path, subject: Mapping[str, str] | None = None
     tracks = _add_tracks(file, study, notes)
     _add_heads(file, study)
     _add_frames(file, study)
-    _add_trials(file, study)
-    _add_logs(file, study)
+    clocks = OtherClocks(study.recording)
+    notes += clocks.notes
+    _add_trials(file, study, clocks)
+    _add_logs(file, study, clocks)
+    _add_inputs(file, study)
+    _add_clocks(file, study, clocks)
     with NWBHDF5IO(path, "w") as io:
         io.write(file)
     return {"tracks": tracks, "trials": len(study.trials), "notes": notes}
@@ -220,12 +226,14 @@ def _add_frames(file: NWBFile, study: Study) -> None:
         _behaviour(file).add(BehavioralTimeSeries([eye, *errors], name=label))
 
 
-def _add_trials(file: NWBFile, study: Study) -> None:
-    trials = study.graded_trials()
+def _add_trials(file: NWBFile, study: Study, clocks: OtherClocks) -> None:
+    described = study.graded_columns()
+    trials = clocks.added(study.graded_trials(), described)
     trials = trials[trials.end_s > trials.start_s]
     if trials.empty:
         return
-    own = [c for c in study.graded_columns() if c.name not in ("trial", "start_s", "end_s")]
+    own = [c for c in described if c.name not in ("trial", "start_s", "end_s")]
+    own += clocks.columns(described)
     columns = [
         _vector("start_time", "lock-on, in seconds", trials.start_s - study.start_s),
         _vector("stop_time", "release, in seconds", trials.end_s - study.start_s),
@@ -239,15 +247,56 @@ def _add_trials(file: NWBFile, study: Study) -> None:
     )
 
 
-def _add_logs(file: NWBFile, study: Study) -> None:
-    for table in (EVENTS, OUTPUTS):
+def _add_logs(file: NWBFile, study: Study, clocks: OtherClocks) -> None:
+    for table in (EVENTS, OUTPUTS, PULSE_TRAINS, SOUNDS, SYNC_PULSES, CLIPS):
         rows = study.recording[table].sort_values("time_s", kind="stable")
         if len(rows):
-            rows["time_s"] -= study.start_s
-            columns = [_vector(c.name, c.meaning, rows[c.name], "log_") for c in table.columns]
+            rows = clocks.added(rows, table.columns)
+            rows[[c.name for c in table.columns if c in MOMENTS]] -= study.start_s
+            described = (*table.columns, *clocks.columns(table.columns))
+            columns = [_vector(c.name, c.meaning, rows[c.name], "log_") for c in described]
             file.add_acquisition(
                 DynamicTable(name=table.name, description=table.meaning, columns=columns)
             )
+
+
+def _add_inputs(file: NWBFile, study: Study) -> None:
+    """A series for each, since a night of analogue samples need not fit in memory."""
+    numbers: dict[str, int] = {}
+
+    def numbered(rows: pd.DataFrame) -> tuple[pd.Series, Floats]:
+        for name in rows["name"].unique():
+            numbers.setdefault(name, len(numbers))
+        return rows["name"].map(numbers), rows[["time_s", "value"]].to_numpy()
+
+    inputs = study.enter_context(SeriesStore(2, map(numbered, study.recording.chunks(INPUTS))))
+    for name, number in numbers.items():
+        if number in inputs.numbers:
+            series = TimeSeries(
+                name=_name(f"input_{name}"),
+                description=f"The input {name}: {INPUTS.columns[-1].meaning}.",
+                data=_data(inputs, number, 1),
+                unit="n/a",
+                continuity="step",
+                timestamps=_data(inputs, number, 0, study.start_s),
+            )
+            file.add_acquisition(series)
+
+
+def _add_clocks(file: NWBFile, study: Study, clocks: OtherClocks) -> None:
+    for name, alignment in clocks.by_name.items():
+        knots_s = alignment.ours_s
+        within_jumps_s = [(knots_s[k] + knots_s[k + 1]) / 2 for k in alignment.jumps_after]
+        ours_s = np.unique([study.start_s, *knots_s, *within_jumps_s, study.end_s])
+        series = TimeSeries(
+            name=f"clock_{name}",
+            description=f"The clock of {name}. Interpolate linearly; it is NaN within a jump.",
+            comments=alignment.model_dump_json(include={"inputs", "result"}),
+            data=alignment.to_other(ours_s),
+            unit="seconds",
+            timestamps=ours_s - study.start_s,
+        )
+        file.add_acquisition(series)
 
 
 def _vector(name: str, description: str, values: pd.Series, prefix: str = "measure_") -> VectorData:

@@ -15,6 +15,7 @@ from freemovr.recording.reader import arrow_type
 from freemovr.tables.table import Column
 from freemovr.tables.tracking_tables import SMOOTHED
 from freemovr.world_state import NO_TRIAL
+from freemovr_analysis.export.clocks import OtherClocks
 from freemovr_analysis.fidelity import fidelity_columns
 from freemovr_analysis.study import Study
 from freemovr_analysis.trials import rows_at
@@ -41,16 +42,18 @@ def write_parquet(study: Study, path: Path, name: str = "tracks") -> dict[str, A
     else:
         known = suggestion(name, ["tracks", "fidelity", *study.recording.catalogue])
         raise InputError(f"--table: there is no table {name!r}. {known}")
+    clocks = OtherClocks(study.recording)
     fields = [
         pa.field(c.name, arrow_type(c.kind), metadata={"unit": c.unit, "meaning": c.meaning})
-        for c in columns
+        for c in (*columns, *clocks.columns(columns))
     ]
     schema, rows = pa.schema(fields, {"freemovr": json.dumps(study.recording.manifest)}), 0
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
         for chunk in chunks:
-            writer.write_table(pa.Table.from_pandas(chunk, schema, preserve_index=False))
+            timed = clocks.added(chunk, columns)
+            writer.write_table(pa.Table.from_pandas(timed, schema, preserve_index=False))
             rows += len(chunk)
-    return {"table": name, "rows": rows}
+    return {"table": name, "rows": rows, "notes": clocks.notes}
 
 
 def _tracks(study: Study) -> Iterator[pd.DataFrame]:

@@ -57,7 +57,7 @@ def test_wav_files_of_every_width(tmp_path):
         sound = SoundFile(path=tmp_path / f"{name}.wav")
         assert sound.length_s == 0.2
         assert np.abs(sound.samples(USUAL) - expected).max() <= step
-    with pytest.raises(InputError, match="MULAW.*uncompressed"):
+    with pytest.raises(InputError, match=r"MULAW.*uncompressed"):
         SoundFile(path=tmp_path / "mulaw.wav").check(USUAL)
 
 
