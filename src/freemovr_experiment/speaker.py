@@ -62,7 +62,7 @@ class Speaker:
         """Up to when the device's absence has been marked."""
         self._reopened: Future[tuple[Mixer, Any]] = Future()
         self._closing = threading.Event()
-        self._untimed = False
+        self._closed = self._untimed = False
         self._say("info", f"Sounds play on {card.name!r} at {settings.rate_hz} Hz.")
         if card.doubt:
             self._say("warning" if settings.device else "info", card.doubt)
@@ -70,11 +70,12 @@ class Speaker:
     def prepare(self, sound: Sound) -> None:
         """Makes its samples ahead. If that fails, `play` will say why."""
         with self._lock:
-            self._samples(sound)
+            if not self._closed:
+                self._samples(sound)
 
     def play(self, sound: Sound, trial: int, asked_s: float) -> None:
         with self._lock:
-            if self._gone_s is not None:
+            if self._closed or self._gone_s is not None:
                 self._say("error", "A sound was not played: the device is gone.", throttled=True)
                 return
             voice = Voice(sound, trial, asked_s, self._samples(sound))
@@ -88,6 +89,8 @@ class Speaker:
 
     def tend(self) -> None:
         with self._lock:
+            if self._closed:
+                return
             mixer, (now_s, monotonic_s) = self._mixer, read_both(self._now)
             ahead_s = now_s - monotonic_s + self._settings.delay_s
             while mixer.faults:
@@ -122,6 +125,7 @@ class Speaker:
             time.sleep(FADE_S)
             self.tend()
         with self._lock:
+            self._closed = True
             self._write_faults(older_s=0)
             self._workers.shutdown(wait=False, cancel_futures=True)
             if self._gone_s is None:

@@ -68,6 +68,12 @@ def test_jumps_are_found_and_no_time_within_one_is_mapped():
     assert np.isnan(alignment.to_ours(pulses.other_s(160) - 0.1))
 
 
+def test_a_jump_too_near_the_end_to_measure_is_warned_of():
+    pulses = Pulses(0, 30)
+    theirs_s = np.append(pulses.theirs_s[:-4], pulses.theirs_s[-4:] + 7.7)
+    assert "after the last match" in fit_pulses(pulses.ours_s, theirs_s)[1]["alerts"][0]
+
+
 def test_a_resumed_run_is_one_line_across_its_gap():
     rng = np.random.default_rng(0)
     ours_s = np.concatenate([sent_s(rng, 15), 4000 + sent_s(rng, 15)])

@@ -69,9 +69,10 @@ class Bench(Speaker):
 def undisturbed(card, **settings):
     with closing(Bench(**settings)) as speaker:
         yield speaker
+    speaker.tend()
     if len(card.starts) > 1:
         pytest.skip(f"this computer stalled for {BUFFER_S} s, and the card ran dry")
-    assert not speaker.marks("gap") + speaker.marks("gone")
+    assert not speaker.marks("gap") and "is gone" not in speaker.said("error")
 
 
 def hold_the_interpreter(seconds):

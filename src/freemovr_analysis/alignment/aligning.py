@@ -125,7 +125,18 @@ def fit_pulses(
             f"{extra} times came too soon after another, and were taken for falling edges or "
             "bounces. The first edge of each pulse is used."
         )
-    return fit, result | {"alerts": _alerts(fit, result, sent_s)}
+    alerts = _alerts(fit, result, sent_s)
+    spare = {
+        "before the first": min(match.ours[0], match.theirs[0]),
+        "after the last": min(len(sent_s) - match.ours[-1], len(seen_s) - match.theirs[-1]) - 1,
+    }
+    alerts += [
+        f"Both have {count} or more pulses {end} match, which do not agree. A clock may have "
+        "jumped there, so do not trust the mapping for that time."
+        for end, count in spare.items()
+        if count > 1
+    ]
+    return fit, result | {"alerts": alerts}
 
 
 def _alerts(fit: Fit, result: dict[str, Any], sent_s: Floats) -> list[str]:
