@@ -111,8 +111,8 @@ def fit_pulses(
         "drift_ppm": (fit.usual_rate - 1) * 1e6,
         "sent": len(sent_s),
         "seen": len(seen_s),
-        "matched": fit.whole.count,
-        "outliers": len(match.ours) - fit.whole.count,
+        "matched": fit.whole.pulses,
+        "outliers": len(match.ours) - fit.whole.pulses,
         "chance": match.chance,
         "jumps": [
             {"start_s": float(knots_s[knot]), "end_s": float(knots_s[knot + 1]), "size_s": size_s}

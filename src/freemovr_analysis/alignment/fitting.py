@@ -23,7 +23,7 @@ class Piece(NamedTuple):
 
     line: Line
     ends_s: Floats
-    count: int
+    pulses: int
     spread_s2: float
     squares_s2: float
 
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 
     def doubt(self, ours_s: Floats) -> Floats:
         """Its standard error at those times, over the pulses' jitter."""
-        return np.sqrt(1 / self.count + (ours_s - self.line.x) ** 2 / self.spread_s2)
+        return np.sqrt(1 / self.pulses + (ours_s - self.line.x) ** 2 / self.spread_s2)
 
 
 class Fit:
@@ -113,7 +113,7 @@ class Fit:
         """
         doubts = [piece.doubt(piece.ends_s) for piece in self.pieces]
         worst = np.concatenate([*doubts, self.whole.doubt(ours_s - self.origin_s[0])]).max()
-        freedom = self.whole.count - 2 * len(self.pieces)
+        freedom = self.whole.pulses - 2 * len(self.pieces)
         return float(stdtrit(freedom, 0.9987) * self.jitter_s * worst)
 
 
