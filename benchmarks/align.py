@@ -19,7 +19,7 @@ from support.pulses import CASES, Pulses, sent_s
 
 def accuracy(seeds):
     print("case: refused; the line's worst error in the run, ms: median, 99%, most; the mapping's")
-    print("among the pulses seen: most; runs in which the line beats its stated error; processor s")
+    print("among the pulses seen: most; runs within 1.05 of the stated error; processor s")
     for name, case in CASES.items():
         count = max(round(seeds * min(1, 300 / case["seconds"])), 3)
         rows, began_s = [], time.process_time()
@@ -35,7 +35,7 @@ def accuracy(seeds):
         spread = " ".join(f"{each:.3f}" for each in np.quantile(line_ms, (0.5, 0.99, 1)))
         print(
             f"{name}: {count - len(rows)}/{count}; {spread}; {mapping_ms.max():.3f}; "
-            f"{(line_ms <= stated_ms + 0.01).sum()}; {(time.process_time() - began_s) / count:.2f}"
+            f"{(line_ms <= 1.05 * stated_ms).sum()}; {(time.process_time() - began_s) / count:.2f}"
         )
 
 

@@ -68,6 +68,13 @@ def test_jumps_are_found_and_no_time_within_one_is_mapped():
     assert np.isnan(alignment.to_ours(pulses.other_s(160) - 0.1))
 
 
+def test_a_jump_of_exactly_one_interval_maps_no_time_wrongly():
+    ours_s = sent_s(np.random.default_rng(0), 30)
+    lost_s = ours_s[31] - ours_s[30]
+    theirs_s = np.append(ours_s[:30], ours_s[31:] - lost_s)
+    assert np.isnan(mapping(fit_pulses(ours_s, theirs_s)[0]).to_ours(ours_s[30] - 0.01))
+
+
 def test_a_jump_too_near_the_end_to_measure_is_warned_of():
     pulses = Pulses(0, 30)
     theirs_s = np.append(pulses.theirs_s[:-4], pulses.theirs_s[-4:] + 7.7)

@@ -18,6 +18,8 @@ _OPEN_EPHYS_STATES = ("states.npy", "channel_states.npy")
 
 def read_pulse_times(path: Path, column: str | None = None) -> Floats:
     """In the file's own unit, rising strictly. `column` chooses where the file holds several."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Check the path.")
     reader = {".npy": _from_npy, ".mat": _from_mat}.get(path.suffix.lower(), _from_text)
     times = np.array(reader(path, column), float)
     times = times[~np.isnan(times)]

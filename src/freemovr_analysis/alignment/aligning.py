@@ -146,8 +146,8 @@ def _alerts(fit: Fit, result: dict[str, Any], sent_s: Floats) -> list[str]:
         alerts.append(
             f"The other clock jumps against ours, as after a pause or dropped samples. Jumps: "
             f"{len(jumps)}; the largest is {worst['size_s'] * 1e3:+,.1f} ms, "
-            f"{worst['start_s'] - sent_s[0]:,.1f} s after the first pulse. Times between the "
-            "pulses on either side of a jump map to NaN."
+            f"{worst['start_s'] - sent_s[0]:,.1f} s after the first pulse. Times within a few "
+            "pulses of a jump may map to NaN."
         )
     if result["line_error_ms"] > TOLERANCE_S * 1e3:
         remedy = "The pulses are too few for their scatter to fix it better."
@@ -161,7 +161,7 @@ def _alerts(fit: Fit, result: dict[str, Any], sent_s: Floats) -> list[str]:
             f"Single pulses scatter by {fit.jitter_s * 1e3:.1f} ms, and so may other times of "
             "these clocks." + late * (fit.jitter_s > _COARSE_S)
         )
-    if result["outliers"] > 2 + 0.05 * result["matched"]:
+    if result["outliers"] > 2 + 0.05 * result["matched"] + 5 * len(jumps):
         alerts.append(
             f"{result['outliers']} pulses disagree with their neighbours, and are left out of "
             "these figures. Check the cable, and the load on both computers."

@@ -50,6 +50,10 @@ class Fit:
         level_s = ahead_s - drift * ours_s
         noise_s = _noise_s(ours_s, level_s)
         kept = np.flatnonzero(_agrees(level_s, noise_s))
+        # Beside a long jump, a pulse may fall on the wrong one of ours by luck.
+        least_s = np.diff(ours_s).min() / 2 + 1e-3 * np.diff(ours_s[kept])
+        leaps = np.flatnonzero(np.abs(np.diff(level_s[kept])) > least_s)
+        kept = kept[~np.isin(np.arange(len(kept)), leaps[:, None] + (-1, 0, 1, 2))]
         steps = np.abs(np.diff(level_s[kept])) > TOLERANCE_S + 10 * noise_s
         stretches = [s for s in np.split(kept, np.flatnonzero(steps) + 1) if len(s) >= _SHORTEST]
         stretches = stretches or [np.arange(len(ours_s))]

@@ -108,7 +108,7 @@ class Alignment(Settings):
         )
 
     def to_other(self, ours_s: ArrayLike) -> Floats:
-        """NaN between the two pulses on either side of a jump."""
+        """NaN between the last trusted pulse before a jump and the first after it."""
         return self._mapped(ours_s, self.ours_s, self.other_s, self.rate_beyond)
 
     def to_ours(self, other_s: ArrayLike) -> Floats:
