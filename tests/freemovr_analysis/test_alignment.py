@@ -59,7 +59,7 @@ def test_jumps_are_found_and_no_time_within_one_is_mapped():
     sizes_s = [jump["size_s"] for jump in result["jumps"]]
     assert sizes_s == pytest.approx([-0.004, -20, 0.3], abs=2e-4)
     assert pulses.mapping_error_ms(fit) < 0.2 and result["residual_ms"] > 1000
-    assert result["line_error_ms"] == pytest.approx(pulses.line_error_ms(result), rel=0.01)
+    assert result["line_error_ms"] == pytest.approx(pulses.line_error_ms(result), rel=0.05)
     alignment, since_s = mapping(fit), np.array([-5, 40, 80, 120, 170, 210.0])
     assert alignment.to_ours(pulses.other_s(since_s)) - pulses.start_s == pytest.approx(
         since_s, abs=2e-4

@@ -188,7 +188,8 @@ def _why_not(sent_s: Floats, given_s: Floats, seen_s: Floats, rate_hz: float | N
             "or frame, or the system's own sync wave. Give the rising edges of the rig's line."
         )
     # The longer intervals are much the same with bounces, or with both edges.
-    ratio = np.quantile(np.diff(given_s), 0.85) / np.quantile(np.diff(sent_s), 0.85)
+    theirs, ours = (np.quantile(np.diff(t), 0.8, method="lower") for t in (given_s, sent_s))
+    ratio = theirs / ours
     apart = f"its times lie about {ratio:,.{0 if ratio > 100 else 4}f} times as far apart as ours"
     if rate_hz is None and 600 < ratio < 1600:
         return f"{apart}, so they may be milliseconds. If so, give --rate-hz 1000."
