@@ -60,6 +60,19 @@ def test_the_limit_counts_a_train_from_its_first_edge(max_on_s, expected, warned
     assert any("max_on_s" in row["message"] for row in log.rows["events"]) == warned
 
 
+def test_a_pulse_that_meets_the_limit_after_its_trial_takes_none_from_the_next():
+    class Parting(Experiment):
+        outputs = ["laser"]
+        trial_s = rest_s = 0.05
+        repeats = 3
+
+        def finish(self, trial):
+            trial.pulse("laser", 0.01 if trial.number else 0.04)
+
+    rows = simulated(Parting(), BOARD | {"max_on_s": 0.02}).rows["outputs"]
+    assert [row["trial"] for row in rows if row["on"]][:2] == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("laser", "width_s", "shape", "told"),
     [

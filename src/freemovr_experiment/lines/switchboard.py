@@ -84,6 +84,8 @@ class Switchboard:
             self._tripped.discard(name)
             self._off(name, now_s)
             return
+        if trial != self._asked_by.get(name):  # its pulse may have tripped after that trial's end
+            self._tripped.discard(name)
         held = before and drive == before.drive and drive.width_s == math.inf
         if name in self._tripped or (before and held and now_s - before.start_s < _REPEAT_S):
             return
