@@ -39,6 +39,8 @@ _SILENCE_S = 2.0
 _LONGEST_AWAY_S = 600.0
 _DRAIN_S = 0.03
 """The board can send all that it holds in this time."""
+_GATHER_S = 0.005
+"""Fast samples are handed on several at once, since each handing costs the rig a message."""
 _NUMBERS = 2**16
 _NAMES = {number: pin for pin, number in NUMBERS.items()}
 
@@ -79,6 +81,7 @@ class IoBoard:
         self._monotonic, self._wait = monotonic, wait
         self._outputs = {each.pin for each in outputs}
         self._analogue = {each.pin for each in inputs if each.rate_hz}
+        self._samples_at_once = max([1, *(int(each.rate_hz * _GATHER_S) for each in inputs)])
         self._timebase, self._unframer = Timebase(), protocol.Unframer()
         self._writing, self._reading = threading.RLock(), threading.Lock()
         self._unconfirmed: deque[_Sent] = deque()
@@ -107,10 +110,10 @@ class IoBoard:
             raise
 
     def read(self, timeout_s: float) -> list[PinEvent]:
-        """Returns as soon as there are events, which are in order for each pin."""
+        """Returns as soon as there is an edge, or enough samples. Each pin's are in order."""
         with self._reading:
             with self._in_use():
-                self._listen(timeout_s, lambda: bool(self._events))
+                self._listen(timeout_s, self._has_news)
             return self._deliver(everything=False)
 
     def drive(
@@ -147,6 +150,10 @@ class IoBoard:
             with self._writing, suppress(OSError):
                 self._port.close()
             return self._deliver(everything=True)
+
+    def _has_news(self) -> bool:
+        edges = (each for each in self._events if each.pin not in self._analogue)
+        return len(self._events) >= self._samples_at_once or any(edges)
 
     def _set_up(self, outputs: Sequence[OutputPin], inputs: Sequence[InputPin]) -> None:
         uses: dict[str, OutputPin | InputPin] = {each.pin: each for each in outputs}

@@ -100,6 +100,15 @@ def test_two_fastest_trains_keep_time_beside_the_most_samples_and_no_short_input
         assert bench.complaints == []
 
 
+def test_fast_samples_come_several_at_once_and_an_edge_waits_for_none():
+    with SteppedBench() as bench:
+        board = bench.connect([], [InputPin("A0", rate_hz=1000), LICK])
+        bench.read(board, 0.05)
+        assert {len(board.read(1)) for _ in range(20)} <= {5, 6}
+        touched_s = bench.set_pin("2", 0)
+        assert of(board.read(1), "2") and bench.now() - touched_s < 0.003
+
+
 @pytest.mark.parametrize(("pin", "invert"), [("3", 0), ("5", 1), ("6", 0), ("11", 1)])
 def test_a_dimmed_pulse_has_its_share_of_light_and_two_edges(pin, invert):
     with SteppedBench() as bench:
