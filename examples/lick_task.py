@@ -12,8 +12,9 @@ class LickTask(Experiment):
 
     conditions = {"go": {"rewarded": True}, "no_go": {"rewarded": False}}
     measures = {
-        "licks": Measure("Licks after the tone", summary="sum"),
-        "reaction_s": Measure("From the tone to the first lick", unit="s", summary="first"),
+        "licks": Measure("Licks after asking for the tone", summary="sum"),
+        # The tone begins some 30 ms after it is asked for. The table `sounds` has both times.
+        "reaction_s": Measure("From asking for the tone to a lick", unit="s", summary="first"),
     }
     outputs = ["valve"]
     inputs = ["lick"]
