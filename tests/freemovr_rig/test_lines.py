@@ -6,10 +6,10 @@ import time
 
 import numpy as np
 import pytest
-from support.simavr import Bench, sketch
 
 from support.live_rig import LiveRig, wait_until
 from support.ros import own_network, stop
+from support.simavr import Bench, sketch
 from support.wired_rig import MAX_ON_S, Lamp, light_up, publish_door, wired_night, wiring
 
 pytestmark = pytest.mark.ros
@@ -117,6 +117,22 @@ def test_a_killed_node_leaves_nothing_on_and_the_run_ends_with_all_off(night):
     stop(night.process)
     assert not (night.lamp.on or night.board.level("9"))
     assert not night.table("outputs").groupby("name").on.last().any()
+
+
+def test_a_resumed_run_records_as_off_what_a_kill_left_on(tmp_path):
+    lamp, options = Lamp(), ("--dashboard", "off", "--experiment", "lit")
+    outputs = {name: {"port": lamp.port, "on": "1", "off": "0"} for name in ("laser", "lamp")}
+    inputs = {name: {"port": lamp.port, "on": name} for name in ("lick", "door")}
+    with own_network(), LiveRig(tmp_path, outputs=outputs, inputs=inputs) as rig:
+        (tmp_path / "hold").touch(), (tmp_path / "light").touch()
+        rig.run(*options)
+        rig.film("a", "b", "c")
+        wait_until(lambda: len(rig.table("outputs")))
+        rig.kill_everything()
+        killed_s = time.time()
+        rig.run(*options, "--resume")
+        wait_until(lambda: len(rig.table("outputs").query(f"time_s > {killed_s}")) == 2)
+        assert not (lamp.on or rig.table("outputs").groupby("name").on.last().any())
 
 
 @pytest.mark.parametrize(

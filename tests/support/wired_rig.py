@@ -5,10 +5,9 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 
-from support.simavr import Bench
-
 from support.live_rig import HERE, LiveRig, wait_until
 from support.ros import own_network
+from support.simavr import Bench
 
 MAX_ON_S = 2.0
 

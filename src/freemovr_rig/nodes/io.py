@@ -59,7 +59,7 @@ class _Io:
                 switches[key] = topic_switch(node, key, line.topic)
         self._lines = WiredLines(rig, switches, node.log, node.read_plan().seed, node.now_s)
         stack.callback(self._lines.close)
-        if node.restarted:  # the last process may have left some on, until their ports were opened
+        if node.restarted or node.parameters.resume:  # the last process may have left some on
             node.log.add(OUTPUTS, [(node.now_s(), NO_TRIAL, name, False) for name in rig.outputs])
         self._reports = ros.advertise(topics.LINE_REPORTS, LineReport, queue_size=1000, latch=True)
         self._reported: object = None
