@@ -12,9 +12,8 @@ class LickTask(Experiment):
 
     conditions = {"go": {"rewarded": True}, "no_go": {"rewarded": False}}
     measures = {
-        "licks": Measure("Licks after asking for the tone", summary="sum"),
-        # The tone begins some 30 ms after it is asked for. The table `sounds` has both times.
-        "reaction_s": Measure("From asking for the tone to a lick", unit="s", summary="first"),
+        "licks": Measure("Licks after the tone", summary="sum"),
+        "reaction_s": Measure("From the tone to the first lick", unit="s", summary="first"),
     }
     outputs = ["valve"]
     inputs = ["lick"]
@@ -34,8 +33,7 @@ class LickTask(Experiment):
         memory, rewarded = trial.memory, trial.condition.rewarded
         if memory.tone_s is None:
             if trial.entered(self.spout):
-                trial.play(self.go_tone if rewarded else self.no_go_tone)
-                memory.tone_s = trial.now_s
+                memory.tone_s = trial.play(self.go_tone if rewarded else self.no_go_tone)
             return
         licks_s = [time_s for time_s in trial.rose("lick") if time_s > memory.tone_s]
         trial.log(licks=len(licks_s))

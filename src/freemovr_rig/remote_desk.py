@@ -23,7 +23,7 @@ class RemoteDesk(Desk):
     def __init__(self, node: Node) -> None:
         super().__init__(node.rig, Log())  # the other end does the logging
         self._node, self._names, self._on = node, list(node.rig.inputs), list[str]()
-        self._reports, self._heard = deque[LineReport](), threading.Event()
+        self._reports, self._heard = deque[LineReport](maxlen=100_000), threading.Event()
         self._sounds: list[Sound] = []
         self._trial = self._failed_trial = NO_TRIAL
         self._port_lost = self._holding = False

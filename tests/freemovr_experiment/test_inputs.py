@@ -143,7 +143,7 @@ def test_a_yoked_trial_hears_the_same_sounds_and_a_pause_cuts_one_short():
     bench = Bench(Tones(), rig=wired(sound={"delay_s": 0.002})).run(1.45)
     bench.runner.pause(1.45)
     rows = [list(row.values())[:4] for row in bench.log.rows["sounds"]]
-    assert np.allclose(rows, [[0.402, 0.702, 0.4, 0], [1.402, 1.452, 1.4, 1]])
+    assert np.allclose(rows, [[0.432, 0.732, 0.4, 0], [1.432, 1.482, 1.4, 1]])
 
 
 @pytest.mark.parametrize(
@@ -252,7 +252,8 @@ def test_the_mouse_task_rewards_only_a_lick_after_the_high_tone():
         ("no_go", "licked", 8),
     ]
     tone_s = run.log.rows["sounds"][0]["time_s"]
-    assert tone_s == pytest.approx(math.asin(2 / 3), abs=0.011)
+    assert tone_s == pytest.approx(math.asin(2 / 3) + 0.03, abs=0.011)
+    assert run.trials[0].measures["reaction_s"] == pytest.approx(0.4)
     valve_s = [row["time_s"] - tone_s for row in run.log.rows["outputs"]]
     assert valve_s == pytest.approx([0.4, 0.44])
 

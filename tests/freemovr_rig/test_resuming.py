@@ -18,7 +18,10 @@ def test_a_key_that_an_earlier_release_lacked_counts_only_if_it_is_used(animals,
     earlier = rig.model_dump()
     del earlier["tracker"]["animals"]
     # As that release would have hashed it.
-    settings = {key: earlier[key] for key in earlier.keys() - {"network", "supervision", "sync_pulses", "video"}}
+    settings = {
+        key: earlier[key]
+        for key in earlier.keys() - {"network", "supervision", "sync_pulses", "video"}
+    }
     hashed = [settings, sorted(calibration_hashes(rig).values())]
     text = json.dumps(hashed, sort_keys=True, default=lambda path: path.name)
     now = rig.changed(tracker=rig.tracker.changed(animals=animals))

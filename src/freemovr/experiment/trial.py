@@ -303,12 +303,13 @@ class Trial:
         self._is_digital(name)
         return [(at_s, value) for at_s, of, value in self._situation.readings if of == name]
 
-    def play(self, sound: Sound | str | Path) -> None:
-        """Plays a sound, or the WAV file at a path. It may outlast the trial."""
+    def play(self, sound: Sound | str | Path) -> float:
+        """Plays a sound, or the WAV file at a path, and returns when it should begin."""
         if isinstance(sound, str | Path):
             sound = validate(SoundFile, {"path": sound}, "trial.play")
         require_playable(sound, self.rig)
         self._requests.sounds.append(sound)
+        return self.now_s + sound_lag_s(self.rig)
 
     def stop_sounds(self) -> None:
         self._requests.sounds.append(None)
@@ -335,6 +336,11 @@ class Trial:
             inside, was_inside = now_inside, now_inside if asked_s is None else inside
             self._zones[zone] = (self.animal.exposure_s, inside, was_inside)
         return inside, was_inside
+
+
+def sound_lag_s(rig: "Rig") -> float:
+    """From asking for a sound to its onset, as the rig file has it."""
+    return rig.sound.buffer_s + rig.sound.delay_s if rig.sound else 0.0
 
 
 def require_playable(sound: Sound, rig: "Rig") -> None:

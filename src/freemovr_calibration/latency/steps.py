@@ -93,8 +93,14 @@ def flash_only(
     if out.exists() or not out.absolute().parent.is_dir():
         raise InputError(f"--flash-only {out}: give a new file, in a folder that exists.")
     with ExitStack() as stack:
-        wired = rig.changed(outputs={sync: rig.outputs[sync]} if sync else {})
-        switches, was_white = stack.enter_context(open_outputs(wired)).values(), False
+        # All on its port, since a board's pins float unless they are set up.
+        port = sync and rig.outputs[sync].port
+        near = {
+            n: line for n, line in rig.outputs.items() if n == sync or (port and line.port == port)
+        }
+        wired = rig.changed(outputs=near, simulation=rig.simulation.changed(inputs={}))
+        opened, was_white = stack.enter_context(open_outputs(wired)), False
+        switches = [opened[sync]] if sync else []
 
         def on_frame(white: bool, share: float) -> None:
             nonlocal was_white

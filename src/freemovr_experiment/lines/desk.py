@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from freemovr.experiment.drive import Drive
 from freemovr.experiment.sounds import Sound, SoundFile
+from freemovr.experiment.trial import sound_lag_s
 from freemovr.recording import Log
 from freemovr.recording.assets import log_assets
 from freemovr.rig import Rig
@@ -20,7 +21,7 @@ class Desk:
     """The Runner's side of the lines. On a rig, a subclass passes all this on to the `io` node."""
 
     def __init__(self, rig: Rig, log: Log, switches: Mapping[str, Switch] | None = None) -> None:
-        self._log, self._sound_delay_s = log, rig.sound.delay_s if rig.sound else 0.0
+        self._log, self._sound_delay_s = log, sound_lag_s(rig)
         self.sensors = Sensors(rig.inputs, log)
         self._switchboard = Switchboard(rig.outputs, switches or {}, log)
         self._stand_ins: list[Callable[[float], None]] = []
