@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from math import inf
@@ -33,6 +33,8 @@ from freemovr.geometry.camera import CameraSystem
 from freemovr.observations import WALL_CLOCK
 from freemovr.recording import MemoryLog
 from freemovr.rig.cameras import ANY_CAMERA, CameraSettings
+from freemovr.tables.video_tables import VIDEO_DROPS
+from freemovr.video.reader import SavedVideo, saved_video
 
 MOVIE_CLOCK = "movie"
 """Seconds since the first frame of movies that hold no times."""
@@ -67,8 +69,14 @@ class Footage:
         clock: str,
         notes: Callable[[], list[str]],
         steps_per_period: int = 1,
+        *,
+        numbered: bool = False,
     ) -> None:
-        """Unevenly timed images get frame numbers that are `steps_per_period` times as dense."""
+        """Unevenly timed images get frame numbers that are `steps_per_period` times as dense.
+
+        If they are `numbered`, their counters are their frames, and gaps may be on purpose.
+        """
+        self._numbered = numbered
         cameras, mode = options.cameras, options.mode
         self.path, self.clock, names = path, clock, list(filmed)
         self.image_counts = {name: each.image_count for name, each in filmed.items()}
@@ -161,8 +169,8 @@ class Footage:
     def __iter__(self) -> Iterator[Bundle]:
         self._log, rate_hz = MemoryLog(), self.frame_rate_hz
         names = [name for name in self.camera_names if name in self._first]
-        mode = "free" if self.free_running else "stamps"
-        even = self.steps_per_period == 1
+        mode = "given" if self._numbered else "free" if self.free_running else "stamps"
+        even = self.steps_per_period == 1 and not self._numbered
         log = self._log if even else None  # it would warn of the frames between images
         numberer = FrameNumberer(dict.fromkeys(names, 0.0), rate_hz, mode, log=log)
         numberer.begin((name, timings[0]) for name, timings in self._first.items() if timings)
@@ -208,13 +216,60 @@ def _fire_together(times_s: list[list[float]], rate_hz: float) -> bool:
 
 
 def open_footage(paths: Sequence[Path], options: InputOptions) -> Footage:
-    """Opens one movie a camera, a folder of them, or a bag of images.
+    """Opens one movie a camera, a folder of them, a bag of images, or a recording's video.
 
     A movie belongs to the camera whose name is in its own. Without cameras, a bag's calibration
     or a `calibration.xml` beside the movies is used. Rate and sync mode default to the stamps'.
     """
+    if video := saved_video(paths):
+        return _open_saved(video, options)
     is_bag = len(paths) == 1 and kind_of(paths[0]) is Kind.BAG
     return _open_bag(paths[0], options) if is_bag else _open_movies(paths, options)
+
+
+def _open_saved(video: SavedVideo, options: InputOptions) -> Footage:
+    recording, notes = video.recording, list[str]()
+    cameras, drops = options.cameras or recording.cameras, recording[VIDEO_DROPS]
+    if not video.files:
+        raise InputError(" ".join([f"{video.folder}: there is no video.", *video.notes]))
+    names = match_names(list(video.files), cameras.names, str(video.folder), notes)
+    unfilmed = [name for name in cameras.names if name not in names.values()]
+    notes += [f"There is no video of camera {name!r}." for name in unfilmed]
+    if len(drops):
+        notes.append(f"The video lacks {drops.images.sum():,} images that the rig had to drop.")
+    if recording.rig and recording.rig.video.selective:
+        notes.append(
+            f"Only {recording.rig.video.save} were saved. Backgrounds and tracks begin afresh in "
+            "the video, so the tracks differ from the live ones."
+        )
+
+    def from_files(own: str) -> Iterator[tuple[str, Grab]]:
+        for frame, exposure_s, received_s, ((_, _, image), *others) in video.images(own):
+            if others or image.shape[::-1] != recording.cameras[own].size_px:
+                raise InputError(
+                    f"{video.folder} holds crops, round what was found live, and no background to "
+                    f"find anything else against. Track the blobs themselves: {recording.folder}."
+                )
+            yield names[own], Grab(image, Timing(received_s, exposure_s, counter=frame))
+
+    def grabs(wanted: Collection[str]) -> Iterator[tuple[str, Grab]]:
+        return _in_order(from_files(own) for own, name in names.items() if name in wanted)
+
+    rate_hz = options.frame_rate_hz or recording.manifest["frame_rate_hz"]
+    return Footage(
+        video.folder,
+        grabs,
+        {name: Filmed(video.count(own), Depth(own, 8)) for own, name in names.items()},
+        # The images were saved as the detector got them, so the rig's offsets no longer apply.
+        replace(options, cameras=cameras, frame_rate_hz=rate_hz, devices={}),
+        clock=recording.manifest["clock"],
+        notes=lambda: notes + video.notes,
+        numbered=True,
+    )
+
+
+def _in_order(each: Iterable[Iterator[tuple[str, Grab]]]) -> Iterator[tuple[str, Grab]]:
+    return heapq.merge(*each, key=lambda named: named[1].timing.received_s)
 
 
 def _open_bag(path: Path, options: InputOptions) -> Footage:
@@ -273,7 +328,7 @@ def _open_movies(paths: Sequence[Path], options: InputOptions) -> Footage:
     fastest_hz = max(rates_hz.values(), default=None)
     return Footage(
         path,
-        lambda wanted: heapq.merge(*map(from_movie, wanted), key=lambda g: g[1].timing.received_s),
+        lambda wanted: _in_order(map(from_movie, wanted)),
         {name: Filmed(m.frame_count, m.depth, m.offset_px) for name, m in movies.items()},
         replace(options, cameras=cameras, frame_rate_hz=fastest_hz, mode=mode),
         clock=WALL_CLOCK if stamped else MOVIE_CLOCK,

@@ -32,10 +32,11 @@ from freemovr.recording.assets import file_sha256, files_under
 from freemovr.rig import load_rig
 from freemovr.rig.expectation import expecting
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
+from freemovr.video.reader import saved_video
 
 
 def open_input(paths: Sequence[Path], options: InputOptions) -> Source:
-    recordings = [path for path in paths if _holds_detections(path)]
+    recordings = [] if saved_video(paths) else list(filter(_holds_detections, paths))
     source: Source
     if not recordings:
         source = open_footage(paths, options)
@@ -78,7 +79,8 @@ def open_for_tracking(
         raise InputError(f"--frame-rate must be above 0 and at most 10000, not {frame_rate_hz}.")
     if water_z_m is not None and not math.isfinite(water_z_m):
         raise InputError(f"--water-z must be a height in metres, not {water_z_m}.")
-    chosen = load_rig(rig) if rig else None
+    video = saved_video(inputs)
+    chosen = load_rig(rig) if rig else video.recording.rig if video else None
     cameras = read_cameras(calibration) if calibration else chosen.camera_system if chosen else None
     detecting = detector_with_options(chosen.detector if chosen else DetectorSettings(), detector)
     tracking = with_options(chosen.tracker if chosen else _own_settings(inputs[0]), tracker)

@@ -4,10 +4,10 @@ import math
 import os
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flydra_tracker import _native
 from flydra_tracker._native import Fate
@@ -20,9 +20,12 @@ from flydra_tracker.sync.losses import LossWatch
 from flydra_tracker.tracker import Tracker
 from freemovr.arrays import Image
 from freemovr.formats.bundles import Bundle, StampWatch
-from freemovr.observations import Detections, Tracks
+from freemovr.observations import Detections, Tracks, blank_points
 from freemovr.plumbing.clocks import read_both
 from freemovr.recording import Log
+
+if TYPE_CHECKING:
+    from freemovr.video.saver import VideoSaver
 
 _SET_BACK_S = 5.0
 _LEAST_BATCH_S = 0.005
@@ -63,6 +66,13 @@ class _Parcel:
     detect_s: float | None = None
     warnings: list[str] = field(default_factory=list)
     failure: BaseException | None = None
+    taken: Detections | None = None
+    tracked: Sequence[int] = ()
+    """Which of its blobs are animals. Only for crops."""
+
+    def detections(self, found: Found) -> Detections:
+        stamps = (self.frame, self.exposure_s, self.received_s, self.clock)
+        return Detections(self.camera, *stamps, *found)
 
     def examine(self, image: Image, arrays: tuple[Any, ...]) -> Found | None:
         """The only Python on the loop's threads: a Finder, or the settling of a new background."""
@@ -126,6 +136,9 @@ class FrameLoop:
         """How far this computer's clock is ahead. Until that is known, images are passed over."""
         self.heard_at_s = -math.inf
         """When an image last came, on the monotonic clock."""
+        self.video: VideoSaver | None = None
+        """Set before the first image, it gets them all from `take`, even the skipped ones."""
+        self._filmed = {name: deque[_Parcel]() for name in detectors}
 
     def start(self, hurry: Callable[[], object] = lambda: None) -> None:
         """Each of a live loop's threads calls `hurry` first."""
@@ -172,6 +185,8 @@ class FrameLoop:
             # Files are not watched, and their frames may wait too long for images to be kept.
             shown = grab.image if self._live or self._tracker else None
             parcel = _Parcel(name, *stamps, shown, self._detectors[name])
+            if self.video:
+                self._filmed[name].append(parcel)
             self._put(parcel, grab.image, grab.due_at_s)
 
     def put_found(self, image: Detections, detect_s: float) -> None:
@@ -226,6 +241,7 @@ class FrameLoop:
                 count = "dropped" if fate == Fate.SKIPPED else "amended"
                 self.numberer.counts[parcel.camera][count] += 1
             if fate == Fate.SKIPPED:
+                parcel.taken = parcel.detections(Found(blank_points(0)))
                 continue
             detections, detect_s = zip(*(self._unpack(*image) for image in images), strict=True)
             bundle, tracks = Bundle(frame, exposure_s, list(detections)), None
@@ -236,9 +252,28 @@ class FrameLoop:
                 if self._tracker:
                     tracks = Tracks(frame, exposure_s, parcel.clock, *rows)
                     self._tracker.check_health(frame, exposure_s)
+                    if self.video and self.video.crops:
+                        self._mark_tracked(tracks, [image[0] for image in images])
             times_s = (track_s, closed_at_s + ahead_s, sent_at_s + sent_ahead_s)
             outcomes.append(LoopResult(bundle, framed, list(detect_s), tracks, *times_s))
+        if self.video:
+            self._save(self.video)
         return outcomes
+
+    def _mark_tracked(self, tracks: Tracks, parcels: list[_Parcel]) -> None:
+        used = tracks.associations.tolist()
+        for parcel in parcels:
+            own = self._indices[parcel.camera]
+            parcel.tracked = [point for _, camera, point, _ in used if camera == own]
+
+    def _save(self, video: "VideoSaver") -> None:
+        """In the order in which they came, which a late or skipped image's result does not keep."""
+        for parcels in self._filmed.values():
+            while parcels and (found := parcels[0].taken):
+                parcel = parcels.popleft()
+                assert parcel.shown is not None
+                video.put(parcel.shown, found, parcel.tracked)
+        video.tend()
 
     def _unpack(
         self,
@@ -248,9 +283,7 @@ class FrameLoop:
         took_s: float,
     ) -> tuple[Detections, float]:
         found, name = parcel.found or Found(*arrays), parcel.camera
-        image = Detections(
-            name, parcel.frame, parcel.exposure_s, parcel.received_s, parcel.clock, *found
-        )
+        parcel.taken = image = parcel.detections(found)
         if isinstance(parcel.detector, Detector):
             parcel.detector.watch(found.points, condition)
             parcel.warnings += parcel.detector.take_warnings()

@@ -34,6 +34,14 @@ AnimalSetOption = Annotated[
     list[str] | None,
     typer.Option("--animal-set", metavar="KEY=VALUE", help="A setting of the simulated animal."),
 ]
+VideoOption = Annotated[
+    str | None,
+    typer.Option(
+        "--video",
+        metavar="all|trials|clips|off",
+        help="Which of the cameras' images to save. By default, as the rig file says.",
+    ),
+]
 SubjectOption = Annotated[
     list[str] | None,
     typer.Option("--subject", metavar="KEY=TEXT", help="A fact to record, as in genotype=CS."),

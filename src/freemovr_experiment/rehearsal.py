@@ -5,7 +5,7 @@ import inspect
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from freemovr import Experiment, Measure, Scene
@@ -46,6 +46,7 @@ def rehearse(
     _check_declarations(experiment, rig, name)
     understudy = copy.deepcopy(experiment)
     run = Run(understudy, rig, Log(), seed, plugins, Switchboard(rig.outputs, {}, Log()), [])
+    run = replace(run, save_clip=lambda _, before_s, __: rig.video.require_held(before_s))
     scenes: dict[str, WorldSpec] = {}
     with _blamed(f"{name}, between trials"):
         world = understudy.between_trials()

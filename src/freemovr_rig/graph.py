@@ -15,6 +15,7 @@ from freemovr.formats.detections import ros_safe
 from freemovr.rig import Rig
 from freemovr.rig.cameras import SyncSettings
 from freemovr.rig.computers import NetworkSettings
+from freemovr.tables.video_tables import VIDEO_FOLDER
 
 if TYPE_CHECKING:
     from freemovr.plan import Plan
@@ -31,6 +32,8 @@ class RunOptions:
     out: Path
     headless: bool = False
     bag: bool = False
+    video: str | None = None
+    """It replaces the rig's `video.save`."""
     resume: bool = False
     paused: bool = False
     namespace: str = ""
@@ -86,6 +89,13 @@ def common_parameters(
     return {**files, "run": run, "simulated": simulated}
 
 
+def remote_video(plan: "Plan", rig: Rig, options: RunOptions) -> dict[str, Any]:
+    """The parameters with which other computers save video as the main one has decided."""
+    folder = f"{rig.video.remote_folder}/{options.out.absolute().name}-{options.run[:8]}"
+    wanted = {"video_folder": folder, "seconds": plan.seconds or 0.0, "bag": options.bag}
+    return {"video": rig.video.model_dump_json(), **wanted}
+
+
 def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
     common = common_parameters(
         plan.rig, plan.plugins, options.run, simulated=plan.animal is not None
@@ -111,7 +121,12 @@ def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
         nodes.append(NodeSpec("dashboard", "dashboard", {**planned, **options.dashboard}))
     if options.load_s:
         nodes.append(NodeSpec("examiner", "examiner", {**planned, "load_s": options.load_s}))
+    video = remote_video(plan, rig, options)
     for node in nodes:
+        node.parameters["video"] = video["video"]
+        if node.kind in ("tracker", "cameras"):
+            here = {} if node.computer else {"video_folder": f"{out}/{VIDEO_FOLDER}"}
+            node.parameters.update(video | here)
         if "plan" in node.parameters:
             node.parameters["peers"] = [name for name in names if name != node.name]
         if options.load_s and node.kind == "experiment":  # it waits for no absent computer

@@ -8,21 +8,25 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from freemovr.disk import check_space
 from freemovr.errors import FreemoVRError, InputError, suggestion
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
-from freemovr.recording import Log, require_unused
+from freemovr.recording import Log, Recording, require_unused
 from freemovr.rig import Rig, find_rig, load_rig
+from freemovr.video import needs
+from freemovr.video.reader import SavedVideo
 from freemovr_rig import topics
-from freemovr_rig.disk import check_space
 from freemovr_rig.graph import (
     NodeSpec,
     RunOptions,
     common_parameters,
     device_nodes,
     launch_file,
+    remote_video,
     require_namespace,
     rig_nodes,
+    without_hardware,
 )
 from freemovr_rig.master import MASTER_ERRORS, SIM_TIME, Master, ros_environment, ros_graph
 from freemovr_rig.resuming import memories, require_same_run, setup_digest
@@ -40,7 +44,7 @@ def run_rig(
 
     `shared_plugins` are those that other computers must have too; by default, all of the plan's.
     """
-    rig = load_rig(plan.rig)
+    rig = _rig_of(plan, options)
     nodes = _checked_nodes(plan, rig, options)
     network = None if plan.animal else rig.network
     where = {"address": network.address, "port": network.master_port} if network else {}
@@ -61,11 +65,14 @@ def run_rig(
             if plan.animal and not master_uri:  # for ROS's tools, on a master that ends with us
                 supervisor.set_parameter(SIM_TIME, True)
             setup = setup_digest(rig, plan.plugins if shared_plugins is None else shared_plugins)
-            supervisor.set_parameter(key, {"id": options.run, "setup": setup})
+            video = remote_video(plan, rig, options)
+            supervisor.set_parameter(key, {"id": options.run, "setup": setup, "video": video})
             while not stop_requested(TICK_S) and supervisor.tend():
                 pass
             supervisor.set_parameter(key, {"id": ""})
     kept = options.out.exists() and not options.load_s
+    if kept and rig.video.save != "off" and any(n.computer for n in nodes if n.kind == "cameras"):
+        _say(*SavedVideo(Recording(options.out)).notes)
     _raise_failures(supervisor, f" What was recorded is in {options.out}." * kept)
     return {"recording": str(options.out), "wall_s": time.monotonic() - began_s}
 
@@ -74,7 +81,7 @@ def whole_launch_file(plan: Plan, options: RunOptions) -> str:
     """For ROS's own roslaunch, which reaches the other computers by ssh."""
     if options.resume:
         raise InputError("A launch file cannot resume a recording. Use `freemovr run --resume`.")
-    rig = load_rig(plan.rig)
+    rig = _rig_of(plan, options)
     network = None if plan.animal else rig.network
     for name, computer in network.computers.items() if network else ():
         if not computer.env_loader:
@@ -117,7 +124,7 @@ def join_rig(
                     "main computer's. Copy them from there, and give the same --plugins."
                 )
             common = common_parameters(rig_file, plugins, run["id"], simulated=False)
-            nodes = device_nodes(rig, common, headless=headless)
+            nodes = device_nodes(rig, common | run.get("video", {}), headless=headless)
             if not (own := [node for node in nodes if node.computer == computer]):
                 raise InputError(f"{rig_file}: no camera or display has `computer: {computer}`.")
             with Supervisor(master, own, namespace) as supervisor:
@@ -128,6 +135,11 @@ def join_rig(
             _raise_failures(supervisor, "")
             if supervisor.ended:  # its window was closed
                 return
+
+
+def _rig_of(plan: Plan, options: RunOptions) -> Rig:
+    rig = load_rig(plan.rig)
+    return rig.changed(video=rig.video.saving(options.video))
 
 
 def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
@@ -151,9 +163,12 @@ def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
         own = [camera for camera in rig.camera_system if devices[camera.name].computer is None]
         try_finder(rig.detector, own, plugins)
     nodes = rig_nodes(plan, rig, options)
-    forecast = check_space(options.out, rig, plan.seconds, bag=options.bag)
+    needs.require_images(rig, simulated=plan.animal is not None)
+    filmed = needs.filmed_on(without_hardware(rig) if plan.animal else rig, None)
+    forecasts = [check_space(options.out, rig, plan.seconds, bag=options.bag, filmed=filmed)]
+    forecasts += [needs.check_memory(rig, filmed)] if filmed else []
     if not options.load_s:
-        _say(forecast)
+        _say(*forecasts)
     for name, memory in (memories(options.out) if options.resume else {}).items():
         for node in nodes:
             if node.name == name:
@@ -185,7 +200,7 @@ def _whole_namespace(namespace: str) -> str:
     return "/" + "".join(f"{part}/" for part in [*parts, *namespace.split("/")] if part)
 
 
-def _current_run(master: Master, key: str) -> dict[str, str] | None:
+def _current_run(master: Master, key: str) -> dict[str, Any] | None:
     """None while the master is away or knows nothing."""
     try:
         run = master.get(key)
@@ -196,7 +211,7 @@ def _current_run(master: Master, key: str) -> dict[str, str] | None:
 
 def _await_run(
     master: Master, key: str, stop_requested: Callable[[float], bool]
-) -> dict[str, str] | None:
+) -> dict[str, Any] | None:
     if not stop_requested(0):
         _say(f"Waiting for a run at {master.uri}.")
     while not stop_requested(TICK_S):
@@ -210,5 +225,6 @@ def _raise_failures(supervisor: Supervisor, ending: str) -> None:
         raise FreemoVRError(f"{', '.join(failed)} failed. See the messages above.{ending}")
 
 
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+def _say(*messages: str) -> None:
+    for message in messages:
+        print(message, file=sys.stderr, flush=True)

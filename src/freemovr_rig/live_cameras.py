@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from flydra_tracker.cameras import CameraGroup
+from flydra_tracker.cameras import CameraGroup, Grab
 from flydra_tracker.finding import Detectors
 from flydra_tracker.loop import FrameLoop
 from flydra_tracker.rig_loop import rig_detectors
@@ -14,6 +14,7 @@ from freemovr_rig.images import open_image_topic
 from freemovr_rig.node import Node
 from freemovr_rig.numbering import last_frame
 from freemovr_rig.previews import previewing
+from freemovr_rig.video import open_video
 
 
 def own_detectors(node: Node) -> Detectors:
@@ -37,8 +38,17 @@ def own_numberer(node: Node) -> FrameNumberer:
 @contextmanager
 def filming(node: Node, loop: FrameLoop, take: Callable[[], object]) -> Iterator[CameraGroup]:
     """`take` gets the last outcomes, once the loop has closed."""
+    video = loop.video = open_video(node, list(loop.sizes_px))
+
+    def put_in_turn(name: str, grab: Grab) -> None:
+        """The simulator waits for each frame's tracks, and so for the encoder."""
+        assert video
+        with video.waiting:
+            loop.put(name, grab)
+
+    deliver = put_in_turn if video and node.simulated else loop.put
     cameras = CameraGroup(
-        *(node.rig.cameras, loop.sizes_px, loop.put, loop.numberer),
+        *(node.rig.cameras, loop.sizes_px, deliver, loop.numberer),
         with_box=node.parameters.cameras and not node.parameters.computer,
         log=node.log,
         open_ros=partial(open_image_topic, node),
@@ -57,4 +67,6 @@ def filming(node: Node, loop: FrameLoop, take: Callable[[], object]) -> Iterator
     finally:
         loop.close()
         take()
+        if video:
+            video.close()
         log_losses(node.log, node.now_s(), loop.counts)

@@ -109,6 +109,8 @@ class Node:
     def rig(self) -> Rig:
         """On /clock no hardware is opened: every camera is an image topic."""
         rig = load_rig(self.parameters.rig)
+        if self.parameters.video:
+            rig = rig.changed(video=parse_json(self.parameters.video, "~video"))
         return without_hardware(rig) if self.simulated else rig
 
     @cached_property

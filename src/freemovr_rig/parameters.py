@@ -31,6 +31,12 @@ class Parameters(Settings):
     load_s: float = 0.0
     """Given, the run is a load trial of that length, and opens no output."""
     bag: bool = False
+    video: str = ""
+    """JSON that replaces the rig file's section."""
+    video_folder: Path | None = None
+    """For the video of this node's cameras."""
+    seconds: float = 0.0
+    """With `video_folder`, how long the run is to last, if that is known."""
     display: str = ""
     headless: bool = False
     cameras: bool = True

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from display_server.lateness import UNANNOUNCED
 from flydra_tracker.cameras import Grab, Timing
 from flydra_tracker.rig_loop import RigLoop, rig_detectors
 from flydra_tracker.sync import FrameNumberer, log_losses
+from freemovr import disk
+from freemovr.errors import FreemoVRError
 from freemovr.observations import Tracks
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
@@ -19,6 +21,9 @@ from freemovr.recording import Log, require_unused
 from freemovr.recording.detector_warnings import is_detector_warning
 from freemovr.rig import Rig, load_rig
 from freemovr.tables.log import HeldLog, Level
+from freemovr.tables.video_tables import VIDEO_FOLDER
+from freemovr.video import drops, needs
+from freemovr.video.saver import VideoSaver
 from freemovr.world_state import FrameRecord, WorldState
 from freemovr_experiment import Runner, describe_experiment
 from freemovr_experiment.provenance import start_recording
@@ -38,19 +43,34 @@ def simulate(
     plan: Plan,
     out: Path,
     *,
+    video: str | None = None,
     draw_all: bool = False,
     on_frame: Callable[[Display, FrameRecord], None] | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> dict[str, Any]:
     """Runs the plan, records it in the folder `out`, and returns a summary.
 
-    Every frame is logged, but pixels are drawn only where something looks at them.
+    Every frame is logged, but pixels are drawn only where something looks at them. `video`
+    replaces the rig's `video.save`.
     """
     require_unused(out)
     rig, plugins = load_rig(plan.rig), Plugins(plan.plugins)
+    rig = rig.changed(video=rig.video.saving(video))
+    saver: VideoSaver | None = None
+    if filmed := rig.camera_system.names if rig.video.save != "off" else ():
+        needs.require_images(rig, simulated=True)
+        needs.check_memory(rig, filmed)
+        disk.check_space(out, rig, plan.seconds, filmed=filmed)
     experiment, animal = plan.make_experiment(plugins), plan.make_animal(plugins)
     # Held, so that a mistake found while setting up leaves no folder behind.
     log = _SummarisingLog()
+
+    def save_clip(start_s: float, end_s: float) -> None:
+        if (misfit := rig.video.clip_misfit(now_s - start_s)) and misfit not in log.warnings:
+            log.add_event(now_s, drops.SOURCE, "warning", misfit)
+        if saver:
+            saver.clip(start_s, end_s)
+
     with ExitStack() as stack:
         runner = Runner(
             experiment,
@@ -60,6 +80,7 @@ def simulate(
             clock=plan.clock,
             condition=plan.condition,
             plugins=plugins,
+            on_clip=save_clip,
         )
         displays = open_displays(stack, rig, plugins, log)
         screen, tracking = Screen(rig, displays, log), _Tracking(rig, plan.clock, log, plugins)
@@ -73,11 +94,20 @@ def simulate(
             plugin_sources=plugins.sources(experiment),
         )
         log.release_to(stack.enter_context(recording))
+        if filmed:
+            kept_bytes = disk.kept_bytes(rig, plan.seconds)
+            saver = tracking.loop.video = VideoSaver(
+                rig, filmed, out / VIDEO_FOLDER, log, kept_bytes=kept_bytes, patient=lambda: True
+            )
+            stack.callback(_require_whole, saver)
+            stack.enter_context(closing(saver))
 
         def announce(state: WorldState | None) -> None:
             if state:
                 for display in displays.values():
                     display.set_world_state(state)
+                if saver:
+                    saver.note_trial(state.trial, state.effective_s)
 
         exposures: dict[int, Exposure] = {}
         drawn_s = dict.fromkeys(displays, -1.0)
@@ -99,6 +129,8 @@ def simulate(
                     tracking.deliver(exposures.pop(event.frame), now_s)
                 case Publish():
                     frames += 1
+                    if saver:
+                        _require_whole(saver)
                     if progress and plan.seconds:
                         progress(now_s / plan.seconds)
                 case Draw():
@@ -124,6 +156,14 @@ def simulate(
     }
 
 
+def _require_whole(saver: VideoSaver) -> None:
+    for reason in saver.drops.counts:
+        raise FreemoVRError(
+            f"The simulation stopped, since {saver.drops.cause(reason)} and its video would not be "
+            "whole. What was written before can be read. Free space, or choose another --out."
+        )
+
+
 class _Tracking:
     """The rig's own loop. It gets images, never the truth."""
 
@@ -132,21 +172,21 @@ class _Tracking:
         names = rig.camera_system.names
         numberer = FrameNumberer.of(rig.cameras, names, self._log, mode="stamps", origin_s=0.0)
         detectors = rig_detectors(rig, names, plugins, live=False)
-        self._loop = RigLoop(rig, numberer, detectors, clock, self._log)
-        self.tracker = self._loop.tracker
+        self.loop = RigLoop(rig, numberer, detectors, clock, self._log)
+        self.tracker = self.loop.tracker
         self._on_their_way: deque[tuple[float, Tracks]] = deque()
 
     def deliver(self, exposure: Exposure, now_s: float) -> None:
         for name, image in exposure.images.items():
-            self._loop.put(name, Grab(image, Timing(now_s, exposure.time_s)))
+            self.loop.put(name, Grab(image, Timing(now_s, exposure.time_s)))
         if exposure.true_tracks:
             self._log.add_tracks(exposure.true_tracks)
             self._on_their_way.append((now_s + self._delay_s, exposure.true_tracks))
-        self._loop.warn_of_losses(now_s)
+        self.loop.warn_of_losses(now_s)
 
     def arrivals(self, event: Event) -> Iterator[tuple[float, Tracks]]:
         """The tracks that reach the displays before this event, or as it, and when they do."""
-        self._loop.advance(event.time_s)
+        self.loop.advance(event.time_s)
         self._take()
         end_s = event.time_s + (_ROUNDING_S if isinstance(event, Publish) else -_ROUNDING_S)
         while self._on_their_way and self._on_their_way[0][0] < end_s:
@@ -154,13 +194,13 @@ class _Tracking:
             yield (event.time_s if time_s > event.time_s - _ROUNDING_S else time_s), tracks
 
     def finish(self, now_s: float) -> None:
-        self._loop.close()
+        self.loop.close()
         self._take()
-        log_losses(self._log, now_s, self._loop.counts)
+        log_losses(self._log, now_s, self.loop.counts)
 
     def _take(self) -> None:
-        for outcome in self._loop.take():
-            self._loop.record(outcome, published_s := outcome.closed_s + self._delay_s)
+        for outcome in self.loop.take():
+            self.loop.record(outcome, published_s := outcome.closed_s + self._delay_s)
             if outcome.tracks:
                 self._on_their_way.append((published_s, outcome.tracks))
 
@@ -176,6 +216,6 @@ class _SummarisingLog(HeldLog):
         super().add_event(time_s, source, level, message)
         unannounced = level == "warning" and UNANNOUNCED in message
         if is_detector_warning(source, level, message) or (
-            unannounced and message not in self.warnings
+            (unannounced or source == drops.SOURCE) and message not in self.warnings
         ):
             self.warnings.append(message)

@@ -11,9 +11,8 @@ import pytest
 
 from display_server import Monitor
 from flydra_tracker.cameras import Timing
-from freemovr import Camera, load_rig
+from freemovr import Camera, disk, load_rig
 from freemovr.rig.displays import DisplaySettings
-from freemovr_rig import disk
 from freemovr_rig.doctor import CHECKS, Finding, Patient, cameras, computer, examine, software
 from freemovr_rig.doctor.graphics import judge_monitor
 from support.cuda_stand_in import has_real_driver, standing_in

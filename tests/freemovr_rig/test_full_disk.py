@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from freemovr import Recording, load_rig
+from freemovr import Recording, disk, load_rig
 from freemovr.errors import SetupError
-from freemovr_rig import disk
 from support.live_rig import LiveRig, wait_until
 from support.ros import own_network, stop
 

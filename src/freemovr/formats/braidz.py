@@ -12,6 +12,7 @@ from freemovr.formats.braid import BraidArchive
 from freemovr.formats.flydra_xml import format_flydra_xml
 from freemovr.plumbing.drafts import drafted
 from freemovr.tables.rows import whole_rows
+from freemovr.tables.video_tables import VIDEO_FOLDER
 
 _FIRST_LINE = b"BRAIDZ file. A ZIP archive of tracking data, in the layout of Braid.\n"
 _README = "Tracking data in the layout of Braid, written by FreemoVR. The tables are CSV files.\n"
@@ -24,7 +25,8 @@ def write_braidz(folder: str | Path, path: str | Path) -> list[str]:
     if not (folder.is_dir() and archive.has("cam_info") and archive.has("data2d_distorted")):
         raise InputError(f"{folder} is not a recording. Give the folder that --out named.")
     cameras, readme = archive.cameras(), folder / "README.md"
-    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    video = folder / VIDEO_FOLDER
+    files = sorted(file for file in folder.rglob("*") if file.is_file() and file.parent != video)
     with drafted(path) as draft, draft.open("wb") as stream:
         stream.write(_FIRST_LINE)
         with zipfile.ZipFile(stream, "w") as packed:
@@ -35,7 +37,8 @@ def write_braidz(folder: str | Path, path: str | Path) -> list[str]:
                     info = zipfile.ZipInfo.from_file(file, name, strict_timestamps=False)
                     with packed.open(info, "w", force_zip64=True) as entry:
                         _copy(file, entry)
-    return format_flydra_xml(cameras)[1] if cameras else []
+    notes = format_flydra_xml(cameras)[1] if cameras else []
+    return [*notes, f"{video} was left out. Copy it by itself."] if video.is_dir() else notes
 
 
 def _copy(file: Path, entry: IO[bytes]) -> None:

@@ -20,6 +20,7 @@ from freemovr.rig.outputs import OutputSettings
 from freemovr.rig.screen import ScreenSettings
 from freemovr.rig.simulation import SimulationSettings
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
+from freemovr.rig.video import VideoSettings
 from freemovr.settings import Name, Settings, Vector, validate
 from freemovr.surfaces import Surface
 
@@ -37,6 +38,7 @@ class Rig(Settings):
     cameras: CamerasSettings
     detector: DetectorSettings = DetectorSettings()
     tracker: TrackerSettings = Field(TrackerSettings(), validate_default=True)
+    video: VideoSettings = VideoSettings()
     rendering: RenderingSettings = RenderingSettings()
     displays: tuple[DisplaySettings, ...]
     outputs: dict[Name, OutputSettings] = {}

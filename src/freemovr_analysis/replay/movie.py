@@ -16,7 +16,10 @@ from freemovr.errors import InputError
 from freemovr.formats.pictures import save_image, write_webm
 from freemovr.plumbing.drafts import unused_path, writing
 from freemovr.recording import require_unused
+from freemovr.tables.video_tables import VIDEO_FILES
+from freemovr.video.reader import SavedVideo
 from freemovr.world_state import FrameRecord
+from freemovr_analysis.replay.animal import AnimalFilm
 from freemovr_analysis.replay.player import Replay
 from freemovr_analysis.replay.views import ViewPair, views
 from freemovr_analysis.study import Study
@@ -25,7 +28,7 @@ DEFAULT_S = 20.0
 MAX_S = 600.0
 MAX_STEPS = 20_000
 VIDEO_FILE = "views.webm"
-_VIEW_PX, _LABEL_PX, _FRAME_PX = 480, 24, 216
+_VIEW_PX, _LABEL_PX, _FRAME_PX, _ANIMAL_PX = 480, 24, 216, 288
 
 
 def write_replay(
@@ -37,6 +40,7 @@ def write_replay(
     seconds: float | None = None,
     fps: float = 20.0,
     every_frame: bool = False,
+    camera: str | None = None,
     backend: str | None = None,
     trust_plugins: bool = False,
     plugins: Iterable[Path] = (),
@@ -58,6 +62,8 @@ def write_replay(
             raise InputError(f"That is over {MAX_STEPS:,} pictures. Lower --fps or --seconds.")
         times_s = [first_s + i / fps for i in range(max(round((last_s - first_s) * fps), 1))]
         saved: set[Path] = set()
+        video = SavedVideo(replay.recording)
+        film = AnimalFilm(video, replay.rig, camera) if video.files or camera else None
 
         def pictures() -> Iterator[Image]:
             for step, view in enumerate(views(study, replay, times_s, _VIEW_PX), 1):
@@ -65,7 +71,7 @@ def write_replay(
                     out.mkdir(parents=True, exist_ok=True)
                 for name, record in () if every_frame else view.records.items():
                     saved.add(_save(out, record, view.frames[name]))
-                yield _composed(view, list(replay.maps))
+                yield _composed(view, list(replay.maps), film)
                 advance(step / len(times_s) / (1 + every_frame))
 
         if not write_webm(out / VIDEO_FILE, pictures(), fps):
@@ -73,13 +79,15 @@ def write_replay(
         for record, pixels in replay.frames(first_s, last_s) if every_frame else ():
             saved.add(_save(out, record, pixels))
             advance(0.5 + (record.display_s - first_s) / (last_s - first_s) / 2)
+        if film and not film.sightings:
+            notes.append(f"No video was saved of that time. {VIDEO_FILES.file} lists what was.")
         return {
             "video": str(out / VIDEO_FILE),
             "frames_folder": str(out / "frames"),
             "frames": len(saved),
             "start_s": first_s - study.start_s,
             "seconds": last_s - first_s,
-            "notes": notes + replay.notes,
+            "notes": notes + replay.notes + video.notes,
         }
 
 
@@ -116,12 +124,12 @@ def _save(out: Path, record: FrameRecord, pixels: Image) -> Path:
     return path
 
 
-def _composed(view: ViewPair, displays: list[str]) -> Image:
-    """The two views side by side, over the projectors' frames."""
+def _composed(view: ViewPair, displays: list[str], film: AnimalFilm | None) -> Image:
+    """The two views side by side, over the projectors' frames. The real animal is to the right."""
     width, top = 2 * _VIEW_PX + 8, 2 * _LABEL_PX + _VIEW_PX // 2
     columns = min(len(displays), 4)
     height = top + math.ceil(len(displays) / columns) * (_LABEL_PX + _FRAME_PX)
-    canvas = Picture.new("RGB", (width, height), (20, 22, 26))
+    canvas = Picture.new("RGB", (width + (8 + _ANIMAL_PX) * bool(film), height), (20, 22, 26))
     pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(15)
 
     def place(label: str, pixels: Image | None, left: int, top: int, size: tuple[int, int]) -> None:
@@ -137,4 +145,13 @@ def _composed(view: ViewPair, displays: list[str]) -> Image:
         row, column = divmod(index, columns)
         corner = column * width // columns, top + row * (_LABEL_PX + _FRAME_PX)
         place(name, view.frames.get(name), *corner, (width // columns - 8, _FRAME_PX))
+    if film:
+        label, image, box_px = film.at(view.time_s, view.eye.position_m)
+        whole = None if image is None else Picture.fromarray(image).convert("RGB")
+        if whole and box_px:
+            close_up = whole.crop(box_px).resize((_VIEW_PX // 2,) * 2, Picture.Resampling.NEAREST)
+            place("The animal", np.asarray(close_up), width + 8, _LABEL_PX, close_up.size)
+            line_px = math.ceil(whole.width / _ANIMAL_PX)
+            ImageDraw.Draw(whole).rectangle(box_px, None, "orange", line_px)
+        place(label, whole and np.asarray(whole), width + 8, top, (_ANIMAL_PX, _FRAME_PX))
     return np.asarray(canvas)

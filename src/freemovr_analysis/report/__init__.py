@@ -21,6 +21,7 @@ from freemovr.plumbing.drafts import drafted
 from freemovr_analysis.recorded_run import DISTANCES_M
 from freemovr_analysis.report import animals, animation, exhibits, plots, quality, record, rig
 from freemovr_analysis.report.blocks import Section, Toned, duration, number
+from freemovr_analysis.report.video import video
 from freemovr_analysis.study import Study
 
 REPORT_FILE = "report.html"
@@ -55,6 +56,7 @@ def write_report(
         rig.latency,
         rig.late_frames,
         rig.tracking,
+        video,
         record.events,
         record.provenance,
     )

@@ -24,6 +24,9 @@ def command(
         bool,
         typer.Option("--every-frame", help="Save every projector frame, not only the video's."),
     ] = False,
+    camera: Annotated[
+        str | None, typer.Option(help="Show this camera's video. By default, one with the animal.")
+    ] = None,
     backend: BackendOption = None,
     trust_plugins: TrustOption = False,
     plugins: PluginsOption = None,
@@ -41,6 +44,7 @@ def command(
             seconds=seconds,
             fps=fps,
             every_frame=every_frame,
+            camera=camera,
             backend=backend,
             trust_plugins=trust_plugins,
             plugins=plugins or (),

@@ -38,6 +38,7 @@ def command(
         bool, typer.Option("--launch-file", help="Run nothing: print a file for roslaunch.")
     ] = False,
     bag: Annotated[bool, typer.Option("--bag", help="Record a rosbag too.")] = False,
+    video: plan_options.VideoOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run an experiment on a rig, over ROS. Ctrl-C ends it cleanly."""
@@ -61,6 +62,7 @@ def command(
         out,
         headless=animal is not None if windows is None else not windows,
         bag=bag,
+        video=video,
         resume=resume,
         paused=paused,
         namespace=namespace,

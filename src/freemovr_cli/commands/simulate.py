@@ -21,6 +21,7 @@ def command(
     animal_settings: plan_options.AnimalSetOption = None,
     subject: plan_options.SubjectOption = None,
     plugins: PluginsOption = None,
+    video: plan_options.VideoOption = None,
     draw_all: Annotated[
         bool, typer.Option("--draw-all", help="Draw every frame, even those that nothing reads.")
     ] = False,
@@ -43,5 +44,5 @@ def command(
         plugin_paths=plugins,
     )
     with progress("Simulating") as advance:
-        result = simulate(plan, out, draw_all=draw_all, progress=advance)
+        result = simulate(plan, out, video=video, draw_all=draw_all, progress=advance)
     print_result(result, as_json)

@@ -14,7 +14,7 @@ def command(
         typer.Argument(
             metavar="INPUT...",
             help="A recording, .braidz, Flydra .h5 or bag; or one movie for each camera, "
-            "named after it, or their folder.",
+            "named after it, or their folder; or RECORDING/video.",
         ),
     ],
     out: Annotated[Path, typer.Option(help="The new recording, such as OUT.braid.")],

@@ -79,8 +79,8 @@ def _check_scheduling(patient: Patient) -> Iterator[Finding]:
 
 
 def check_disk(patient: Patient) -> Iterator[Finding]:
+    from freemovr import disk
     from freemovr.rig import load_rig
-    from freemovr_rig import disk
 
     if patient.computer:
         yield Finding("note", "Only the main computer records.")

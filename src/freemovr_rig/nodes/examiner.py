@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from freemovr_rig import disk
+from freemovr import disk
 from freemovr_rig.graph import device_nodes
 from freemovr_rig.health import HEARTBEAT_S, SILENT, STARTING, Peers
 from freemovr_rig.load_notes import LONGEST_START_S, LoadNotes

@@ -174,6 +174,7 @@ class _Loop:
             "stop": lambda: setattr(self, "_stopped", True),
             "next": lambda: runner.next_condition(now_s, text or None),
             "note": lambda: runner.note(now_s, text),
+            "clip": lambda: runner.save_clip(now_s, *self._node.rig.video.button_clip_s()),
         }
         try:
             if request.action not in actions:

@@ -5,22 +5,28 @@ import threading
 import time
 from collections import deque
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from freemovr_msgs.srv import Append, AppendRequest, AppendResponse, Now, NowResponse
 from std_msgs.msg import String
 
 from flydra_tracker import Tracker
+from freemovr import disk
 from freemovr.errors import InputError
+from freemovr.plumbing.throttle import Throttle
 from freemovr.recording import RecordingWriter
 from freemovr.recording.catalogue import table_for
 from freemovr.rig import load_rig
 from freemovr.tables.log import Rows
 from freemovr.tables.loop_tables import EVENTS
 from freemovr.tables.table import Table
+from freemovr.tables.trial_tables import CLIPS
+from freemovr.video import drops
+from freemovr.video.needs import filmed_on
 from freemovr_experiment import describe_experiment
 from freemovr_experiment.provenance import resume_recording, start_recording
-from freemovr_rig import disk, ros, topics
+from freemovr_rig import ros, topics
 from freemovr_rig.graph import device_nodes
 from freemovr_rig.node import Node
 from freemovr_rig.remote_log import CLOSING_PATIENCE_S, ScreenLog, show_event
@@ -121,8 +127,12 @@ class _DiskGauge:
 
     def _measure(self) -> None:
         node, folder, warned = self._node, self._recording.folder, False
+        lasts_s = partial(disk.lasts_s, folder, node.rig, bag=node.parameters.bag)
+        filmed = [] if node.rig.video.save == "clips" else filmed_on(node.rig, None)
+        seconds = node.read_plan().seconds
         while True:
-            room_s = disk.lasts_s(folder, node.rig, bag=node.parameters.bag)
+            # Once the video has stopped, the tables go on.
+            room_s = lasts_s(filmed=filmed, seconds=seconds) or lasts_s()
             free = {"free_bytes": disk.free_bytes(folder), "room_s": round(room_s)}
             self.figures = {**free, "lost_rows": self._lost}
             if room_s < _LOW_DISK_S and not warned:
@@ -138,6 +148,7 @@ class _Inbox:
 
     def __init__(self, node: Node, recording: RecordingWriter, log: _AnnouncingLog) -> None:
         self._run_id, self._recording, self._log = node.parameters.run, recording, log
+        self._video, self._misfits = node.rig.video, Throttle(longest_s=600.0)
         devices = device_nodes(node.rig, {}, headless=True)
         self._computers = {each.name: each.computer for each in devices if each.computer}
         self._written: dict[str, tuple[str, int]] = {}
@@ -167,6 +178,8 @@ class _Inbox:
                 self._written[request.node] = request.process, request.sequence
                 for table, rows in batches:
                     self._log.add(table, rows)
+                    if table is CLIPS:
+                        self._check_clips(rows)
                     # Another computer's own terminal may have nobody in front of it.
                     if table is EVENTS and (computer := self._computers.get(request.node)):
                         for _, source, level, message in rows:
@@ -176,6 +189,13 @@ class _Inbox:
             (self._unfinished.discard if request.last else self._unfinished.add)(request.node)
             self._changed.notify()
         return AppendResponse()
+
+    def _check_clips(self, rows: Rows) -> None:
+        """Here, since with video off no camera's node listens."""
+        for time_s, _, start_s, _ in rows:
+            misfit = self._video.clip_misfit(time_s - start_s)
+            if misfit and self._misfits.allows(CLIPS, time.monotonic()):
+                self._log.add_event(time_s, drops.SOURCE, "warning", misfit)
 
     def close(self) -> None:
         with self._changed:

@@ -139,10 +139,10 @@ class VideoMovie(Movie):
                     yield from _decoded(decoder, packet)
             yield from _decoded(decoder, None)
 
-    def _sound_frames(self) -> Iterator[tuple[int, av.VideoFrame]]:
+    def _sound_frames(self, only: Container[int] | None) -> Iterator[tuple[int, av.VideoFrame]]:
         """With their places. Damage smears the animals until the next key frame."""
         last, sound = -1, True
-        for frame in self._decode():
+        for frame in self._decode(only):
             place = (frame.pts or 0) if frame else last
             if frame and self._reordered:
                 place = max(last + 1, place - self._reordered)
@@ -152,9 +152,16 @@ class VideoMovie(Movie):
                 if sound:
                     yield place, frame
 
+    def placed(self, first: int) -> Iterator[tuple[int, np.ndarray]]:
+        """From that place on, each sound frame's place and levels. None may be out of order."""
+        key = max((key for key in self._keys if key <= first), default=0)
+        for place, frame in self._sound_frames(range(key, self.frame_count)):
+            if place >= first:
+                yield place, Luma(frame).levels(frame)
+
     def _frames(self) -> Iterator[tuple[float | None, np.ndarray]]:
         luma, frames, first_lost = None, 0, None
-        for place, frame in self._sound_frames():
+        for place, frame in self._sound_frames(None):
             if first_lost is None and place > frames:
                 first_lost = frames
             luma, frames = luma or Luma(frame), frames + 1

@@ -4,8 +4,9 @@ import { post } from "/shared/api.js";
 import { announce, byId } from "./dom.js";
 
 const REFUSAL_MS = 15000;
+const SAVING_MS = 3000;
 let busy = false;
-let forget;
+let forget, saving;
 
 /** True if it was done. One at a time, so that a double click skips only one condition. */
 async function command(action, text = "") {
@@ -31,7 +32,7 @@ export function enableControls(phase) {
   const off = !phase || phase === "finished";
   byId("start").disabled = phase !== "paused";
   byId("pause").disabled = off || phase === "paused";
-  for (const button of document.querySelectorAll("#next, #stop, #add-note, .condition button")) {
+  for (const button of document.querySelectorAll("#next, #clip, #stop, #add-note, .condition button")) {
     button.disabled = off;
   }
 }
@@ -41,6 +42,12 @@ const isFirstClick = (event) => event.detail < 2;
 for (const action of ["start", "pause", "next"]) {
   byId(action).onclick = (event) => isFirstClick(event) && command(action);
 }
+byId("clip").onclick = async (event) => {
+  if (!(isFirstClick(event) && (await command("clip")))) return;
+  byId("clip").textContent = "Saving…";
+  clearTimeout(saving);
+  saving = setTimeout(() => (byId("clip").textContent = "Save clip"), SAVING_MS);
+};
 byId("conditions").onclick = (event) => {
   const { condition } = event.target.dataset;
   if (condition !== undefined && isFirstClick(event)) command("next", condition);

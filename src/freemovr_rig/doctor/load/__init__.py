@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from freemovr import disk
 from freemovr.errors import FreemoVRError, InputError
 from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.plan import Choice, Plan
 from freemovr.plugins import Plugins
 from freemovr.recording import Recording
-from freemovr_rig import disk
 from freemovr_rig.doctor.findings import Finding, Patient
 from freemovr_rig.doctor.load import experiment, links, verdicts
 from freemovr_rig.doctor.load.evidence import Evidence, Verdict

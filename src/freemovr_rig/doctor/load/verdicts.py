@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from freemovr import disk
 from freemovr.formats.bundles import measured_rate_hz
 from freemovr.rig.displays import DisplaySettings
-from freemovr_rig import disk
 from freemovr_rig.doctor.computer import judge_speed
 from freemovr_rig.doctor.findings import Finding
 from freemovr_rig.doctor.load.evidence import Evidence, Verdict

@@ -1,0 +1,1 @@
+"""Saves the cameras' images with a recording, and reads them back."""

@@ -1,0 +1,165 @@
+"""Reads a recording's video back, with each picture's frame number, time and place."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from freemovr.arrays import Image
+from freemovr.errors import InputError, refusing, suggestion
+from freemovr.formats.manifest import MANIFEST_FILE
+from freemovr.recording import Recording
+from freemovr.tables.braid_tables import DETECTIONS
+from freemovr.tables.video_tables import VIDEO_FILES, VIDEO_FOLDER
+from freemovr.video.layout import INDEX_SUFFIX, SUFFIX, parse_name
+from freemovr.world_state import NO_FRAME
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_LOST_TO_A_KILL = 1
+"""A table may list so many more pictures than its video holds."""
+
+
+class SavedImage(NamedTuple):
+    frame: int
+    exposure_s: float
+    received_s: float
+    parts: list[tuple[int, int, Image]]
+    """The whole image, or each crop: its left and top in the calibrated image, and its pixels."""
+
+
+def saved_video(paths: Sequence[Path]) -> "SavedVideo | None":
+    """If they are a recording's folder of video, or files in it."""
+    paths = [path.absolute() for path in paths]
+    whole = len(paths) == 1 and paths[0].name == VIDEO_FOLDER
+    folder = paths[0] if whole else paths[0].parent
+    if folder.name != VIDEO_FOLDER or not (folder.parent / MANIFEST_FILE).is_file():
+        return None
+    if whole:
+        return SavedVideo(Recording(folder.parent))
+    ours = all(
+        p.parent == folder and p.exists() and parse_name(p.with_suffix(SUFFIX)) for p in paths
+    )
+    return SavedVideo(Recording(folder.parent), {path.stem for path in paths}) if ours else None
+
+
+class SavedVideo:
+    """`for image in SavedVideo(Recording("run.braid")).images("cam1"): ...`"""
+
+    def __init__(self, recording: Recording, only: Collection[str] = ()) -> None:
+        """`only` names the files to read, without their suffixes."""
+        self.recording, self.folder = recording, recording.folder / VIDEO_FOLDER
+        self.files: dict[str, list[Path]] = {}
+        """By camera, in order."""
+        self._noted: dict[str, None] = {}
+        for path in sorted(self.folder.glob(f"*{SUFFIX}")):
+            named = parse_name(path)
+            if named and named[0] in recording.cameras.names and (not only or path.stem in only):
+                self.files.setdefault(named[0], []).append(path)
+
+    @property
+    def notes(self) -> list[str]:
+        """What is missing, or could not be read. Show these after reading."""
+        return [*self._absences, *self._noted]
+
+    @cached_property
+    def _absences(self) -> list[str]:
+        listed = self.recording[VIDEO_FILES]
+        absent = listed[[not (self.folder / Path(path).name).exists() for path in listed.path]]
+        notes = []
+        for computer, paths in absent.groupby("computer").path if len(absent) else ():
+            if computer:
+                places = " ".join(sorted({f"{computer}:{Path(path).parent}/" for path in paths}))
+                notes.append(
+                    f"{len(paths):,} files of video are still on computer {computer}. Fetch them "
+                    f"with: rsync -a {places} {self.folder}/"
+                )
+            else:
+                notes.append(
+                    f"{len(paths):,} files of video are missing, such as {paths.iloc[0]}. Restore "
+                    "them from a copy."
+                )
+        return notes
+
+    def count(self, camera: str) -> int:
+        """Of the images that its tables list."""
+        return sum(max(self._index_text(path).count(b"\n") - 1, 0) for path in self._of(camera))
+
+    def images(self, camera: str, start_s: float = -np.inf) -> Iterator[SavedImage]:
+        """In order, from the last one exposed by that time."""
+        files = self._of(camera)
+        starts_s = [named[1] for named in map(parse_name, files) if named]
+        for path in files[max(bisect_right(starts_s, start_s) - 1, 0) :]:
+            yield from self._read(camera, path, start_s)
+
+    def _of(self, camera: str) -> list[Path]:
+        if camera not in self.files:
+            known = suggestion(camera, self.files)
+            raise InputError(f"{self.folder} holds no video of camera {camera!r}. {known}")
+        return self.files[camera]
+
+    def _index_text(self, path: Path) -> bytes:
+        """Less a row that a power cut tore."""
+        index = path.with_suffix(INDEX_SUFFIX)
+        with refusing(index, "it holds the times of its video, and cannot be read", (OSError,)):
+            text = index.read_bytes()
+        return text[: text.rfind(b"\n") + 1]
+
+    def _read(self, camera: str, path: Path, start_s: float) -> Iterator[SavedImage]:
+        from freemovr.formats.movies.video import VideoMovie
+
+        lines = self._index_text(path).splitlines()[1:]
+        if not lines:
+            return
+        with refusing(path.with_suffix(INDEX_SUFFIX), "it is damaged", (ValueError, IndexError)):
+            rows = np.loadtxt(lines, delimiter=",", ndmin=2)
+            first = max(int(np.searchsorted(rows[:, 1], start_s, "right")) - 1, 0)
+            corners = rows[:, 3:].astype(int).reshape(len(rows), -1, 2).tolist()
+        if rows[0, 0] == NO_FRAME:
+            self._number(camera, rows)
+        read = 0
+        try:
+            for place, picture in VideoMovie(path).placed(first):
+                if place < len(rows):
+                    read += 1
+                    frame, exposure_s, received_s = rows[place, :3].tolist()
+                    own = corners[place] or [(0, 0)]
+                    parts = zip(own, np.hsplit(picture, len(own)), strict=True)
+                    if frame != NO_FRAME:
+                        placed = [(left, top, part) for (left, top), part in parts]
+                        yield SavedImage(int(frame), exposure_s, received_s, placed)
+        except InputError:  # such as a file that a kill left without a picture
+            pass
+        if (lost := len(rows) - first - read) > _LOST_TO_A_KILL:
+            self._note(f"{path} is damaged: {lost:,} images were left out. Restore it from a copy.")
+
+    def _number(self, camera: str, rows: np.ndarray) -> None:
+        """Only the tracker knows the frames of another computer's images, and their exposures."""
+        seen = self._remote_images
+        own = seen[seen.camn == self.recording.cameras.names.index(camera)]
+        found = own.set_index("cam_received_timestamp").reindex(rows[:, 2])
+        known = found.frame.notna().to_numpy()
+        rows[known, :2] = found[["frame", "timestamp"]].to_numpy()[known]
+        if not known.all():
+            self._note(
+                f"Some images of camera {camera!r} never reached the tracker, so they have no "
+                "frame number, and were left out."
+            )
+
+    @cached_property
+    def _remote_images(self) -> "DataFrame":
+        import pandas as pd
+
+        listed, names = self.recording[VIDEO_FILES], self.recording.cameras.names
+        local = {names.index(name) for name in listed.camera[listed.computer == ""]}
+        columns = ["camn", "cam_received_timestamp", "frame", "timestamp"]
+        chunks = self.recording.chunks(DETECTIONS, columns)
+        parts = [chunk[~chunk.camn.isin(local)].drop_duplicates() for chunk in chunks]
+        return pd.concat(parts).drop_duplicates(columns[:2])
+
+    def _note(self, note: str) -> None:
+        self._noted[note] = None
