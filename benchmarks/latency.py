@@ -1,6 +1,6 @@
 """Wall-clock latency over ROS, by stage, from images in memory to the buffer swap.
 
-    python benchmarks/latency.py [--json] [--real-time] [--seconds 20]
+    python benchmarks/latency.py [--json] [--real-time] [--seconds 20] [--video [--rounds 3]]
 
 Five 640x512 cameras film two flies. The whole rig runs: tracker, experiment, recorder, dashboard
 and one headless display at 120 Hz. It needs 500 MB of temporary disk, and a quiet computer.
@@ -9,19 +9,26 @@ and one headless display at 120 Hz. It needs 500 MB of temporary disk, and a qui
     locked   They run at 120 fps, locked to the display.
     drivers  As quiet, but a Python thread wakes for each image, as with real cameras.
     busy     Only with --real-time: as quiet, with the dashboard open and a busy process.
+
+With --video it gives what saving video costs the pose, in the case `drivers` or that of --only.
+Runs with and without take turns. `clips` saves 4 s in every 5, whole and lossless, of which 2 s
+come from the buffer at once. `crops` saves two of 64 pixels from every image, and `all` everything.
 """
 
 import argparse
 import json
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import yaml
 from movie_rig import movie_rig
 
 from flydra_tracker.cameras.movie import AS_DRIVER_VARIABLE
@@ -34,6 +41,27 @@ RATE_HZ, REFRESH_HZ = 100, 120
 SETTLE_S = 8
 CASES = ["quiet", "locked", "drivers", "busy"]
 PRIORITIES = {"tracker": {"priority": 60}, "display_left": {"priority": 50}}
+VIDEO = {
+    "off": {},
+    "clips": {"save": "clips", "buffer_s": 2},
+    "crops": {"save": "all", "crop_px": 64, "crops": 2},
+    "all": {"save": "all"},
+}
+CLIPPING = """
+from freemovr import Experiment
+from freemovr_plugins.worlds import Blank
+
+class Clipping(Experiment):
+    folder: str = ""
+    clips: bool = False
+    trial_s = 5.0
+    rest_s = 0.0
+
+    def start(self, trial):
+        trial.show(Blank())
+        if self.clips:
+            trial.save_clip(2, 2)
+"""
 STAGES = {
     "detect": "Detection, summed over cameras",
     "track": "Tracking",
@@ -45,9 +73,9 @@ STAGES = {
 }
 
 
-def measure(rig: LiveRig, seconds: float, case: str) -> dict[str, float]:
+def measure(rig: LiveRig, seconds: float, case: str, *options: object) -> dict[str, float]:
     """Each stage's median and 99th percentile, in milliseconds."""
-    rig.run(**{AS_DRIVER_VARIABLE: "1"} if case == "drivers" else {})
+    rig.run(*options, **{AS_DRIVER_VARIABLE: "1"} if case == "drivers" else {})
     wait_until(lambda: len(rig.table("tracker_timing")))
     with ExitStack() as load:
         if case == "busy":
@@ -80,7 +108,8 @@ def measure(rig: LiveRig, seconds: float, case: str) -> dict[str, float]:
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 
-def run_case(case: str, seconds: float, *, real_time: bool) -> dict[str, float]:
+@contextmanager
+def rig_for(case: str, *, real_time: bool) -> Iterator[LiveRig]:
     lock = case == "locked"
     film = {"cameras": 5, "animals": 2, "size_px": (640, 512), "frames": None, "lock": lock}
     rates = {"rate_hz": REFRESH_HZ if lock else RATE_HZ, "refresh_hz": REFRESH_HZ}
@@ -90,7 +119,46 @@ def run_case(case: str, seconds: float, *, real_time: bool) -> dict[str, float]:
         movie_rig(Path(folder), **film, **rates, **sections) as rig,
     ):
         os.sync()  # or the movies would still be on their way to the disk
+        yield rig
+
+
+def run_case(case: str, seconds: float, *, real_time: bool) -> dict[str, float]:
+    with rig_for(case, real_time=real_time) as rig:
         return measure(rig, seconds, case)
+
+
+def video_costs(case: str, seconds: float, rounds: int, *, real_time: bool) -> dict[str, float]:
+    """For each way of saving, medians over the rounds; and the pose's beside that without video."""
+    runs: dict[str, list[tuple[float, float, float]]] = {name: [] for name in VIDEO}
+    with rig_for(case, real_time=real_time) as rig:
+        plain, rig.plugins = yaml.safe_load(rig.rig.read_text()), rig.folder / "clipping.py"
+        rig.plugins.write_text(CLIPPING)
+        for name in list(VIDEO) * rounds:
+            rig.rig.write_text(yaml.safe_dump(plain | {"video": VIDEO[name]}))
+            options = ["--experiment", "clipping", "--set", f"clips={name == 'clips'}"]
+            figures = measure(rig, seconds, case, *options)
+            dropped = rig.table("video_drops").images.sum()
+            runs[name].append((figures["pose_ms"], figures["pose_p99_ms"], dropped))
+            shutil.rmtree(rig.out)
+            os.sync()
+    costs: dict[str, float] = {}
+    for name, own in runs.items():
+        medians_ms, tails_ms, dropped = np.transpose(own)
+        costs[f"{name}_pose_ms"] = float(np.median(medians_ms))
+        costs[f"{name}_pose_spread_ms"] = float(np.ptp(medians_ms))
+        costs[f"{name}_pose_p99_ms"] = float(np.median(tails_ms))
+        costs[f"{name}_cost"] = costs[f"{name}_pose_ms"] / costs["off_pose_ms"] - 1
+        costs[f"{name}_dropped"] = int(dropped.sum())
+    return costs
+
+
+def print_video_costs(costs: dict[str, float]) -> None:
+    print("| Video | Pose (ms) | Range of medians | Cost to the median | Images dropped |")
+    print("|---" * 5 + "|")
+    for name in VIDEO:
+        keys = ("pose_ms", "pose_p99_ms", "pose_spread_ms", "cost", "dropped")
+        cells = "{:.3f} / {:.2f} | {:.3f} | {:+.1%} | {}"
+        print(f"| {name} | {cells.format(*(costs[f'{name}_{key}'] for key in keys))} |")
 
 
 def hop_ms() -> float:
@@ -107,7 +175,14 @@ def main() -> None:
     parser.add_argument("--real-time", action="store_true", help="give the hot threads priority")
     parser.add_argument("--only", choices=CASES, help="run this case alone")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--video", action="store_true", help="measure what saving video costs")
+    parser.add_argument("--rounds", type=int, default=3, help="with --video, runs of each kind")
     given = parser.parse_args()
+    if given.video:
+        case = given.only or "drivers"
+        costs = video_costs(case, given.seconds, given.rounds, real_time=given.real_time)
+        print(json.dumps(costs)) if given.json else print_video_costs(costs)
+        return
     cases = [given.only] if given.only else CASES[: 3 + given.real_time]
     results = {case: run_case(case, given.seconds, real_time=given.real_time) for case in cases}
     if given.json:

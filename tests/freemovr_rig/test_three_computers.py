@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 from urllib.request import urlopen
@@ -9,6 +10,8 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 
+from freemovr import Recording
+from freemovr.video.reader import SavedVideo
 from support.dashboard import dashboard_url
 from support.live_cameras import RATE_HZ, fly_m, image
 from support.live_rig import REFRESH_HZ, LiveRig, wait_until
@@ -42,12 +45,14 @@ def add_host(rig, name):
 def lab(tmp_path_factory):
     """East, whose clock is ahead, has two cameras and a display. West has the other display."""
     others = {name: {"address": ADDRESSES[name]} for name in ("east", "west")}
+    folder = tmp_path_factory.mktemp("lab")
     layout = {
+        "video": {"buffer_s": 0.5, "remote_folder": str(folder / "east")},
         "network": {"address": ADDRESSES["main"], "computers": others},
         "devices": {"a": {"computer": "east"}, "b": {"computer": "east"}},
         "computers": ("east", "west"),
     }
-    with own_network() as permitted, LiveRig(tmp_path_factory.mktemp("lab"), **layout) as rig:
+    with own_network() as permitted, LiveRig(folder, **layout) as rig:
         if not permitted:
             pytest.skip("making network namespaces is not permitted here")
         for words in (
@@ -62,7 +67,7 @@ def lab(tmp_path_factory):
         rig.join = [*join, "--plugins", rig.plugins, "--computer"]
         rig.start(*rig.join, "east", via=rig.hosts["east"], FREEMOVR_CLOCK_SKEW_S=str(SKEW_S))
         rig.start(*rig.join, "west", via=rig.hosts["west"])
-        rig.run("--namespace", "room1", "--experiment", "held")
+        rig.run("--namespace", "room1", "--experiment", "held", "--video", "trials")
         rig.film("c", address=ADDRESSES["main"], ROS_NAMESPACE="room1")
         east = {"address": ADDRESSES["east"], "via": rig.hosts["east"]}
         rig.film("a", "b", skew_s=SKEW_S, ROS_NAMESPACE="room1", **east)
@@ -83,6 +88,20 @@ def test_the_wrong_clock_is_measured_shown_and_corrected(lab):
     assert np.median(np.abs(periods - np.rint(periods))) / RATE_HZ < 0.0005
     error_m = np.linalg.norm(tracks[["x", "y", "z"]] - fly_m(tracks.timestamp.to_numpy()), axis=1)
     assert np.median(error_m) < 0.001
+
+
+def test_another_computers_video_is_fetched_and_gets_the_trackers_frames(lab):
+    (note,) = SavedVideo(Recording(lab.out)).notes
+    (theirs,) = (lab.folder / "east").iterdir()
+    assert f"rsync -a east:{theirs}/ {lab.out}/video/" in note
+    shutil.copytree(theirs, lab.out / "video", dirs_exist_ok=True)
+    video = SavedVideo(Recording(lab.out))
+    frames_of_c = {round(each.exposure_s * RATE_HZ): each.frame for each in video.images("c")}
+    shared = [each for each in video.images("a") if round(each.exposure_s * RATE_HZ) in frames_of_c]
+    assert len(shared) > 10
+    for frame, exposure_s, _, ((_, _, pixels),) in shared:
+        assert frame == frames_of_c[tick := round(exposure_s * RATE_HZ)]
+        assert np.array_equal(pixels, image("a", tick / RATE_HZ))
 
 
 def test_another_computers_camera_is_enlarged_with_the_tracks_of_its_moment(lab):

@@ -55,9 +55,9 @@ class VideoFile:
             codec, options = CODECS[quality]
             stream = self._container.add_stream(codec, self._rate, dict(options))
             assert isinstance(stream, av.VideoStream)
-            stream.height, stream.width = layout.shape
-            stream.pix_fmt, stream.codec_context.thread_count = "gray", 1
-            stream.codec_context.color_range = ColorRange.JPEG
+            encoder = stream.codec_context
+            encoder.height, encoder.width = layout.shape
+            encoder.pix_fmt, encoder.color_range, encoder.thread_count = "gray", ColorRange.JPEG, 1
             self._stream, self._closing = stream, stack.pop_all()
 
     def has_room_for(self, exposure_s: float) -> bool:

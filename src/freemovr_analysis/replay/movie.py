@@ -62,8 +62,9 @@ def write_replay(
             raise InputError(f"That is over {MAX_STEPS:,} pictures. Lower --fps or --seconds.")
         times_s = [first_s + i / fps for i in range(max(round((last_s - first_s) * fps), 1))]
         saved: set[Path] = set()
-        video = SavedVideo(replay.recording)
-        film = AnimalFilm(video, replay.rig, camera) if video.files or camera else None
+        video, film = SavedVideo(replay.recording), None
+        if video.files or camera:
+            film = AnimalFilm(video, replay.rig, camera, (first_s, last_s))
 
         def pictures() -> Iterator[Image]:
             for step, view in enumerate(views(study, replay, times_s, _VIEW_PX), 1):
@@ -146,7 +147,8 @@ def _composed(view: ViewPair, displays: list[str], film: AnimalFilm | None) -> I
         corner = column * width // columns, top + row * (_LABEL_PX + _FRAME_PX)
         place(name, view.frames.get(name), *corner, (width // columns - 8, _FRAME_PX))
     if film:
-        label, image, box_px = film.at(view.time_s, view.eye.position_m)
+        focal_ids = [record.focal_id for record in view.records.values()]
+        label, image, box_px = film.at(view.time_s, focal_ids)
         whole = None if image is None else Picture.fromarray(image).convert("RGB")
         if whole and box_px:
             close_up = whole.crop(box_px).resize((_VIEW_PX // 2,) * 2, Picture.Resampling.NEAREST)

@@ -34,7 +34,6 @@ class ViewPair(NamedTuple):
     frames: dict[str, Image]
     """By display. One that has not yet drawn is left out."""
     time_s: float
-    eye: Pose
 
 
 def views(
@@ -61,7 +60,7 @@ def views(
         off_screen = np.isnan(points_m[..., 0])
         delivered[off_screen] = _OFF_SCREEN
         intended[off_screen] = intended[off_screen] // 4 + _OFF_SCREEN
-        yield ViewPair(_caption(study, time_s), intended, delivered, records, frames, time_s, eye)
+        yield ViewPair(_caption(study, time_s), intended, delivered, records, frames, time_s)
 
 
 def _eye(study: Study, record: FrameRecord, time_s: float) -> Pose:

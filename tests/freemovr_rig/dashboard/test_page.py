@@ -117,6 +117,11 @@ def test_the_buttons_drive_the_experiment(page, rig):
     expect(page.locator(".condition .number")).to_have_text([str(counted.get(c, 0)) for c in "abc"])
 
 
+def test_a_clip_is_refused_while_no_video_is_saved(running):
+    running.click("#clip")
+    expect(running.locator("#refusal")).to_contain_text("--video clips")
+
+
 def test_it_shows_the_fly_where_it_is(running):
     """It circles at 30 cm/s, 15 cm from the axis and 50 cm up."""
 
