@@ -67,7 +67,13 @@ def write_speed(folder: Path) -> float:
 
 
 def check_space(
-    folder: Path, rig: Rig, seconds: float | None, *, bag: bool = False, filmed: Sequence[str] = ()
+    folder: Path,
+    rig: Rig,
+    seconds: float | None,
+    *,
+    bag: bool = False,
+    filmed: Sequence[str] = (),
+    chosen_by: str = "--out",
 ) -> str:
     """The forecast as a sentence. Raises if the disk cannot hold the run, or a minute of it."""
     room_s = lasts_s(folder, rig, bag=bag, filmed=filmed, seconds=seconds)
@@ -86,9 +92,9 @@ def check_space(
     )
     if room_s < (min(seconds or 60, 60) if only_clips else seconds or 60):
         raise SetupError(
-            f"{forecast} Free space, choose another --out, or give fewer --seconds.{remedy}"
+            f"{forecast} Free space, choose another {chosen_by}, or give fewer --seconds.{remedy}"
         )
     if only_clips:  # how many there will be is not known
-        check_space(folder, rig, seconds, bag=bag)
+        check_space(folder, rig, seconds, bag=bag, chosen_by=chosen_by)
     short = seconds is None and room_s < NIGHT_S and not only_clips
     return f"Warning: {forecast} Free space before a long run.{remedy}" if short else forecast

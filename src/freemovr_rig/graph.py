@@ -124,7 +124,7 @@ def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
     video = remote_video(plan, rig, options)
     for node in nodes:
         node.parameters["video"] = video["video"]
-        if node.kind in ("tracker", "cameras"):
+        if node.kind in ("tracker", "cameras", "recorder"):
             here = {} if node.computer else {"video_folder": f"{out}/{VIDEO_FOLDER}"}
             node.parameters.update(video | here)
         if "plan" in node.parameters:

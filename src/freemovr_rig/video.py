@@ -11,7 +11,7 @@ from freemovr.video.saver import VideoSaver
 from freemovr_rig import topics
 from freemovr_rig.node import Node
 
-_WARNING = "Warning: "
+_WARNING, _FOLDER_KEY = "Warning: ", "video.remote_folder"
 
 
 def open_video(node: Node, cameras: Sequence[str]) -> VideoSaver | None:
@@ -30,7 +30,7 @@ def open_video(node: Node, cameras: Sequence[str]) -> VideoSaver | None:
                 return None
             node.stopping.wait(0.02)
     elif not node.restarted:  # the main computer was checked before any node started
-        forecast = disk.check_space(folder, rig, seconds, filmed=cameras)
+        forecast = disk.check_space(folder, rig, seconds, filmed=cameras, chosen_by=_FOLDER_KEY)
         message = f"{forecast.removeprefix(_WARNING)} {check_memory(rig, cameras)}"
         node.say("warning" if forecast.startswith(_WARNING) else "info", message)
     video = VideoSaver(

@@ -38,6 +38,15 @@ class Drops:
         self.counts[reason] += 1
         self._details[reason], self._last_s = f" ({detail})" * (reason == "failed"), exposure_s
 
+    def doubt(self, camera: str, time_s: float, detail: str) -> None:
+        """Every picture was written, but the disk did not confirm them."""
+        if self._throttle.allows(("doubt", camera), time.monotonic()):
+            message = (
+                f"{self._folder}: the last file of camera {camera!r} may have lost its end "
+                f"({detail}). Check the disk."
+            )
+            self._log.add_event(time_s, SOURCE, "warning", message)
+
     def log(self, *, last: bool = False) -> None:
         at_s = time.monotonic()
         if self._unlogged and (last or at_s - self._logged_at_s > _ROW_EVERY_S):

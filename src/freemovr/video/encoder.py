@@ -8,74 +8,31 @@ import mmap
 import os
 import signal
 import sys
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
+import av
 
 from freemovr.arrays import Image
-from freemovr.video.layout import Layout
+from freemovr.video.files import VideoFile
+from freemovr.video.orders import Order, Receipt, Task, slots_in
 
 _NICENESS = 10
-_IDLE_S = 0.25
 _FILE_BYTES = 2**16
 """More than a file's beginning and end, or a row, can add to a picture."""
-
-
-class Order(NamedTuple):
-    """The first message."""
-
-    folder: Path
-    layouts: Mapping[str, Layout]
-    slots: int
-    """For each camera's pictures, in the shared memory."""
-    quality: str
-    rate_hz: float
-    kept_bytes: int
-    """Of the disk, which video must leave free."""
-    yielding: bool
-
-
-Task = tuple[int, tuple[Any, ...]] | None
-"""A picture's slot and its row; or None, which ends the file."""
-
-
-class Receipt(NamedTuple):
-    """For one camera's tasks."""
-
-    begun: list[tuple[float, Path]]
-    """Each new file, with its first exposure."""
-    done: int
-    """How many tasks were carried out. The others were not, for the reason below."""
-    reason: str = ""
-    detail: str = ""
-
-
-def slots_in(memory: mmap.mmap, order: Order) -> dict[str, Image]:
-    """By camera, its pictures along the first axis."""
-    slots, offset = {}, 0
-    for camera, layout in order.layouts.items():
-        slots[camera] = np.ndarray((order.slots, *layout.shape), np.uint8, memory, offset)
-        offset += slots[camera].nbytes
-    return slots
 
 
 class _Reel:
     """One camera's files, one after another."""
 
     def __init__(self, order: Order, camera: str, slots: Image) -> None:
-        from freemovr.video.files import VideoFile  # its parent need not load FFmpeg
-
-        self._order, self._camera, self._slots, self._kind = order, camera, slots, VideoFile
+        self._order, self._camera, self._slots = order, camera, slots
         self._file: VideoFile | None = None
 
     def carry_out(self, tasks: list[Task]) -> Receipt:
-        import av
-
         begun, done = list[tuple[float, Path]](), 0
         try:
             self._require_room(sum(task is not None for task in tasks))
@@ -109,7 +66,7 @@ class _Reel:
         if not (self._file and self._file.has_room_for(exposure_s)):
             self.end_file()
             kind = (order.layouts[self._camera], order.quality, order.rate_hz)
-            self._file = self._kind(order.folder, self._camera, exposure_s, *kind)
+            self._file = VideoFile(order.folder, self._camera, exposure_s, *kind)
             begun.append((exposure_s, self._file.path))
         self._file.write(self._slots[slot], row)
 
@@ -134,12 +91,8 @@ def serve() -> None:
         parent.send({})
         with ThreadPoolExecutor(min(len(reels), len(os.sched_getaffinity(0)))) as threads:
             while True:
-                if parent.poll(_IDLE_S):
-                    batch: dict[str, list[Task]] = parent.recv()
-                    receipts = threads.map(_Reel.carry_out, map(reels.get, batch), batch.values())
-                    parent.send(dict(zip(batch, receipts, strict=True)))
-                else:
-                    for reel in reels.values():
-                        reel.carry_out([])
+                batch: dict[str, list[Task]] = parent.recv()
+                receipts = threads.map(_Reel.carry_out, map(reels.get, batch), batch.values())
+                parent.send(dict(zip(batch, receipts, strict=True)))
     for reel in reels.values():
         reel.carry_out([None])

@@ -32,6 +32,11 @@ def filmed_on(rig: Rig, computer: str | None) -> list[str]:
     return [name for name, device in devices.items() if device.computer == computer]
 
 
+def filmed_throughout(rig: Rig) -> list[str]:
+    """The main computer's cameras whose video may be saved all the time."""
+    return [] if rig.video.save == "clips" else filmed_on(rig, None)
+
+
 def held_images(rig: Rig) -> int:
     """How many of a camera's latest images may yet be asked for."""
     held_s = rig.video.buffer_s + NEWS_S if rig.video.selective else 0.0

@@ -26,7 +26,7 @@ from freemovr.tables.video_tables import VIDEO_FILES, VIDEO_FOLDER
 from freemovr.video import needs
 from freemovr.video.crops import Cropper
 from freemovr.video.drops import Drops
-from freemovr.video.encoder import Order, Receipt, slots_in
+from freemovr.video.orders import Order, Receipt, slots_in
 from freemovr.video.ring import Picture, Ring
 from freemovr.world_state import NO_FRAME, NO_TRIAL
 
@@ -36,6 +36,7 @@ CLOSING_PATIENCE_S = 3.0
 _BATCH_S, _MOST_IN_BATCH, _MOST_BATCHES = 0.25, 200, 2
 """So that slots come back soon, and what is on its way fits in the connection's buffer."""
 _RESTART_EVERY_S = 5.0
+_NUDGE_AFTER_S = 0.6
 _WAIT_S = 0.05
 
 _Batch = dict[str, list[Picture | None]]
@@ -88,6 +89,7 @@ class VideoSaver:
         self._spans_s = [(-math.inf, math.inf)] if self._mode == "all" else []
         self._trial_since_s, self._in_trial, self._newest_s = math.inf, False, -math.inf
         self._sent: deque[_Batch] = deque()
+        self._nudge_at_s = math.inf
         self.waiting = threading.Lock()
         """Held while a patient saver waits. Whoever makes the images should wait for it too."""
         self._start_encoder()
@@ -131,6 +133,9 @@ class VideoSaver:
         self._hear()
         self._collect(0)
         self._dispatch()
+        if self._encoder and not self._sent and time.monotonic() > self._nudge_at_s:
+            self._send({name: [] for name in self._rings})  # it then flushes its last pictures
+            self._nudge_at_s = math.inf
         self.drops.log()
 
     def close(self) -> None:
@@ -186,11 +191,14 @@ class VideoSaver:
                 name: [ring.due.popleft() for _ in range(min(len(ring.due), self._batch))]
                 for name, ring in rings.items()
             }
-            self._sent.append(batch)
-            with suppress(ConnectionError):  # `_collect` finds that it has died
-                self._connection.send(
-                    {name: [p and (p.slot, p.row) for p in own] for name, own in batch.items()}
-                )
+            self._send(batch)
+
+    def _send(self, batch: _Batch) -> None:
+        self._sent.append(batch)
+        self._nudge_at_s = time.monotonic() + _NUDGE_AFTER_S
+        tasks = {name: [p and (p.slot, p.row) for p in own] for name, own in batch.items()}
+        with suppress(ConnectionError):  # `_collect` finds that it has died
+            self._connection.send(tasks)
 
     def _collect(self, timeout_s: float) -> None:
         while self._sent and self._connection.poll(timeout_s):
@@ -207,6 +215,8 @@ class VideoSaver:
                     self._log.add(VIDEO_FILES, [(time_s, name, self._computer, place)])
                 for picture in filter(None, pictures[:done]):
                     self._rings[name].release(picture)
+                if reason and not any(pictures[done:]):
+                    self.drops.doubt(name, self._newest_s, detail)
                 for picture in filter(None, pictures[done:]):
                     self._drop(name, reason, detail, picture)
 
@@ -223,6 +233,7 @@ class VideoSaver:
                 [sys.executable, "-P", "-c", code, *map(str, shared)],
                 stdin=subprocess.DEVNULL,
                 pass_fds=shared,
+                process_group=0,  # Ctrl-C is for us, who end it in good order
             )
         self._connection, self._started_at_s = Connection(ours.detach()), time.monotonic()
         self._connection.send(self._order)

@@ -81,13 +81,15 @@ def _check_scheduling(patient: Patient) -> Iterator[Finding]:
 def check_disk(patient: Patient) -> Iterator[Finding]:
     from freemovr import disk
     from freemovr.rig import load_rig
+    from freemovr.video.needs import filmed_throughout, video_bytes_per_s
 
     if patient.computer:
         yield Finding("note", "Only the main computer records.")
         return
     folder = disk.nearest_existing(patient.out.resolve())
     rig, elsewhere = patient.rig or load_rig("flycave"), "Free space, or give another --out."
-    room_s, needed = disk.lasts_s(folder, rig), disk.bytes_per_s(rig)
+    room_s = disk.lasts_s(folder, rig, filmed=(filmed := filmed_throughout(rig)))
+    needed = disk.bytes_per_s(rig) + video_bytes_per_s(rig, filmed)
     free = f"{folder} has {disk.free_bytes(folder) / 1e9:.3g} GB free"
     message = f"{free}: {room_s / 3600:.3g} hours of one animal in {rig.name}."
     if room_s < disk.NIGHT_S:

@@ -23,7 +23,7 @@ from freemovr.tables.loop_tables import EVENTS
 from freemovr.tables.table import Table
 from freemovr.tables.trial_tables import CLIPS
 from freemovr.video import drops
-from freemovr.video.needs import filmed_on
+from freemovr.video.needs import filmed_throughout
 from freemovr_experiment import describe_experiment
 from freemovr_experiment.provenance import resume_recording, start_recording
 from freemovr_rig import ros, topics
@@ -128,8 +128,7 @@ class _DiskGauge:
     def _measure(self) -> None:
         node, folder, warned = self._node, self._recording.folder, False
         lasts_s = partial(disk.lasts_s, folder, node.rig, bag=node.parameters.bag)
-        filmed = [] if node.rig.video.save == "clips" else filmed_on(node.rig, None)
-        seconds = node.read_plan().seconds
+        filmed, seconds = filmed_throughout(node.rig), node.parameters.seconds or None
         while True:
             # Once the video has stopped, the tables go on.
             room_s = lasts_s(filmed=filmed, seconds=seconds) or lasts_s()
