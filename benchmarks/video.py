@@ -12,6 +12,7 @@ import argparse
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,7 +34,7 @@ from freemovr.formats.cameras import write_cameras
 from freemovr.observations import Detections
 from freemovr.recording import Log
 from freemovr.rig.tracking import Appearance, DetectorSettings
-from freemovr.video.files import CODECS
+from freemovr.video.files import codec_for
 from freemovr.video.needs import layout_of
 from freemovr.video.saver import VideoSaver
 from freemovr_sim.bodies import Body, Build
@@ -41,7 +42,7 @@ from freemovr_sim.cameras import VirtualCamera
 from support.saved_video import files_of, played
 
 SHARED = Path(os.environ.get("FREEMOVR_SHARED", Path(__file__).parents[2] / "shared"))
-IMAGES, CROP_LAPS, ROUNDS = 500, 10, 3
+IMAGES, CROP_LAPS, ROUNDS = 500, 6, 3
 
 
 def simulated() -> list[Image]:
@@ -79,9 +80,12 @@ def save_s(rig: Rig, folder: Path, filmed: list[tuple[Image, Detections]]) -> fl
     return processor_s() - began_s
 
 
-def ffmpeg_s(raw: Path, shape: tuple[int, int], quality: str, frames: int) -> float:
-    codec, options = CODECS[quality]
-    given = f"-v error -y -f rawvideo -pix_fmt gray -s {shape[1]}x{shape[0]} -i".split()
+def ffmpeg_s(raw: Path, rig: Rig, frames: int) -> float:
+    layout, rate_hz = layout_of(rig, "top"), rig.cameras.frame_rate_hz
+    (codec, options), shape = codec_for(rig.video.quality, layout, rate_hz), layout.shape
+    given = (
+        f"-v error -y -f rawvideo -pix_fmt gray -r {rate_hz} -s {shape[1]}x{shape[0]} -i".split()
+    )
     chosen = [word for key, value in options.items() for word in (f"-{key}", value)]
     output = ["-frames:v", str(frames), "-threads", "1", "-c:v", codec, *chosen]
     began_s = processor_s()
@@ -90,17 +94,17 @@ def ffmpeg_s(raw: Path, shape: tuple[int, int], quality: str, frames: int) -> fl
 
 
 def measure(rig: Rig, filmed: list[tuple[Image, Detections]]) -> dict[str, float]:
-    shape, quality, ours_s, theirs_s = layout_of(rig, "top").shape, rig.video.quality, [], []
-    for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory() as name:
-            folder, raw = Path(name), Path(name, "pictures.raw")
-            ours_s.append(save_s(rig, folder, filmed) - save_s(rig, folder / "start", filmed[:1]))
-            size = sum(path.stat().st_size for path in folder.glob("top_*"))
-            # Its own losses would make a compact file's pictures easier.
-            save_s(rig.changed(video=rig.video.changed(quality="lossless")), folder / "raw", filmed)
-            raw.write_bytes(played(*files_of(folder / "raw", "top"), shape)[0].tobytes())
-            whole_s, start_s = (ffmpeg_s(raw, shape, quality, n) for n in (len(filmed), 1))
-            theirs_s.append(whole_s - start_s)
+    shape, ours_s, theirs_s = layout_of(rig, "top").shape, [], []
+    with tempfile.TemporaryDirectory() as name:
+        folder, raw = Path(name, "video"), Path(name, "pictures.raw")
+        save_s(rig.changed(video=rig.video.changed(quality="lossless")), folder, filmed)
+        raw.write_bytes(played(*files_of(folder, "top"), shape)[0].tobytes())
+        for _ in range(ROUNDS):
+            start_s = save_s(rig, folder, filmed[:1])
+            shutil.rmtree(folder)
+            ours_s.append(save_s(rig, folder, filmed) - start_s)
+            size = sum(path.stat().st_size for path in folder.iterdir())
+            theirs_s.append(ffmpeg_s(raw, rig, len(filmed)) - ffmpeg_s(raw, rig, 1))
     pixels = len(filmed) * shape[0] * shape[1]
     return {
         "mpx_per_s": pixels / float(np.median(ours_s)) / 1e6,
@@ -132,7 +136,7 @@ def measure_source(
             CameraSystem((Camera.looking_at("top", **view),)), file := Path(name, "c.xml")
         )
         rig = load_rig("walking").changed(cameras={"calibration": file, "frame_rate_hz": rate_hz})
-        for quality in CODECS:
+        for quality in ("lossless", "compact"):
             video = {"save": "all", "quality": quality}
             yield quality, measure(rig.changed(video=video), filmed[: len(images)])
             label = f"{quality}, {crops['crops']} of {crops['crop_px']} px"

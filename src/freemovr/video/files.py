@@ -14,11 +14,6 @@ from av.video.reformatter import ColorRange
 from freemovr.arrays import Image
 from freemovr.video.layout import INDEX_SUFFIX, Layout, file_name, index_table
 
-CODECS = {
-    "lossless": ("ffvhuff", {"pred": "median", "context": "1"}),
-    "compact": ("libx264", {"preset": "ultrafast", "tune": "zerolatency", "qp": "23", "g": "250"}),
-}
-"""Neither holds a picture back."""
 MOST_BYTES = 10**9
 LONGEST_S = 600.0
 SYNC_EVERY_S = 0.5
@@ -26,6 +21,17 @@ _LONGEST_GAP = 1000
 """In periods. A file fills a gap with an empty chunk for each."""
 # An AVI gets each picture at once. Matroska and MP4 hold the last back until another follows.
 _MUXING = {"flush_packets": "1", "fflags": "+bitexact"}
+
+
+def codec_for(quality: str, layout: Layout, rate_hz: float) -> tuple[str, dict[str, str]]:
+    """FFmpeg's name and options. Neither codec holds a picture back."""
+    if quality == "lossless":
+        return "ffvhuff", {"pred": "median", "context": "1"}
+    # Without a limit, a sensor with twice the noise can take twenty times the disk.
+    bits_per_s = round(8 * layout.picture_bytes(quality) * rate_hz)
+    limit = {"maxrate": str(bits_per_s), "bufsize": str(min(2 * bits_per_s, 2**31 - 1))}
+    finest = {"crf": "10", "qmin": "23", "g": "250"}
+    return "libx264", {"preset": "ultrafast", "tune": "zerolatency", **finest, **limit}
 
 
 class VideoFile:
@@ -52,8 +58,8 @@ class VideoFile:
             self._container = stack.enter_context(
                 av.open(str(self.path.absolute()), "w", container_options=_MUXING)
             )
-            codec, options = CODECS[quality]
-            stream = self._container.add_stream(codec, self._rate, dict(options))
+            codec, options = codec_for(quality, layout, rate_hz)
+            stream = self._container.add_stream(codec, self._rate, options)
             assert isinstance(stream, av.VideoStream)
             encoder = stream.codec_context
             encoder.height, encoder.width = layout.shape

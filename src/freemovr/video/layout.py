@@ -9,6 +9,10 @@ from freemovr.tables.table import Column, Table
 
 SUFFIX = ".avi"
 INDEX_SUFFIX = ".csv"
+# Of whole images, and of crops, in which more moves. Compact video is held to its figure. That of
+# lossless video is for a sensor whose noise is 3 grey levels.
+_BYTES_PER_PIXEL = {"lossless": (0.55, 0.6), "compact": (0.01, 0.1)}
+_LEAST_BYTES = 400
 
 
 class Layout(NamedTuple):
@@ -26,6 +30,9 @@ class Layout(NamedTuple):
     @property
     def pixels(self) -> int:
         return self.shape[0] * self.shape[1]
+
+    def picture_bytes(self, quality: str) -> float:
+        return max(self.pixels * _BYTES_PER_PIXEL[quality][bool(self.crops)], _LEAST_BYTES)
 
 
 def index_table(crops: int) -> Table:

@@ -13,9 +13,8 @@ BACKLOG_S = 2.0
 """The encoder may fall this far behind, beyond a clip's beginning, before images are dropped."""
 NEWS_S = 1.0
 """The buffer is longer by this, since a trial or a clip is heard of only after its event."""
-# Of whole images, and of crops, in which more moves. They are the largest that were measured.
-_BYTES_PER_PIXEL = {"lossless": (0.5, 0.55), "compact": (0.008, 0.04)}
-_BYTES_PER_PICTURE = {"lossless": 300, "compact": 120}
+_ROW_BYTES = 100
+"""Of a picture's row, and its entry in the file's index."""
 _MEMORY_SHARE = 0.5
 
 
@@ -49,10 +48,8 @@ def buffer_images(rig: Rig) -> int:
 
 def video_bytes_per_s(rig: Rig, cameras: Iterable[str]) -> float:
     """While it is being saved."""
-    per_pixel = _BYTES_PER_PIXEL[rig.video.quality][bool(rig.video.crop_px)]
-    per_picture = _BYTES_PER_PICTURE[rig.video.quality]
-    per_frame = sum(layout_of(rig, name).pixels * per_pixel + per_picture for name in cameras)
-    return per_frame * rig.cameras.frame_rate_hz
+    pictures = [layout_of(rig, name).picture_bytes(rig.video.quality) for name in cameras]
+    return (sum(pictures) + _ROW_BYTES * len(pictures)) * rig.cameras.frame_rate_hz
 
 
 def require_images(rig: Rig, *, simulated: bool) -> None:

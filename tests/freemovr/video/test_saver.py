@@ -191,6 +191,18 @@ def test_a_file_ends_after_ten_minutes_and_none_is_overwritten(tmp_path):
     assert [len(index_of(path)) for path in files_of(tmp_path, "a%2Fb")] == [600, 1]
 
 
+def test_compact_video_of_a_noisy_sensor_keeps_to_its_forecast_and_shows_the_animal(tmp_path):
+    rng, layout = np.random.default_rng(0), Layout(320, 240)
+    with closing(files.VideoFile(tmp_path, "top", 0.0, layout, "compact", 25)) as file:
+        for frame in range(300):
+            image = rng.normal(150, 6, layout.shape)
+            image[100:106, frame : frame + 6] -= 100
+            file.write(image.astype(np.uint8), (frame, frame / 25, 0.0))
+    assert file.path.stat().st_size < 1.25 * 300 * 320 * 240 / 100
+    pictures, _ = played(file.path, layout.shape)
+    assert max(each[100:106, x : x + 6].mean() for x, each in enumerate(pictures)) < 90
+
+
 def flycave(tmp_path, **video):
     return load_rig(changed_rig(tmp_path, video=video))
 
@@ -201,7 +213,7 @@ def test_the_forecast_includes_video_and_refuses_what_cannot_fit(tmp_path):
     names = rig.camera_system.names
     seconds = disk.free_bytes(out) / 50e6
     disk.check_space(out, rig, seconds)
-    with pytest.raises(SetupError, match=r"video takes about 35\d GB an hour.*video\.crop_px"):
+    with pytest.raises(SetupError, match=r"video takes about 389 GB an hour.*video\.crop_px"):
         disk.check_space(out, rig, seconds, filmed=names)
     crops = flycave(tmp_path, save="all", crop_px=32)
     assert "GB an hour" in disk.check_space(out, crops, seconds, filmed=names)
