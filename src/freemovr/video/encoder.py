@@ -76,6 +76,13 @@ class _Reel:
             file.close()
 
 
+def _give_way() -> None:
+    os.nice(_NICENESS)
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    with suppress(OSError):  # where Linux shares the cores by session, only this niceness counts
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))
+
+
 def serve() -> None:
     """Its arguments are the descriptors of the connection and of the shared memory."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # they are for its parent
@@ -86,8 +93,7 @@ def serve() -> None:
         order: Order = parent.recv()
         reels = {name: _Reel(order, name, own) for name, own in slots_in(memory, order).items()}
         if order.yielding:
-            os.nice(_NICENESS)
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            _give_way()
         parent.send({})
         with ThreadPoolExecutor(min(len(reels), len(os.sched_getaffinity(0)))) as threads:
             while True:

@@ -9,7 +9,7 @@ from freemovr.errors import InputError, SetupError
 from freemovr.rig import Rig
 from freemovr.video.layout import Layout
 
-BACKLOG_S = 2.0
+BACKLOG_S, CROPS_BACKLOG_S = 2.0, 20.0
 """The encoder may fall this far behind, beyond a clip's beginning, before images are dropped."""
 NEWS_S = 1.0
 """The buffer is longer by this, since a trial or a clip is heard of only after its event."""
@@ -43,7 +43,8 @@ def held_images(rig: Rig) -> int:
 
 
 def buffer_images(rig: Rig) -> int:
-    return held_images(rig) + math.ceil(BACKLOG_S * rig.cameras.frame_rate_hz)
+    backlog_s = CROPS_BACKLOG_S if rig.video.crop_px else BACKLOG_S
+    return held_images(rig) + math.ceil(backlog_s * rig.cameras.frame_rate_hz)
 
 
 def video_bytes_per_s(rig: Rig, cameras: Iterable[str]) -> float:

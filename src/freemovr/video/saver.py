@@ -233,7 +233,7 @@ class VideoSaver:
                 [sys.executable, "-P", "-c", code, *map(str, shared)],
                 stdin=subprocess.DEVNULL,
                 pass_fds=shared,
-                process_group=0,  # Ctrl-C is for us, who end it in good order
+                start_new_session=True,  # or its work would count against ours, in Linux's shares
             )
         self._connection, self._started_at_s = Connection(ours.detach()), time.monotonic()
         self._connection.send(self._order)
