@@ -1,6 +1,7 @@
 """The video of a node's own cameras, which follows the experiment's trials and clips."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from freemovr_msgs import msg
 
@@ -39,13 +40,11 @@ def open_video(node: Node, cameras: Sequence[str]) -> VideoSaver | None:
         computer=given.computer,
         patient=(lambda: node.running) if node.simulated else None,
     )
-    heard = {"queue_size": 1000, "publishers": int(bool(given.run))}
+    follow = partial(node.subscribe, queue_size=1000, publishers=int(bool(given.run)))
     if rig.video.selective:
-        node.subscribe(topics.CLIPS, msg.Clip, lambda m: video.clip(m.start_s, m.end_s), **heard)
+        follow(topics.CLIPS, msg.Clip, lambda clip: video.clip(clip.start_s, clip.end_s))
     if rig.video.save == "trials":
-        node.subscribe(
-            *(topics.WORLD_STATE, msg.WorldState),
-            lambda state: video.note_trial(state.trial, state.effective_s),
-            **heard,
+        follow(
+            topics.WORLD_STATE, msg.WorldState, lambda s: video.note_trial(s.trial, s.effective_s)
         )
     return video

@@ -1,10 +1,8 @@
 """A rig that records to a small disk of its own, which then fills."""
 
 import signal
-import subprocess
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,22 +10,13 @@ import pytest
 from freemovr import Recording, disk, load_rig
 from freemovr.errors import SetupError
 from support.live_rig import LiveRig, wait_until
-from support.ros import own_network, stop
+from support.ros import own_network
 
 
 @pytest.mark.ros
 def test_a_full_disk_is_announced_and_stalls_nothing(tmp_path):
-    small = tmp_path / "small"
-    small.mkdir()
     with own_network(), LiveRig(tmp_path) as rig:
-        script = 'mount -t tmpfs -o size=8m none "$0" && echo && exec sleep 600'
-        holder = subprocess.Popen(
-            ["unshare", "--mount", "sh", "-c", script, small], stdout=subprocess.PIPE
-        )
-        rig.callback(stop, holder)
-        if not holder.stdout.readline():
-            pytest.skip("mounting a small disk is not permitted here")
-        rig.out = Path(f"/proc/{holder.pid}/root{small}/night.braid")
+        rig.record_to_a_disk_of(8)
         rig.run("--dashboard", "off")
         rig.film("a", "b", "c")
         rig.wait_for_trial()

@@ -91,6 +91,8 @@ def test_the_wrong_clock_is_measured_shown_and_corrected(lab):
 
 
 def test_another_computers_video_is_fetched_and_gets_the_trackers_frames(lab):
+    wait_until(lambda: lab.table("video_files").camera.nunique() == 3)
+    lab.wait_for_trial()
     (note,) = SavedVideo(Recording(lab.out)).notes
     (theirs,) = (lab.folder / "east").iterdir()
     assert f"rsync -a east:{theirs}/ {lab.out}/video/" in note

@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,17 +82,8 @@ def test_a_restart_and_a_resumed_run_overwrite_nothing(tmp_path):
 
 @pytest.mark.slow
 def test_a_disk_that_fills_stops_the_video_and_not_the_tables(tmp_path):
-    small = tmp_path / "small"
-    small.mkdir()
     with own_network(), LiveRig(tmp_path, video={"save": "all"}) as rig:
-        script = 'mount -t tmpfs -o size=128m none "$0" && echo && exec sleep 600'
-        holder = subprocess.Popen(
-            ["unshare", "--mount", "sh", "-c", script, small], stdout=subprocess.PIPE
-        )
-        rig.callback(stop, holder)
-        if not holder.stdout.readline():
-            pytest.skip("mounting a small disk is not permitted here")
-        rig.out = Path(f"/proc/{holder.pid}/root{small}/night.braid")
+        rig.record_to_a_disk_of(128)
         rig.run("--dashboard", "off", "--seconds", 120)
         rig.film("a", "b", "c")
         rig.wait_for_trial()

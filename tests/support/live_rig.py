@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from freemovr import Camera, CameraSystem, Recording
 from freemovr.formats.cameras import write_cameras
@@ -79,6 +80,17 @@ class LiveRig(ExitStack):
             )
         self.callback(stop, process)
         return process
+
+    def record_to_a_disk_of(self, megabytes):
+        (small := self.folder / "small").mkdir()
+        script = f'mount -t tmpfs -o size={megabytes}m none "$0" && echo && exec sleep 600'
+        holder = subprocess.Popen(
+            ["unshare", "--mount", "sh", "-c", script, small], stdout=subprocess.PIPE
+        )
+        self.callback(stop, holder)
+        if not holder.stdout.readline():
+            pytest.skip("mounting a small disk is not permitted here")
+        self.out = Path(f"/proc/{holder.pid}/root{small}/night.braid")
 
     def run(self, *options, **how):
         """Returns once its master is up."""

@@ -40,7 +40,7 @@ class Cropper:
 
     def cut(self, image: Image, picture: Image) -> list[int]:
         """Fills the picture, and returns each crop's left and top."""
-        (width, height, _), corners = self._layout, []
+        (width, height, _), corners = self._layout, list[int]()
         for crop, (x, y) in enumerate(self._middles_px):
             left = min(max(round(x) - width // 2, 0), self._size_px[0] - width)
             top = min(max(round(y) - height // 2, 0), self._size_px[1] - height)

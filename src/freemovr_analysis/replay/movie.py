@@ -155,5 +155,6 @@ def _composed(view: ViewPair, displays: list[str], film: AnimalFilm | None) -> I
             place("The animal", np.asarray(close_up), width + 8, _LABEL_PX, close_up.size)
             line_px = math.ceil(whole.width / _ANIMAL_PX)
             ImageDraw.Draw(whole).rectangle(box_px, None, "orange", line_px)
-        place(label, whole and np.asarray(whole), width + 8, top, (_ANIMAL_PX, _FRAME_PX))
+        pixels = np.asarray(whole) if whole else None
+        place(label, pixels, width + 8, top, (_ANIMAL_PX, _FRAME_PX))
     return np.asarray(canvas)

@@ -35,6 +35,6 @@ def video(study: Study) -> Section:
     header = ("Camera", "Files", "Size (MB)", "Images saved", "Images dropped")
     note = f"Clips asked for: {len(clips):,}." if len(clips) else ""
     section.blocks.append(Grid("", header, rows, note))
-    images, dropped = (sum(row[column] for row in rows) for column in (3, 4))
+    images, dropped = sum(row[3] for row in rows), sum(row[4] for row in rows)
     section.summary = {"video_images": images, "video_images_dropped": dropped}
     return section
