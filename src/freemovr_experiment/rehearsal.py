@@ -5,7 +5,7 @@ import inspect
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -54,6 +54,7 @@ def rehearse(
     desk = Desk(rig, Log())
     desk.sensors.levels.update(dict.fromkeys(rig.inputs, 0.0))
     run = Run(understudy, rig, Log(), seed, plugins, desk, [])
+    run = replace(run, save_clip=lambda _, before_s, __: rig.video.require_held(before_s))
     with _blamed(f"{name}, a sound"):
         sounds = list(dict.fromkeys(_sounds_in([experiment, dict(vars(type(experiment)))])))
         for sound in sounds:
