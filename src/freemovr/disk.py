@@ -15,6 +15,7 @@ NIGHT_S = 12 * 3600.0
 RESERVE_BYTES = 2**20
 # Compressed, with one animal in view, and rounded up.
 _BYTES_PER_IMAGE, _BYTES_PER_TRACKED_FRAME, _BYTES_PER_SHOWN_FRAME = 70, 330, 100
+_BYTES_PER_SAMPLE = 20
 _BAG_FACTOR = 4.0
 _TRIAL_BYTES = 8 * 2**20
 _LESS_VIDEO = "For less video, use --video clips, or set video.quality or video.crop_px."
@@ -24,7 +25,8 @@ def bytes_per_s(rig: Rig, *, bag: bool = False) -> float:
     """Of the tables. A crowd, or a world that streams arrays, needs more."""
     per_frame = len(rig.camera_system) * _BYTES_PER_IMAGE + _BYTES_PER_TRACKED_FRAME
     shown = sum(display.refresh_hz for display in rig.displays) * _BYTES_PER_SHOWN_FRAME
-    return (per_frame * rig.cameras.frame_rate_hz + shown) * (1 + _BAG_FACTOR * bag)
+    sampled = sum(line.sampled_hz for line in rig.inputs.values()) * _BYTES_PER_SAMPLE
+    return (per_frame * rig.cameras.frame_rate_hz + shown) * (1 + _BAG_FACTOR * bag) + sampled
 
 
 def nearest_existing(folder: Path) -> Path:
