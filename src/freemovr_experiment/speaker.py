@@ -128,11 +128,12 @@ class Speaker:
             self._closed = True
             self._write_faults(older_s=0)
             self._workers.shutdown(wait=False, cancel_futures=True)
-            if self._gone_s is None:
-                self._stream.stop()  # plays what the card holds
-                self._stream.close()
-            else:
-                self._reopened.add_done_callback(lambda late: late.result()[1].close())
+        if self._gone_s is None:
+            # The card plays what it holds. Stopping would wait for that, for ever if it has hung.
+            time.sleep(2 * self._stream.latency)
+            self._stream.close()
+        else:
+            self._reopened.add_done_callback(lambda late: late.result()[1].close())
 
     def _open(self, card: SoundCard) -> tuple[Mixer, Any]:
         mixer = Mixer(self._settings)

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import threading
 import time
 from contextlib import closing, contextmanager
 
@@ -185,6 +186,19 @@ def test_a_card_that_hangs_without_a_word_is_given_up_and_reopened(card):
         speaker.until(lambda: "is back" in speaker.said("info"))
         speaker.hear(PureTone(frequency_hz=1000, duration_s=0.01))
     assert speaker.marks("gone") and card.samples.any()
+
+
+def test_closing_does_not_wait_for_a_card_that_has_just_hung(card):
+    speaker = Bench(buffer_s=0.05)
+    (card.folder / "hung").touch()
+    time.sleep(0.1)
+    closer = threading.Thread(target=speaker.close)
+    closer.start()
+    closer.join(20)
+    stuck = closer.is_alive()
+    (card.folder / "hung").unlink()
+    closer.join()
+    assert not stuck
 
 
 def test_a_device_that_tells_no_times_is_warned_of(card):
