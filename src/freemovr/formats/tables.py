@@ -156,6 +156,7 @@ def _number_places(cells: list[str]) -> list[int]:
         place
         for place, cell in enumerate(map(_plain_digits, cells))
         if any(_NUMBER.fullmatch(_without_groups(cell, mark)) for mark in ".,")
+        and not cell.startswith(",")  # `,0` is an empty cell and another, as in pandas's header
     ]
 
 

@@ -30,6 +30,8 @@ def lines(values, form="{}", end="\n"):
         ("Zeit\n" + lines(SECONDS).replace(".", ","), SECONDS),
         ("sample\n" + lines(SAMPLES, '"{:,}"'), SAMPLES),
         (pd.Series(SECONDS).to_csv(), SECONDS),
+        (pd.Series(SAMPLES).to_csv(), SAMPLES),
+        (lines(SAMPLES, ",{}"), SAMPLES),
         (pd.DataFrame({"sample": SAMPLES}).to_csv(), SAMPLES),
         ('"","x"\n' + lines(SECONDS, '"{1}",{0}'), SECONDS),  # R's write.csv
         ('"x"\n' + lines(SECONDS, '"{1}" {0}'), SECONDS),  # and its write.table
