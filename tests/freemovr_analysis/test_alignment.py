@@ -81,6 +81,15 @@ def test_a_jump_too_near_the_end_to_measure_is_warned_of():
     assert "after the last match" in fit_pulses(pulses.ours_s, theirs_s)[1]["alerts"][0]
 
 
+def test_two_false_pulses_beside_true_ones_do_not_tilt_a_short_run():
+    ours_s = sent_s(np.random.default_rng(0), 6.5)
+    theirs_s = np.round((5 + 1.0001 * ours_s) * 30_000) / 30_000
+    theirs_s[[3, 9]] -= 0.015
+    _, result = fit_pulses(ours_s, theirs_s)
+    assert result["offset_s"] == pytest.approx(5, abs=5e-5)
+    assert (result["outliers"], result["alerts"]) == (2, [])
+
+
 def test_a_resumed_run_is_one_line_across_its_gap():
     rng = np.random.default_rng(0)
     ours_s = np.concatenate([sent_s(rng, 15), 4000 + sent_s(rng, 15)])
@@ -109,7 +118,8 @@ def test_mistakes_are_named():
     for given, rate_hz, words in [
         (theirs_s * 1000, None, "milliseconds.*--rate-hz 1000"),
         (pulses.samples, None, "not seconds.*give --rate-hz"),
-        (theirs_s / 30_000, 30_000, "Check --rate-hz"),
+        (theirs_s / 30_000, 30_000, "seconds already. Leave out --rate-hz"),
+        (theirs_s / 30, 30_000, "Check --rate-hz"),
         (theirs_s * 1.2, 25_000, "over 1% from --rate-hz"),
         (Pulses(1, 60).theirs_s, None, "another run"),
         (np.arange(100.0), None, "evenly spaced"),
@@ -132,6 +142,7 @@ def aligned(tmp_path_factory, freemovr):
     def devices(log):
         log.add(SYNC_PULSES, (START_S + since_s[:, None]).tolist())
         log.add(INPUTS, [(START_S + n / 4, f"lick/{n % 2}", n // 2 % 2) for n in range(7)])
+        log.add(INPUTS, [(START_S - 3, "door", 0), (START_S + 20, "door", 1)])
         log.add(SOUNDS, [(START_S + 1, START_S + 1.5, START_S + 0.9, 1, "{}")])
         log.add(PULSE_TRAINS, [(START_S + 1, 1, "laser", 0.01, 20.0, 5, 1.0)])
         log.add(CLIPS, [(START_S + 2, 2, START_S + 1, START_S + 3)])
@@ -182,6 +193,8 @@ def test_exports_hold_the_devices_and_the_other_clock(aligned, tmp_path):
         clock = held["clock_ephys"]
         mapped_s = np.interp([1, 4.5, 7], clock.timestamps[:] + zero_s, clock.data[:])
         assert mapped_s == pytest.approx([ephys_s(1), np.nan, ephys_s(7)], abs=1e-4, nan_ok=True)
+        mapped_s = np.interp(held["input_door"].timestamps[:], clock.timestamps[:], clock.data[:])
+        assert mapped_s == pytest.approx([ephys_s(-3), ephys_s(20)], abs=1e-4)
         assert held["input_lick_1"].data[:].tolist() == [0, 1, 0]
         times_s = [*held["input_lick_1"].timestamps[:], held["clips"]["end_s"][0]]
         times_s += [held["sounds"][key][0] for key in ("asked_s", "time_s", "end_s")]

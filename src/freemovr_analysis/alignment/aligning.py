@@ -190,6 +190,8 @@ def _why_not(sent_s: Floats, given_s: Floats, seen_s: Floats, rate_hz: float | N
     # The longer intervals are much the same with bounces, or with both edges.
     theirs, ours = (np.quantile(np.diff(t), 0.8, method="lower") for t in (given_s, sent_s))
     ratio = theirs / ours
+    if rate_hz and rate_hz > 16 and 1 / 4 < ratio * rate_hz < 4:
+        return "its times seem to be seconds already. Leave out --rate-hz."
     apart = f"its times lie about {ratio:,.{0 if ratio > 100 else 4}f} times as far apart as ours"
     if rate_hz is None and 600 < ratio < 1600:
         return f"{apart}, so they may be milliseconds. If so, give --rate-hz 1000."

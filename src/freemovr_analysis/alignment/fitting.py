@@ -132,7 +132,9 @@ def _noise_s(ours_s: Floats, level_s: Floats) -> float:
     share = (ours_s[2:] - ours_s[1:-1]) / (ours_s[2:] - ours_s[:-2])
     off_s = level_s[1:-1] - share * level_s[:-2] - (1 - share) * level_s[2:]
     off_s = np.abs(off_s) / np.sqrt(1 + share**2 + (1 - share) ** 2)
-    noise_s, caution = 1.5 * float(np.median(off_s)), 1 + 8 / len(ours_s)
+    # A false pulse spoils three of those, so two can spoil most of a short run's.
+    from_line_s = max(np.median(np.abs(level_s - np.median(level_s))), np.quantile(off_s, 0.25))
+    noise_s, caution = 1.5 * float(min(np.median(off_s), from_line_s)), 1 + 8 / len(ours_s)
     for _ in range(3):
         noise_s = math.sqrt(np.mean(off_s[off_s <= 4 * caution * noise_s] ** 2))
     return max(caution * noise_s, _LEAST_JITTER_S)

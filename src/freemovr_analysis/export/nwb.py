@@ -34,6 +34,8 @@ except ImportError:
 _FRAME_OF_REFERENCE = "The arena's frame, as calibrated: right-handed, with z up."
 _MIN_ROWS = 3
 """NWB's tools take a series with fewer rows than columns for a transposed one."""
+_LAST_SHOWN_S = 1.0
+"""The last trial and the last frame on a display end a little after the last image."""
 _AGE_FORMATS = {"h": "PT{}H", "d": "P{}D", "w": "P{}W", "mo": "P{}M", "y": "P{}Y"}
 _AGE_WORDS = r"(h)(?:ours?|pf)?|(d)(?:ays?|pf)?|(w)(?:eeks?)?|(mo)(?:nths?)?|(y)(?:ears?)?"
 _N = r"\d+(?:\.\d+)?"
@@ -72,8 +74,7 @@ def write_nwb(study: Study, path: Path, subject: Mapping[str, str] | None = None
     notes += clocks.notes
     _add_trials(file, study, clocks)
     _add_logs(file, study, clocks)
-    _add_inputs(file, study)
-    _add_clocks(file, study, clocks)
+    _add_clocks(file, study, clocks, _add_inputs(file, study))
     with NWBHDF5IO(path, "w") as io:
         io.write(file)
     return {"tracks": tracks, "trials": len(study.trials), "notes": notes}
@@ -260,8 +261,11 @@ def _add_logs(file: NWBFile, study: Study, clocks: OtherClocks) -> None:
             )
 
 
-def _add_inputs(file: NWBFile, study: Study) -> None:
-    """A series for each, since a night of analogue samples need not fit in memory."""
+def _add_inputs(file: NWBFile, study: Study) -> list[float]:
+    """A series for each, since a night of analogue samples need not fit in memory.
+
+    Returns the first and last time of each.
+    """
     numbers: dict[str, int] = {}
 
     def numbered(rows: pd.DataFrame) -> tuple[pd.Series, Floats]:
@@ -281,13 +285,16 @@ def _add_inputs(file: NWBFile, study: Study) -> None:
                 timestamps=_data(inputs, number, 0, study.start_s),
             )
             file.add_acquisition(series)
+    return [time_s for number in inputs.numbers for time_s in inputs.span(number)]
 
 
-def _add_clocks(file: NWBFile, study: Study, clocks: OtherClocks) -> None:
+def _add_clocks(file: NWBFile, study: Study, clocks: OtherClocks, inputs_s: list[float]) -> None:
+    """Each outlasts the file's other series, since interpolation repeats its ends in silence."""
+    ends_s = min([study.start_s, *inputs_s]), max([study.end_s, *inputs_s]) + _LAST_SHOWN_S
     for name, alignment in clocks.by_name.items():
         knots_s = alignment.ours_s
         within_jumps_s = [(knots_s[k] + knots_s[k + 1]) / 2 for k in alignment.jumps_after]
-        ours_s = np.unique([study.start_s, *knots_s, *within_jumps_s, study.end_s])
+        ours_s = np.unique([*ends_s, *knots_s, *within_jumps_s])
         series = TimeSeries(
             name=f"clock_{name}",
             description=f"The clock of {name}. Interpolate linearly; it is NaN within a jump.",
