@@ -25,7 +25,7 @@ class Desk:
         self.sensors = Sensors(rig.inputs, log)
         self._switchboard = Switchboard(rig.outputs, switches or {}, log)
         self._stand_ins: list[Callable[[float], None]] = []
-        self._playing: list[tuple[float, int, Sound]] = []
+        self._playing: list[tuple[float, float, int, Sound]] = []
 
     @classmethod
     def simulated(
@@ -69,7 +69,7 @@ class Desk:
     def play(self, sound: Sound | None, now_s: float, trial: int) -> None:
         """None stops all that is playing."""
         if sound:
-            self._playing.append((now_s, trial, sound))
+            self._playing.append((now_s, now_s + sound.length_s, trial, sound))
             log_assets(self._log, [sound.path] if isinstance(sound, SoundFile) else [])
             self._switchboard.on_rise(ANY_SOUND, now_s + self._sound_delay_s)
         else:
@@ -82,9 +82,9 @@ class Desk:
 
     def _end_sounds(self, now_s: float, *, stop: bool) -> None:
         playing, self._playing, delay_s = self._playing, [], self._sound_delay_s
-        for asked_s, trial, sound in playing:
-            if (end_s := min(asked_s + sound.length_s, now_s if stop else math.inf)) > now_s:
-                self._playing.append((asked_s, trial, sound))
+        for asked_s, due_s, trial, sound in playing:
+            if (end_s := min(due_s, now_s if stop else math.inf)) > now_s:
+                self._playing.append((asked_s, due_s, trial, sound))
             else:
                 times_s = (asked_s + delay_s, end_s + delay_s, asked_s)
                 self._log.add(SOUNDS, [(*times_s, trial, sound.model_dump_json())])
