@@ -18,7 +18,6 @@ _BYTES_PER_IMAGE, _BYTES_PER_TRACKED_FRAME, _BYTES_PER_SHOWN_FRAME = 70, 330, 10
 _BYTES_PER_SAMPLE = 20
 _BAG_FACTOR = 4.0
 _TRIAL_BYTES = 8 * 2**20
-_LESS_VIDEO = "For less video, use --video clips, or set video.quality or video.crop_px."
 
 
 def bytes_per_s(rig: Rig, *, bag: bool = False) -> float:
@@ -80,7 +79,8 @@ def check_space(
     """The forecast as a sentence. Raises if the disk cannot hold the run, or a minute of it."""
     room_s = lasts_s(folder, rig, bag=bag, filmed=filmed, seconds=seconds)
     takes = f"one animal takes about {bytes_per_s(rig, bag=bag) * 3600 / 1e9:.2g} GB an hour"
-    room, remedy = f"{room_s / 3600:.3g} hours", ""
+    room = f"{room_s / 3600:.3g} hours" if room_s >= 600 else f"{int(room_s)} seconds"
+    remedy = ""
     only_clips = bool(filmed) and rig.video.save == "clips"
     if filmed:
         takes += (
@@ -88,7 +88,8 @@ def check_space(
             f"takes about {video_bytes_per_s(rig, filmed) * 3600 / 1e9:.3g} GB an hour"
         )
         room += "" if rig.video.save == "all" else f" of {rig.video.save}"
-        remedy = f" {_LESS_VIDEO}"
+        fewer = "" if only_clips else "use --video clips, or "
+        remedy = f" For less video, {fewer}set video.quality or video.crop_px."
     forecast = (
         f"{folder}: {free_bytes(folder) / 1e9:.3g} GB are free, and {takes}: room for {room}."
     )

@@ -219,6 +219,13 @@ def test_the_forecast_includes_video_and_refuses_what_cannot_fit(tmp_path):
     assert "GB an hour" in disk.check_space(out, crops, seconds, filmed=names)
 
 
+def test_a_refusal_of_clips_counts_seconds_and_does_not_advise_clips(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk, "free_bytes", lambda folder: 600 * 10**6)
+    rig = flycave(tmp_path, save="clips")
+    with pytest.raises(SetupError, match=r"room for 5 seconds of clips\..*video, set video\."):
+        disk.check_space(tmp_path, rig, 30, filmed=rig.camera_system.names)
+
+
 def test_the_buffer_is_stated_and_refused_if_memory_is_short(tmp_path):
     rig = flycave(tmp_path, save="clips", buffer_s=1)
     gigabytes = math.prod((640, 512, 100, 1 + 3)) / 1e9
