@@ -34,7 +34,7 @@ from freemovr.observations import WALL_CLOCK
 from freemovr.recording import MemoryLog
 from freemovr.rig.cameras import ANY_CAMERA, CameraSettings
 from freemovr.tables.video_tables import VIDEO_DROPS
-from freemovr.video.reader import SavedVideo, saved_video
+from freemovr.video.reader import SavedVideo, has_its_table, saved_video
 
 MOVIE_CLOCK = "movie"
 """Seconds since the first frame of movies that hold no times."""
@@ -42,6 +42,9 @@ _SAMPLE_FRAMES = 50
 _BLOCK_FRAMES = 100
 _HOLD_FRAMES = 256
 _TOGETHER_FRAMES = 0.25
+_NO_VIDEO = (
+    "A run saves it only with --video. To track the stored blobs, give the recording itself."
+)
 
 _Grabs = Callable[[Collection[str]], Iterator[tuple[str, Grab]]]
 """The images of the named cameras, in the order of their times."""
@@ -231,7 +234,7 @@ def _open_saved(video: SavedVideo, options: InputOptions) -> Footage:
     recording, notes = video.recording, list[str]()
     cameras, drops = options.cameras or recording.cameras, recording[VIDEO_DROPS]
     if not video.files:
-        raise InputError(" ".join([f"{video.folder}: there is no video.", *video.notes]))
+        raise InputError(f"{video.folder}: there is no video. {' '.join(video.notes) or _NO_VIDEO}")
     names = match_names(list(video.files), cameras.names, str(video.folder), notes)
     unfilmed = [name for name in cameras.names if name not in names.values()]
     notes += [f"There is no video of camera {name!r}." for name in unfilmed]
@@ -302,6 +305,12 @@ def _open_bag(path: Path, options: InputOptions) -> Footage:
 def _open_movies(paths: Sequence[Path], options: InputOptions) -> Footage:
     path, cameras, mode, notes = paths[0], options.cameras, options.mode, list[str]()
     files = [file for given in paths for file in find_movies(given)]
+    if strayed := next(filter(has_its_table, files), None):
+        notes.append(
+            f"{strayed} is a recording's video, away from its recording. Its table was not used: "
+            "frames and times count from each file's first picture, so cameras may be out of "
+            "step. Put the files back in RECORDING/video, or make that a link to their folder."
+        )
     # A folder that holds only TIFFs is itself the one movie found.
     places = (files[0].parent, files[0])
     if cameras is None and (beside := [c for p in places if (c := p / "calibration.xml").exists()]):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -127,6 +128,57 @@ def test_the_report_and_track_tell_of_dropped_absent_and_damaged_video(whole, tm
     assert all(words in said for words in ("7 images", "computer east", f"{file} is damaged"))
 
 
+def test_the_command_that_fetches_video_keeps_a_name_with_spaces_whole(whole, tmp_path):
+    out = Path(shutil.copytree(whole, tmp_path / "fly 1"))
+    with RecordingWriter.reopen(out) as writer:
+        writer.add(VIDEO_FILES, [(0.0, "camera2", "east", "/data/fly 1/camera2_1.avi")])
+    words = shlex.split(SavedVideo(Recording(out)).notes[0].partition("with: ")[2])
+    assert words == ["rsync", "-a", "east:/data/fly 1/", f"{out}/video/"]
+
+
+def test_no_picture_beyond_a_bad_sector_gets_the_frame_of_another(whole, tmp_path):
+    out = Path(shutil.copytree(whole, tmp_path / "copy"))
+    (file,) = files_of(out / "video", "camera1")
+    pictures, _ = played(file, (512, 640))
+    with av.open(file) as movie, file.open("r+b") as damaged:
+        damaged.seek([packet.pos for packet in movie.demux()][20] - 2048)
+        damaged.write(bytes(4096))
+    video = SavedVideo(Recording(out))
+    read = {image.frame: image.parts[0][2] for image in video.images("camera1")}
+    assert list(read) == list(range(19)) and np.array_equal(list(read.values()), pictures[:19])
+    assert f"{file} is damaged: 41 images" in video.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("lines", "ending", "problem", "images"),
+    [
+        (0, "", "cannot be read", 0),
+        (1, "", "is cut short", 0),
+        (11, "", "is cut short", 10),
+        (11, "?\n", "is damaged", 0),
+    ],
+)
+def test_a_lost_table_costs_only_its_own_images(lines, ending, problem, images, whole, tmp_path):
+    out = Path(shutil.copytree(whole, tmp_path / "copy"))
+    (index,) = out.glob("video/camera1*.csv")
+    index.write_text("".join(index.read_text().splitlines(keepends=True)[:lines]) + ending)
+    if not lines:
+        index.unlink()
+        with Study(out) as study:
+            assert f"{index} {problem}" in video_section(study).alerts[0]
+    video = SavedVideo(Recording(out))
+    assert [len(list(video.images(name))) for name in ("camera1", "camera2")] == [images, 60]
+    assert f"{index} {problem}" in video.notes[0]
+
+
+def test_linked_video_keeps_its_times_and_video_that_was_moved_is_warned_of(whole, tmp_path):
+    (tmp_path / "link").symlink_to(whole / "video")
+    freemovr("track", tmp_path / "link", "--out", tmp_path / "a")
+    assert table(whole, "data2d_distorted") == table(tmp_path / "a", "data2d_distorted")
+    given = [shutil.copytree(whole / "video", tmp_path / "moved"), "--rig", "walking"]
+    assert "away from its recording" in freemovr("track", *given, "--out", tmp_path / "b").stderr
+
+
 def test_a_braidz_leaves_the_video_out_and_says_so(whole, tmp_path):
     said = freemovr("export", whole, tmp_path / "run.braidz")
     assert "video was left out" in said.stdout + said.stderr
@@ -137,6 +189,8 @@ def test_a_clip_with_video_off_is_warned_of_once(tmp_path):
     out, said = simulate(tmp_path, "--set", "at_s=0", seconds=0.1)
     assert "--video clips" in said.stdout and not (out / "video").exists()
     assert Recording(out)["events"].message.str.contains("saves no video").sum() == 1
+    said = freemovr("track", out / "video", "--out", tmp_path / "out", fails=True)
+    assert "give the recording itself" in said.stderr
 
 
 def test_a_clip_that_the_rehearsal_missed_is_saved_as_far_as_it_is_held(tmp_path):

@@ -1,20 +1,23 @@
 """Reads a recording's video back, with each picture's frame number, time and place."""
 
+import shlex
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from freemovr.arrays import Image
-from freemovr.errors import InputError, refusing, suggestion
+from freemovr.errors import InputError, suggestion
 from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.recording import Recording
 from freemovr.tables.braid_tables import DETECTIONS
 from freemovr.tables.video_tables import VIDEO_FILES, VIDEO_FOLDER
-from freemovr.video.layout import INDEX_SUFFIX, SUFFIX, parse_name
+from freemovr.video.layout import INDEX_SUFFIX, SUFFIX, index_table, parse_name
 from freemovr.world_state import NO_FRAME
 
 if TYPE_CHECKING:
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 _LOST_TO_A_KILL = 1
 """A table may list so many more pictures than its video holds."""
+_CHUNK_HEADER_BYTES = 8
 
 
 class SavedImage(NamedTuple):
@@ -33,8 +37,20 @@ class SavedImage(NamedTuple):
 
 
 def saved_video(paths: Sequence[Path]) -> "SavedVideo | None":
-    """If they are a recording's folder of video, or files in it."""
-    paths = [path.absolute() for path in paths]
+    """If they are a recording's folder of video, or files in it, or links to those."""
+    return _saved_at([p.absolute() for p in paths]) or _saved_at([p.resolve() for p in paths])
+
+
+def has_its_table(path: Path) -> bool:
+    """Whether it is a file of some recording's video, wherever it lies now."""
+    header = ",".join(index_table(0).column_names).encode()
+    if parse_name(path):
+        with suppress(OSError), path.with_suffix(INDEX_SUFFIX).open("rb") as file:
+            return file.read(len(header)) == header
+    return False
+
+
+def _saved_at(paths: Sequence[Path]) -> "SavedVideo | None":
     whole = len(paths) == 1 and paths[0].name == VIDEO_FOLDER
     folder = paths[0] if whole else paths[0].parent
     if folder.name != VIDEO_FOLDER or not (folder.parent / MANIFEST_FILE).is_file():
@@ -73,10 +89,10 @@ class SavedVideo:
         notes = []
         for computer, paths in absent.groupby("computer").path if len(absent) else ():
             if computer:
-                places = " ".join(sorted({f"{computer}:{Path(path).parent}/" for path in paths}))
+                places = sorted({f"{computer}:{Path(path).parent}/" for path in paths})
                 notes.append(
                     f"{len(paths):,} files of video are still on computer {computer}. Fetch them "
-                    f"with: rsync -a {places} {self.folder}/"
+                    f"with: {shlex.join(['rsync', '-a', *places, f'{self.folder}/'])}"
                 )
             else:
                 notes.append(
@@ -87,7 +103,7 @@ class SavedVideo:
 
     def count(self, camera: str) -> int:
         """Of the images that its tables list."""
-        return sum(max(self._index_text(path).count(b"\n") - 1, 0) for path in self._of(camera))
+        return sum(map(self._listed, self._of(camera)))
 
     def images(self, camera: str, start_s: float = -np.inf) -> Iterator[SavedImage]:
         """In order, from the last one exposed by that time."""
@@ -102,29 +118,50 @@ class SavedVideo:
             raise InputError(f"{self.folder} holds no video of camera {camera!r}. {known}")
         return self.files[camera]
 
+    def _listed(self, path: Path) -> int:
+        return max(self._index_text(path).count(b"\n") - 1, 0)
+
     def _index_text(self, path: Path) -> bytes:
         """Less a row that a power cut tore."""
-        index = path.with_suffix(INDEX_SUFFIX)
-        with refusing(index, "it holds the times of its video, and cannot be read", (OSError,)):
-            text = index.read_bytes()
+        try:
+            text = path.with_suffix(INDEX_SUFFIX).read_bytes()
+        except OSError as error:
+            self._note_table(path, f"cannot be read ({error.strerror})")
+            return b""
         return text[: text.rfind(b"\n") + 1]
+
+    def _note_table(self, path: Path, problem: str) -> None:
+        self._note(
+            f"{path.with_suffix(INDEX_SUFFIX)} {problem}. Images whose times it should hold were "
+            "left out. Restore it from a copy."
+        )
 
     def _read(self, camera: str, path: Path, start_s: float) -> Iterator[SavedImage]:
         from freemovr.formats.movies.video import VideoMovie
 
         lines = self._index_text(path).splitlines()[1:]
         if not lines:
+            begun = path.stat().st_size and path.with_suffix(INDEX_SUFFIX).exists()
+            if begun and not self._listed(path):  # a row is written before its picture
+                self._note_table(path, "is cut short")
             return
-        with refusing(path.with_suffix(INDEX_SUFFIX), "it is damaged", (ValueError, IndexError)):
+        try:
             rows = np.loadtxt(lines, delimiter=",", ndmin=2)
             first = max(int(np.searchsorted(rows[:, 1], start_s, "right")) - 1, 0)
             corners = rows[:, 3:].astype(int).reshape(len(rows), -1, 2).tolist()
+        except (ValueError, IndexError):
+            self._note_table(path, "is damaged")
+            return
         if rows[0, 0] == NO_FRAME:
             self._number(camera, rows)
         read = 0
         try:
-            for place, picture in VideoMovie(path).placed(first):
-                if place < len(rows):
+            movie = VideoMovie(path)
+            if movie.frame_count > self._listed(path):  # counted afresh, since both may be growing
+                self._note_table(path, "is cut short")
+            placed_truly = len(rows) if movie.frame_count >= len(rows) else _before_a_hole(path)
+            for place, picture in movie.placed(first):
+                if place < placed_truly:
                     read += 1
                     frame, exposure_s, received_s = rows[place, :3].tolist()
                     own = corners[place] or [(0, 0)]
@@ -163,3 +200,19 @@ class SavedVideo:
 
     def _note(self, note: str) -> None:
         self._noted[note] = None
+
+
+def _before_a_hole(path: Path) -> int:
+    """How many pictures lie before any damage that took some away.
+
+    FFmpeg passes over it and counts on, so each later picture would get an earlier one's row.
+    """
+    import av
+
+    chunks = list[tuple[int, int]]()
+    with suppress(av.FFmpegError), av.open(str(path.absolute())) as container:
+        for packet in filter(lambda packet: packet.size, container.demux(video=0)):
+            start = (packet.pos or 0) - _CHUNK_HEADER_BYTES * (packet.dts or 0)  # a chunk a period
+            chunks.append((start, start + packet.size + packet.size % 2))
+    holes = (place for place, (one, later) in enumerate(pairwise(chunks)) if one[1] != later[0])
+    return next(holes, len(chunks))

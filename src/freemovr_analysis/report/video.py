@@ -13,6 +13,7 @@ MAX_LISTED_TRIALS = 20
 def video(study: Study) -> Section:
     recording, section = study.recording, Section("Video")
     saved, drops, clips = SavedVideo(recording), recording[VIDEO_DROPS], recording[CLIPS]
+    counts = {name: saved.count(name) for name in saved.files}  # which notes any lost table
     section.alerts += saved.notes
     if len(clips) and not (saved.files or saved.notes):
         section.alerts.append(f"No video was saved, though {CLIPS.file} asks for it.")
@@ -31,7 +32,7 @@ def video(study: Study) -> Section:
     for name in recording.cameras.names:
         files, dropped = saved.files.get(name, []), int(drops.images[drops.camera == name].sum())
         size_mb = sum(file.stat().st_size for file in files) / 1e6
-        rows.append((name, len(files), size_mb, saved.count(name) if files else 0, dropped))
+        rows.append((name, len(files), size_mb, counts.get(name, 0), dropped))
     header = ("Camera", "Files", "Size (MB)", "Images saved", "Images dropped")
     note = f"Clips asked for: {len(clips):,}." if len(clips) else ""
     section.blocks.append(Grid("", header, rows, note))
