@@ -1,6 +1,7 @@
 """Writes the recording from the rows that the other nodes send. It also tells them the time."""
 
 import json
+import math
 import threading
 import time
 from collections import deque
@@ -129,15 +130,17 @@ class _DiskGauge:
         node, folder, warned = self._node, self._recording.folder, False
         lasts_s = partial(disk.lasts_s, folder, node.rig, bag=node.parameters.bag)
         filmed, seconds = filmed_throughout(node.rig), node.parameters.seconds or None
+        end_s = node.now_s() + (seconds or math.inf)
         while True:
+            low_s = min(_LOW_DISK_S, end_s - node.now_s())
             # Once the video has stopped, the tables go on.
             room_s = lasts_s(filmed=filmed, seconds=seconds) or lasts_s()
             free = {"free_bytes": disk.free_bytes(folder), "room_s": round(room_s)}
             self.figures = {**free, "lost_rows": self._lost}
-            if room_s < _LOW_DISK_S and not warned:
+            if room_s < low_s and not warned:
                 message = f"{folder}: the disk has room for {room_s / 60:.0f} minutes. Free space."
                 node.say("warning", message)
-            warned = room_s < _LOW_DISK_S * (2 if warned else 1)
+            warned = room_s < low_s * (2 if warned else 1)
             if node.stopping.wait(1.0):
                 return
 
