@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -26,6 +26,7 @@ from freemovr.arrays import Image
 from freemovr.errors import InputError
 from freemovr.eye.barriers import Barriers
 from freemovr.eye.confinement import EyeConfinement
+from freemovr.eye.handover import Handover
 from freemovr.eye.prediction import predict_eye
 from freemovr.geometry.pose import Pose
 from freemovr.observations import NO_ANIMAL, WALL_CLOCK, Tracks
@@ -85,8 +86,12 @@ class Display:
         window: bool = False,
         projector_map: ProjectorMap | None = None,
         driver: Driver | None = None,
+        smooth: bool = False,
     ) -> None:
-        """A modelled `driver` takes the place of the window's, and of the monotonic clock."""
+        """A modelled `driver` takes the place of the window's, and of the monotonic clock.
+
+        If `smooth`, as in every run, the eye glides between animals and waits where one was lost.
+        """
         self.rig, self.name, self.settings = rig, name, rig.display(name)
         self.closed = False
         """True once the user has shut the window."""
@@ -106,6 +111,10 @@ class Display:
             self.renderer, plugins, self._on_built, self._report, self._lateness.dropped
         )
         self._resting_eye = Pose(rig.resting_eye_m)
+        self._handover = None
+        if smooth and rig.eye.between_trials == "follow":
+            speed_m_per_s = rig.eye.handover_m_per_s or float(rig.arena.size_m.max())
+            self._handover = Handover(self._resting_eye, speed_m_per_s)
         self._confinement = EyeConfinement(Barriers.of(rig), rig)
         self._count, self._trial = 0, NO_TRIAL
         self._last_swap_s: float | None = None
@@ -304,14 +313,18 @@ class Display:
             if due.trial != NO_TRIAL and self._programme.is_unannounced(due):
                 self._lateness.foresee(due, mid_trial=due.trial == self._trial)
             self._trial = due.trial
-        choice = _Choice("building" if due and not state else "idle", due, self._resting_eye)
+        eye = self._handover.eye if self._handover else self._resting_eye
+        choice = _Choice("building" if due and not state else "idle", due, eye)
+        if state is not None and state.world is None and self._handover:
+            with suppress(InputError):  # unseen, so that the eye is in place when a world comes
+                choice = choice._replace(eye=self._choose_eye(state, target_s).eye)
         if state is not None and state.world is not None:
-            choice = _Choice("error", state, self._resting_eye)
+            choice = _Choice("error", state, eye)
             try:
                 if self._hung != (state.world.name, state.trial):
                     self._hung = None
                     self._programme.show(state.world)
-                    choice = self._choose_eye(state, self._notices.now_s, target_s)
+                    choice = self._choose_eye(state, target_s)
                 if choice.status == "world":
                     self.renderer.shoot(
                         self._shot(state, choice.eye, target_s, self._count), pixels
@@ -325,7 +338,20 @@ class Display:
         self.renderer.shoot(self._shot(None, choice.eye, target_s, self._count), pixels)
         return choice
 
-    def _choose_eye(self, state: WorldState, now_s: float, target_s: float) -> _Choice:
+    def _choose_eye(self, state: WorldState, target_s: float) -> _Choice:
+        if not (handover := self._handover):
+            return self._find_eye(state, target_s)
+        in_trial = state.trial != NO_TRIAL
+        found = self._find_eye(state, target_s, quietly=not (in_trial and state.world))
+        if found.tracks is None and not (in_trial and state.focal_id == NO_ANIMAL):
+            return _Choice(found.status if in_trial else "world", state, handover.hold(target_s))
+        eye = handover.follow(state.focal_id, found.eye, target_s)
+        # On its way between trials it is nobody's eye. In a trial, its error counts.
+        return _Choice(
+            "world", state, eye, found.tracks if in_trial or not handover.gliding else None
+        )
+
+    def _find_eye(self, state: WorldState, target_s: float, *, quietly: bool = False) -> _Choice:
         if state.focal_id == NO_ANIMAL:
             return _Choice("world", state, self._resting_eye)
         if not 0 <= state.added_lag_s <= MAX_ADDED_LAG_S:
@@ -338,7 +364,7 @@ class Display:
             reason = "no tracks have arrived"
         elif newest.clock != state.clock:
             reason = f"its tracks are on the {newest.clock} clock, not the {state.clock} clock"
-        elif not abs(age_s := now_s - newest.exposure_s) <= limit_s:
+        elif not abs(age_s := self._notices.now_s - newest.exposure_s) <= limit_s:
             reason = f"the newest tracks are {age_s:.3f} s old. Check the tracker and the clocks"
         elif sighting is None:
             reason = "the tracker has lost it"
@@ -350,7 +376,7 @@ class Display:
                 self._say("info", f"Animal {state.focal_id} is tracked again.")
             self._lost_id = NO_ANIMAL
             return _Choice("world", state, eye, tracks)
-        if self._lost_id != state.focal_id:
+        if self._lost_id != state.focal_id and not quietly:
             self._lost_id = state.focal_id
             self._say(
                 "warning", f"Showing the safe background to animal {state.focal_id}: {reason}."
@@ -436,6 +462,8 @@ class Display:
 def open_displays(stack: ExitStack, rig: Rig, plugins: Plugins, log: Log) -> dict[str, Display]:
     """All of the rig's, with no windows. They close with the `stack`."""
     return {
-        name: stack.enter_context(Display(rig, name, plugins, log, projector_map=light))
+        name: stack.enter_context(
+            Display(rig, name, plugins, log, projector_map=light, smooth=True)
+        )
         for name, light in projector_maps(rig).items()
     }

@@ -25,9 +25,12 @@ from .experiment.sounds import Noise as Noise
 from .experiment.sounds import PureTone as PureTone
 from .experiment.sounds import Sound as Sound
 from .experiment.sounds import SoundFile as SoundFile
+from .experiment.subject import Subject as Subject
 from .experiment.tracked_animal import TrackedAnimal as TrackedAnimal
 from .experiment.trial import Trial as Trial
 from .experiment.trial import TrialResult as TrialResult
+from .experiment.triggers import TrialEvent as TrialEvent
+from .experiment.triggers import Trigger as Trigger
 from .experiment.zones import BoxZone as BoxZone
 from .experiment.zones import CylinderZone as CylinderZone
 from .experiment.zones import PolygonZone as PolygonZone

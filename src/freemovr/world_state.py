@@ -35,7 +35,7 @@ class WorldState:
     """The zero of `Moment.elapsed_s`."""
     clock: str
     focal_id: int = NO_ANIMAL
-    """With no focal animal, the world is drawn from the rig's resting eye."""
+    """With none, a trial is drawn from the rig's resting eye. Between trials the eye waits."""
     trial: int = NO_TRIAL
     added_lag_s: float = 0.0
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freemovr import Experiment, TrialResult
+from freemovr import Experiment, Subject, TrialResult
 from freemovr.errors import FreemoVRError
 from freemovr.observations import SIMULATED_CLOCK
 from freemovr.recording import MemoryLog
@@ -40,6 +40,7 @@ def dry_run(
     seed: int = 0,
     rate_hz: float = 100.0,
     inputs: Mapping[str, Script] | None = None,
+    subject: Subject | None = None,
 ) -> DryRun:
     """`path` gives the animal's x, y, z at a time; or None, after which it is a new track.
 
@@ -50,7 +51,14 @@ def dry_run(
     log, states = MemoryLog(), []
     desk = Desk.simulated(rig, log, seed, scripts=inputs)
     runner = Runner(
-        experiment, rig, log, seed=seed, clock=SIMULATED_CLOCK, condition=condition, desk=desk
+        experiment,
+        rig,
+        log,
+        seed=seed,
+        clock=SIMULATED_CLOCK,
+        condition=condition,
+        desk=desk,
+        subject=subject,
     )
     obj_id, previous_m = 0, None
     for frame in range(round(seconds * rate_hz)):

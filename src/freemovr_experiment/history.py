@@ -4,15 +4,22 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from freemovr import TrialResult
 from freemovr.errors import InputError
 from freemovr.recording import Recording
 from freemovr.tables.loop_tables import WORLD_STATES
-from freemovr.tables.trial_tables import MEASURES, TRIAL_STARTS, TRIALS
+from freemovr.tables.trial_tables import (
+    MEASURES,
+    SUBJECT_STATES,
+    TRIAL_EVENTS,
+    TRIAL_STARTS,
+    TRIALS,
+)
 from freemovr.world_state import NO_STATE, NO_TRIAL
+from freemovr_experiment.events import Tallies, further, tally
 from freemovr_experiment.schedule import Block
 
 CHECKPOINT_VERSION = 1
@@ -33,6 +40,9 @@ class History:
     paused: bool = False
     unrecorded: tuple[TrialResult, ...] = ()
     """Those of `trials` that ended, but that a crash kept from the recording."""
+    events: Tallies = field(default_factory=dict)
+    subject_state: str | None = None
+    """JSON."""
 
 
 def read_history(
@@ -48,6 +58,7 @@ def read_history(
     if latest is None:
         return saved
     recorded = {result.trial for result in saved.trials}
+    saved_is_newer = max(recorded, default=-1) > max((r.trial for r in latest.trials), default=-1)
     unrecorded = tuple(result for result in latest.trials if result.trial not in recorded)
     ended = recorded | {result.trial for result in unrecorded}
     begun = {row["trial"]: row for row in (*saved.unfinished, *latest.unfinished)}
@@ -58,6 +69,8 @@ def read_history(
         last_state=max(saved.last_state, latest.last_state),
         last_trial=max(saved.last_trial, latest.last_trial),
         unrecorded=unrecorded,
+        events=further(saved.events, latest.events),
+        subject_state=(saved if saved_is_newer else latest).subject_state,
     )
 
 
@@ -105,7 +118,13 @@ def _from_recording(recording: Recording) -> History:
     ended = {result.trial for result in trials}
     begun = [row for row in recording[TRIAL_STARTS].to_dict("records") if row["trial"] not in ended]
     last_trial = max([NO_TRIAL, *ended, *(row["trial"] for row in begun)])
-    return History(tuple(trials), tuple(begun), last_trial=last_trial)
+    events: Tallies = {}
+    for row in recording[TRIAL_EVENTS].itertuples():
+        tally(events, row.name, row.condition, row.time_s)
+    state = next(reversed(recording[SUBJECT_STATES].state.tolist()), None)
+    return History(
+        tuple(trials), tuple(begun), last_trial=last_trial, events=events, subject_state=state
+    )
 
 
 def _with_states(history: History, recording: Recording) -> History:

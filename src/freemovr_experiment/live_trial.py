@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from freemovr import Experiment, Trial, TrialResult
+from freemovr import Experiment, Subject, Trial, TrialEvent, TrialResult, Trigger
 from freemovr.experiment.trial import Requests, Situation
 from freemovr.observations import Tracks
 from freemovr.plugins import Plugins
@@ -15,6 +15,7 @@ from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.tables.trial_tables import TRIAL_STARTS, TRIAL_VALUES
 from freemovr.world_state import NO_TRIAL
+from freemovr_experiment.events import Events
 from freemovr_experiment.lines.desk import Desk
 from freemovr_experiment.lines.switchboard import SOURCE
 from freemovr_experiment.lock_on import Lock
@@ -34,6 +35,8 @@ class Run:
     plugins: Plugins | None
     desk: Desk
     results: list[TrialResult]
+    events: Events
+    subject: Subject
     save_clip: Callable[[float, float, float], object] = lambda now_s, before_s, after_s: None
 
 
@@ -65,6 +68,7 @@ class LiveTrial:
         self.tape = Tape(number, now_s) if is_replayed else None
         self._player = replay and TapePlayer(replay, now_s)
         self._run, self._stepped_s = run, now_s
+        self._events: dict[str, TrialEvent] = {}
         self._situation = Situation(
             rig=run.rig,
             number=number,
@@ -80,6 +84,8 @@ class LiveTrial:
             others=lock.others,
             inputs=declared_inputs(experiment),
             levels=run.desk.sensors.levels,
+            subject=run.subject,
+            fired=self._fired,
         )
         self._trial = Trial(self._situation, self.requests)
         self.start_row: Mapping[str, Any] = {
@@ -145,11 +151,14 @@ class LiveTrial:
             self._run.save_clip(now_s, *requests.clips.pop(0))
         if self._player:
             cue = self._player.due(now_s)
+            for event in cue.events:
+                self._run.events.record(self._trial, event, self.lock.tracks.frame)
         else:
             view = requested_view(requests, self._run.plugins) if requests.changed else None
-            cue = TapeEntry(now_s - self.start_s, view, requests.switches, requests.sounds)
-        requests.changed, requests.switches, requests.sounds = False, [], []
-        if self.tape and (cue.view or cue.switches or cue.sounds):
+            acts = (requests.switches, requests.sounds, list(self._events.values()))
+            cue = TapeEntry(now_s - self.start_s, view, *acts)
+        requests.changed, requests.switches, requests.sounds, self._events = False, [], [], {}
+        if self.tape and (cue.view or cue.switches or cue.sounds or cue.events):
             self.tape.add(cue)
         self.view = cue.view or self.view
         for name, drive in cue.switches:
@@ -157,6 +166,14 @@ class LiveTrial:
         for sound in cue.sounds:
             self._run.desk.play(sound, now_s, self.number)
         return requests.reason
+
+    def _fired(self, trigger: Trigger) -> TrialEvent | None:
+        """Never in a replay, whose events are those of the trial that it replays."""
+        if self._player:
+            return None
+        if event := self._run.events.fired(self._trial, trigger, self.lock.tracks.frame):
+            self._events[event.name] = event
+        return event
 
     def _take_readings(self) -> None:
         """One that was on its way at lock-on is not this trial's."""

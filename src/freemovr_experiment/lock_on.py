@@ -8,7 +8,7 @@ import numpy as np
 from freemovr import Experiment, TrackedAnimal, TrialResult
 from freemovr.arrays import Floats
 from freemovr.observations import Tracks
-from freemovr.rig.arena import Arena
+from freemovr.rig import Rig
 from freemovr_experiment.stillness import Stillness
 
 ARENA_SLACK = 0.02
@@ -34,30 +34,35 @@ def _is_finite(estimate: np.void) -> bool:
 class StartGate:
     """Watches the start zone between trials."""
 
-    def __init__(self, experiment: Experiment, arena: Arena, still: Stillness) -> None:
-        self._experiment, self._arena, self._still = experiment, arena, still
+    def __init__(self, experiment: Experiment, rig: Rig, still: Stillness) -> None:
+        self._experiment, self._arena, self._still = experiment, rig.arena, still
+        self._length_m = rig.body_length_m
         self._entered_s: dict[int, float] = {}
         self._sitting_at_m: dict[int, Floats] = {}
         self._counted: Counter[int] = Counter()
 
-    def ready(self, tracks: Tracks, now_s: float) -> list[TrackedAnimal]:
-        """Those that may start a trial: any that has moved first, and then by length of wait."""
+    def waiting(
+        self, tracks: Tracks, animals: list[TrackedAnimal], now_s: float
+    ) -> list[TrackedAnimal]:
+        """Those in the start zone: any that has moved first, and then by length of wait."""
         present = set(tracks.estimates["obj_id"].tolist())
         self._sitting_at_m = {k: v for k, v in self._sitting_at_m.items() if k in present}
-        waiting = [animal for animal in animals_in(tracks) if self._is_eligible(animal)]
+        waiting = [animal for animal in animals if self._is_eligible(animal)]
         self._entered_s = {a.obj_id: self._entered_s.get(a.obj_id, now_s) for a in waiting}
-        coasting = set(tracks.estimates["obj_id"][tracks.estimates["views"] == 0].tolist())
-        latest_s = now_s - self._experiment.hold_s
         return sorted(
-            (
-                animal
-                for animal in waiting
-                if self._entered_s[animal.obj_id] <= latest_s
-                and animal.obj_id not in coasting
-                and not self._still.bars(animal.obj_id, now_s)
-            ),
+            (animal for animal in waiting if not self._still.bars(animal.obj_id, now_s)),
             key=lambda a: (a.obj_id in self._still, self._entered_s[a.obj_id], a.obj_id),
         )
+
+    def ready(
+        self, tracks: Tracks, waiting: list[TrackedAnimal], now_s: float
+    ) -> list[TrackedAnimal]:
+        """Those of them that may start a trial now."""
+        coasting = set(tracks.estimates["obj_id"][tracks.estimates["views"] == 0].tolist())
+        latest_s = now_s - self._experiment.hold_s
+        return [
+            a for a in waiting if self._entered_s[a.obj_id] <= latest_s and a.obj_id not in coasting
+        ]
 
     def forget_waiting(self) -> None:
         self._entered_s = {}
@@ -82,7 +87,9 @@ class StartGate:
             return False
         if rules.start_zone:
             was_inside = animal.obj_id in self._entered_s
-            return rules.start_zone.contains(position_m, was_inside=was_inside)
+            return rules.start_zone.contains(
+                position_m, was_inside=was_inside, body_length_m=self._length_m
+            )
         return bool(self._arena.clearance_m(position_m) >= -ARENA_SLACK * self._arena.size_m.max())
 
 
@@ -90,10 +97,15 @@ class Lock:
     """Holds one animal for one trial."""
 
     def __init__(
-        self, experiment: Experiment, animal: TrackedAnimal, tracks: Tracks, now_s: float
+        self,
+        experiment: Experiment,
+        animal: TrackedAnimal,
+        tracks: Tracks,
+        now_s: float,
+        body_length_m: float = 0.0,
     ) -> None:
         self.animal, self.tracks = animal, tracks
-        self._experiment = experiment
+        self._experiment, self._length_m = experiment, body_length_m
         self._start_s = self._seen_s = self._moved_s = now_s
         self._spot_m = animal.position_m
         self._gone = False
@@ -126,7 +138,7 @@ class Lock:
         if self._gone or now_s - self._seen_s >= rules.lost_after_s:
             return "lost"
         if rules.stay_zone and not rules.stay_zone.contains(
-            self.animal.position_m, was_inside=True
+            self.animal.position_m, was_inside=True, body_length_m=self._length_m
         ):
             return "left"
         if rules.inactive_after_s and self._seen_s - self._moved_s >= rules.inactive_after_s:

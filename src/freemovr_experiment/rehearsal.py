@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from freemovr import Experiment, Measure, Scene
+from freemovr import Experiment, Measure, Scene, Subject
 from freemovr.errors import InputError, suggestion
 from freemovr.experiment.sounds import Noise, PureTone, Sound, SoundFile
 from freemovr.experiment.trial import require_playable
@@ -24,10 +24,12 @@ from freemovr.scene.posable import Undoing
 from freemovr.settings import validate
 from freemovr.world import Moment, World
 from freemovr.world_state import WorldSpec
+from freemovr_experiment.events import RehearsedEvents
 from freemovr_experiment.lines.desk import Desk
 from freemovr_experiment.live_trial import LiveTrial, Run, declared_inputs
 from freemovr_experiment.lock_on import Lock, animals_in
 from freemovr_experiment.pretend import pretend_tracks
+from freemovr_experiment.subject_state import SubjectState
 from freemovr_experiment.views import OnScreen, world_spec
 
 STEPS = 10
@@ -42,10 +44,15 @@ class Rehearsal:
     between_trials: WorldSpec | None
     by_condition: dict[str, list[WorldSpec]]
     sounds: list[Sound]
+    has_triggers: bool
 
 
 def rehearse(
-    experiment: Experiment, rig: Rig, plugins: Plugins | None = None, seed: int = 0
+    experiment: Experiment,
+    rig: Rig,
+    plugins: Plugins | None = None,
+    seed: int = 0,
+    subject: Subject | None = None,
 ) -> Rehearsal:
     """Runs the start, a few steps and the finish of every condition, and builds their worlds."""
     name = plugin_name(type(experiment))
@@ -53,7 +60,8 @@ def rehearse(
     understudy = copy.deepcopy(experiment)
     desk = Desk(rig, Log())
     desk.sensors.levels.update(dict.fromkeys(rig.inputs, 0.0))
-    run = Run(understudy, rig, Log(), seed, plugins, desk, [])
+    events, subject = RehearsedEvents(), copy.deepcopy(subject or Subject())
+    run = Run(understudy, rig, Log(), seed, plugins, desk, [], events, subject)
     run = replace(run, save_clip=lambda _, before_s, __: rig.video.require_held(before_s))
     with _blamed(f"{name}, a sound"):
         sounds = list(dict.fromkeys(_sounds_in([experiment, dict(vars(type(experiment)))])))
@@ -71,7 +79,7 @@ def rehearse(
     for condition in experiment.conditions:
         with _blamed(f"{name}, condition {condition!r}"):
             by_condition[condition] = _try_condition(run, condition, scenes)
-    return Rehearsal(resting, by_condition, sounds)
+    return Rehearsal(resting, by_condition, sounds, events.asked)
 
 
 def try_world(world: World, rig: Rig, view: OnScreen | None = None) -> None:
@@ -149,6 +157,12 @@ def _try_condition(run: Run, condition: str, scenes: dict[str, WorldSpec]) -> li
         frame += 1
         reason = trial.step(_pretend_tracks(run.rig, frame), frame * STEP_S)
     trial.finish(reason or "timeout", frame * STEP_S)
+    run.events.end_trial(0)
+    SubjectState(run.subject, Log(), None)  # it refuses a state that could not be saved
+    for world in trial.requests.prepared:
+        view = OnScreen(world_spec(world, run.seed, run.plugins))
+        if key := _try_view(world, view, run.rig, scenes):
+            seen[key] = scenes[key]
     return list(seen.values())
 
 

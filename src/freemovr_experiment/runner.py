@@ -1,12 +1,13 @@
 """The experiment's side of the loop. It knows no ROS and no clock: time is an argument."""
 
+import copy
 import math
 import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from freemovr import Experiment, TrackedAnimal, TrialResult
+from freemovr import Experiment, Subject, TrackedAnimal, TrialResult
 from freemovr.errors import InputError, suggestion
 from freemovr.observations import NO_ANIMAL, SIMULATED_CLOCK, Tracks
 from freemovr.plugins import Plugins, explain, plugin_name
@@ -14,15 +15,18 @@ from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.tables.log import Level
 from freemovr.tables.trial_tables import CLIPS, MEASURES, TRIALS
-from freemovr.world_state import NO_STATE, NO_TRIAL, WorldSpec, WorldState
+from freemovr.world_state import NO_STATE, NO_TRIAL, FrameRecord, WorldSpec, WorldState
+from freemovr_experiment.escort import Escort
+from freemovr_experiment.events import Events
 from freemovr_experiment.history import History, make_checkpoint
 from freemovr_experiment.lines.desk import Desk
 from freemovr_experiment.lines.switchboard import SOURCE, Switch
 from freemovr_experiment.live_trial import LiveTrial, Run
-from freemovr_experiment.lock_on import Lock, StartGate
+from freemovr_experiment.lock_on import Lock, StartGate, animals_in
 from freemovr_experiment.rehearsal import rehearse
 from freemovr_experiment.schedule import INTERRUPTED, OUTSIDE_SCHEDULE, Schedule
 from freemovr_experiment.stillness import Stillness
+from freemovr_experiment.subject_state import SubjectState
 from freemovr_experiment.views import OnScreen, Tape
 
 FAILURES_PER_BLOCK = 3
@@ -52,27 +56,46 @@ class Runner:
         on_checkpoint: Callable[[dict[str, Any]], None] | None = None,
         on_clip: Callable[[float, float], object] | None = None,
         desk: Desk | None = None,
+        subject: Subject | None = None,
+        on_subject_state: Callable[[dict[str, Any]], object] | None = None,
+        displays: int = 0,
     ) -> None:
         """Raises InputError if the experiment fails its rehearsal.
 
         `condition` runs that one alone. Without `outputs`, switches are only logged. `history`
         carries on an earlier run. `on_checkpoint` is given each `checkpoint` that is worth saving,
-        and `on_clip` the start and end of each clip of video.
+        and `on_clip` the start and end of each clip of video. `on_subject_state` is given the
+        `subject`'s state when it has changed. `displays` is how many will report to `note_frame`.
         """
         if not 0 <= seed < 2**63:
             raise InputError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
         self.experiment, self._log, self._clock = experiment, log, clock
         names = list(experiment.conditions) if condition is None else [self._known(condition)]
-        self._rehearsal = rehearse(experiment, rig, plugins, seed)
+        self._subject = SubjectState(subject or Subject(), log, on_subject_state)
+        self._subject.restore(history.subject_state if history else None)
+        self._rehearsal = rehearse(experiment, rig, plugins, seed, self._subject.subject)
+        self._events = Events(log, seed, displays)
+        self._escort = Escort(experiment.start_zone) if rig.eye.between_trials == "follow" else None
         if desk is None and clock == SIMULATED_CLOCK:
             desk = Desk.simulated(rig, log, seed, outputs)
         self._desk = desk or Desk(rig, log, outputs)
         for sound in self._rehearsal.sounds:
             self._desk.prepare(sound)
-        self._run = Run(experiment, rig, log, seed, plugins, self._desk, [], self.save_clip)
+        self._run = Run(
+            experiment,
+            rig,
+            log,
+            seed,
+            plugins,
+            self._desk,
+            [],
+            self._events,
+            self._subject.subject,
+            self.save_clip,
+        )
         self._schedule, self._names = Schedule(experiment, names, seed), names
         self._still = Stillness(rig, clock)
-        self._gate = StartGate(experiment, rig.arena, self._still)
+        self._gate = StartGate(experiment, rig, self._still)
         self._tapes: dict[str, Tape] = {}
         self._trial: LiveTrial | None = None
         self._history, self._on_checkpoint, self._on_clip = history, on_checkpoint, on_clip
@@ -80,7 +103,7 @@ class Runner:
         self._next_state = self._next_trial = self._failures = 0
         self._rest_until_s = -float("inf")
         self._idle_view: OnScreen | None = None
-        self._published: tuple[OnScreen, int, int, str] | None = None
+        self._published: tuple[OnScreen, int, int, str, int] | None = None
         self._stopped = False
         self.paused = False
         self.state: WorldState | None = None
@@ -104,6 +127,8 @@ class Runner:
         Call it with None while no tracks come, so that trials and pulses still end.
         """
         self._close_interrupted(tracks, now_s)
+        if self.state is None:
+            self._subject.keep(now_s)
         self._desk.tick(now_s)
         if tracks is not None:
             self._still.watch(tracks, now_s)
@@ -120,9 +145,10 @@ class Runner:
             self._desk.sensors.take()
             if not (self.paused or self.finished):
                 self._advance_if_due(now_s)
-                if tracks is not None and not self.finished:
-                    self._try_to_start(tracks, now_s)
+            if tracks is not None and not self.finished:
+                self._wait_for_animal(tracks, now_s)
         state = self._publish(now_s)
+        self._events.write(now_s)
         self._offer_checkpoint()
         return state
 
@@ -134,6 +160,7 @@ class Runner:
         self._desk.release(now_s, pulses_too=True)
         self._stopped, self._idle_view = True, OnScreen(started_s=now_s)
         self._publish(now_s)
+        self._events.write(math.inf)
         self._offer_checkpoint()
         assert self.state is not None
         return self.state
@@ -170,6 +197,19 @@ class Runner:
     def note(self, now_s: float, text: str) -> None:
         self._log.add_event(now_s, "operator", "info", text)
 
+    @property
+    def uses_frames(self) -> bool:
+        """Whether the experiment has triggers, whose events' onsets come from `note_frame`."""
+        return self._rehearsal.has_triggers or self._events.count > 0
+
+    @property
+    def awaits_frames(self) -> bool:
+        """If not, frames need not be passed on now. Any thread may ask."""
+        return self._events.awaits_frames
+
+    def note_frame(self, frame: FrameRecord) -> None:
+        self._events.note_frame(frame)
+
     def sense(self, time_s: float, name: str, value: float) -> None:
         """Records a reading of one of the rig's inputs. The trial has it in its next step."""
         if name not in (known := self._desk.sensors.levels):
@@ -197,6 +237,8 @@ class Runner:
             position=self._schedule.position(),
             position_at=self._next_trial - len(running),
             paused=self.paused,
+            events=self._events.tallies,
+            subject_state=self._subject.saved,
         )
         return make_checkpoint(history)
 
@@ -242,6 +284,7 @@ class Runner:
                 "conditions, order and seed that the recording began with, or start a new one."
             )
         self.results.extend(history.trials)
+        self._events.tallies = copy.deepcopy(history.events)
         self.paused, self._next_trial = history.paused, history.last_trial + 1
         if history.last_state != NO_STATE:
             self._next_state = history.last_state + RESTART_STATE_GAP
@@ -274,10 +317,15 @@ class Runner:
             )
             self._event(now_s, "warning", message)
 
-    def _try_to_start(self, tracks: Tracks, now_s: float) -> None:
-        ready = self._gate.ready(tracks, now_s)
-        if now_s < self._rest_until_s or not self._desk.ready:
+    def _wait_for_animal(self, tracks: Tracks, now_s: float) -> None:
+        animals = animals_in(tracks)
+        waiting = self._gate.waiting(tracks, animals, now_s)
+        if self._escort:
+            alive = [each for each in animals if not self._still.bars(each.obj_id, now_s)]
+            self._escort.choose(alive, [animal.obj_id for animal in waiting], now_s)
+        if self.paused or now_s < self._rest_until_s or not self._desk.ready:
             return
+        ready = self._gate.ready(tracks, waiting, now_s)
         try:
             animal = next(filter(self.experiment.accepts, ready), None)
             reason = None if animal is None else self._new_trial(animal, tracks, now_s).start()
@@ -293,7 +341,7 @@ class Runner:
             block, condition, source = OUTSIDE_SCHEDULE, source, None
         self._trial = LiveTrial(
             self._run,
-            Lock(self.experiment, animal, tracks, now_s),
+            Lock(self.experiment, animal, tracks, now_s, self._run.rig.body_length_m),
             now_s,
             number=self._next_trial,
             block=block,
@@ -309,6 +357,7 @@ class Runner:
             return
         try:
             trial.finish(reason, now_s)
+            self._subject.keep(now_s, trial.number)
         except _PLUGIN_FAILURE as error:
             self._fail(error, now_s)
             return
@@ -326,6 +375,7 @@ class Runner:
 
     def _fail(self, error: BaseException, now_s: float) -> None:
         self._desk.release(now_s, pulses_too=True)
+        self._subject.restore()
         trial = self._trial
         what = f"Trial {trial.number} ({trial.condition})" if trial else "Lock-on"
         trace = "".join(traceback.format_exception(error))
@@ -344,6 +394,9 @@ class Runner:
             self._schedule.advance()
 
     def _release(self, view: OnScreen, now_s: float) -> None:
+        if self._trial and self._escort:
+            self._escort.obj_id = self._trial.lock.animal.obj_id
+        self._events.end_trial(self._next_state - 1)
         self._trial, self._idle_view = None, view
         self._rest_until_s = now_s + self.experiment.rest_s
         self._gate.forget_waiting()
@@ -374,12 +427,13 @@ class Runner:
         self._idle_view = self._idle_view or OnScreen(self._rehearsal.between_trials, now_s)
         if trial:
             focal_id = NO_ANIMAL if trial.view.fixed_eye else trial.lock.animal.obj_id
-            current = (trial.view, trial.number, focal_id, trial.condition)
+            current = (trial.view, trial.number, focal_id, trial.condition, self._events.count)
         else:
-            current = (self._idle_view, NO_TRIAL, NO_ANIMAL, self._schedule.block.condition)
+            focal_id = self._escort.obj_id if self._escort and not self._stopped else NO_ANIMAL
+            current = (self._idle_view, NO_TRIAL, focal_id, self._schedule.block.condition, 0)
         if current == self._published:
             return None
-        view, number, focal_id, condition = self._published = current
+        view, number, focal_id, condition, _ = self._published = current
         self.state = WorldState(
             number=self._next_state,
             world=view.world,
@@ -393,6 +447,7 @@ class Runner:
             arrays_s=view.arrays_s,
             upcoming=() if self._stopped else self._upcoming(condition),
         )
+        self._events.note_state(self._next_state)
         self._next_state += 1
         self._log.add_world_state(self.state)
         return self.state
@@ -402,8 +457,8 @@ class Runner:
         if self._on_checkpoint:
             block, era = self._schedule.block, self._next_state // STATES_PER_CHECKPOINT
             now = (self._next_trial, len(self.results), block.number, block.condition, self.paused)
-            if (now, era) != self._checkpointed:
-                self._checkpointed = now, era
+            if (now, era, self._events.count) != self._checkpointed:
+                self._checkpointed = now, era, self._events.count
                 self._on_checkpoint(self.checkpoint())
 
     def _upcoming(self, condition: str) -> tuple[WorldSpec, ...]:

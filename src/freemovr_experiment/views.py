@@ -12,6 +12,7 @@ from freemovr.errors import InputError
 from freemovr.experiment.drive import Drive
 from freemovr.experiment.sounds import Sound
 from freemovr.experiment.trial import Requests
+from freemovr.experiment.triggers import TrialEvent
 from freemovr.plugins import Plugins, plugin_name
 from freemovr.world import Ramp, World
 from freemovr.world_state import WorldSpec
@@ -80,6 +81,7 @@ class TapeEntry:
     view: OnScreen | None
     switches: list[tuple[str, Drive]]
     sounds: list[Sound | None]
+    events: list[TrialEvent]
 
 
 @dataclass
@@ -111,14 +113,15 @@ class TapePlayer:
         """The cues since the last call, as one."""
         # The slack keeps rounding from putting a cue off by a whole camera frame.
         elapsed_s, cues = now_s - self._start_s + 1e-6, self.tape.cues
-        view, switches, sounds = None, [], []
+        view, switches, sounds, events = None, [], [], []
         while self._next < len(cues) and cues[self._next].elapsed_s <= elapsed_s:
             view = cues[self._next].view or view
             switches += cues[self._next].switches
             sounds += cues[self._next].sounds
+            events += cues[self._next].events
             self._next += 1
         view = view and view.later(self._start_s - self.tape.start_s)
-        return TapeEntry(elapsed_s, view, switches, sounds)
+        return TapeEntry(elapsed_s, view, switches, sounds, events)
 
     def finished(self, now_s: float) -> bool:
         return now_s - self._start_s + 1e-6 >= self.tape.duration_s

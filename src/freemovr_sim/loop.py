@@ -12,7 +12,7 @@ from display_server.lateness import UNANNOUNCED
 from flydra_tracker.cameras import Grab, Timing
 from flydra_tracker.rig_loop import RigLoop, rig_detectors
 from flydra_tracker.sync import FrameNumberer, log_losses
-from freemovr import disk
+from freemovr import Subject, disk
 from freemovr.errors import FreemoVRError
 from freemovr.observations import Tracks
 from freemovr.plan import Plan
@@ -81,6 +81,8 @@ def simulate(
             condition=plan.condition,
             plugins=plugins,
             on_clip=save_clip,
+            subject=Subject(plan.subject),
+            displays=len(rig.displays),
         )
         displays = open_displays(stack, rig, plugins, log)
         screen, tracking = Screen(rig, displays, log), _Tracking(rig, plan.clock, log, plugins)
@@ -142,6 +144,7 @@ def simulate(
                         now_s, event.swap_s, planned_swap_s=event.planned_swap_s, pixels=due
                     )
                     screen.show(event.display, record.display_s, display.shot)
+                    runner.note_frame(record)
                     if on_frame:
                         on_frame(display, record)
         tracking.finish(now_s)

@@ -42,11 +42,11 @@ def make(tmp_path):
     (tmp_path / "worlds.py").write_text(WORLDS)
     plugins, opened = Plugins([tmp_path / "worlds.py"]), []
 
-    def make(eye=(), driver=None, **settings):
+    def make(eye=(), driver=None, smooth=False, **settings):
         display = {"name": "beamer", "refresh_hz": 1 / PERIOD_S, "delay_s": DELAY_S, **settings}
         rendering = {"safe_background": "blue", "cube_px": 128}
         rig = write_rig(tmp_path, WALL, [BEAMER], [display], eye=dict(eye), rendering=rendering)
-        opened.append(Display(rig, "beamer", plugins, make.log, driver=driver))
+        opened.append(Display(rig, "beamer", plugins, make.log, driver=driver, smooth=smooth))
         return opened[-1]
 
     make.log, make.world = MemoryLog(), lambda name: plugins.find(World, name)

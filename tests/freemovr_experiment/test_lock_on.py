@@ -6,7 +6,7 @@ import pytest
 from freemovr import CylinderZone, Experiment, SphereZone
 from freemovr.observations import HeadSource, unseen_heads
 from freemovr_experiment.pretend import pretend_tracks
-from support.experiments import MIDDLE, Bench, Dial
+from support.experiments import MIDDLE, Bench, Dial, flycave
 
 ZONE = CylinderZone(radius_m=0.1, margin_m=0.01)
 
@@ -32,7 +32,7 @@ def test_it_locks_on_in_the_start_zone_and_keeps_to_that_animal():
     bench = Bench(Show(start_zone=ZONE))
     bench.run(1, lambda t: {3: at(0.3 if t < 0.7 else 0), 8: at(0.305 - t * 0.5)})
     assert [(s.number, s.effective_s, s.focal_id, s.trial) for s in bench.states] == [
-        (0, 0.0, -1, -1),
+        (0, 0.0, 3, -1),
         (1, pytest.approx(0.415, abs=0.006), 8, 0),
     ]
     assert [s.world.parameters["label"] for s in bench.states] == ["rest", "trial"]
@@ -68,7 +68,22 @@ def test_release_gives_its_reason(settings, animals, reason, end_s):
     bench = Bench(Show(**settings)).run(1, animals)
     [row] = bench.log.rows["trials"]
     assert (row["reason"], row["end_s"]) == (reason, pytest.approx(end_s, abs=0.011))
-    assert (bench.states[-1].focal_id, bench.states[-1].world.parameters["label"]) == (-1, "rest")
+    assert (bench.states[-1].trial, bench.states[-1].world.parameters["label"]) == (-1, "rest")
+
+
+def test_between_trials_the_world_is_drawn_for_the_likeliest_next_animal():
+    def animals(t):
+        near = {2: at(max(0.45 - 0.1 * t, 0.05))} if t < 4.5 else {}
+        return {1: at(-0.4 + 0.01 * math.sin(9 * t)), **near} if t < 5 else {}
+
+    bench = Bench(Show(start_zone=ZONE, trial_s=0.2, rest_s=9)).run(6, animals)
+    assert [(s.focal_id, s.trial) for s in bench.states] == [
+        *((1, -1), (2, -1), (2, 0), (2, -1), (1, -1), (-1, -1))
+    ]
+    assert bench.states[1].effective_s == pytest.approx(2, abs=0.06)
+    resting = flycave().changed(eye={"between_trials": "rest"})
+    bench = Bench(Show(start_zone=ZONE, trial_s=0.2, rest_s=9), rig=resting).run(6, animals)
+    assert [state.focal_id for state in bench.states] == [-1, 2, -1]
 
 
 def test_a_sitting_animal_waits_until_it_moves():

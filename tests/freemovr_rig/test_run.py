@@ -60,7 +60,7 @@ def start(tmp_path, experiment="virtual_post"):
     """A simulated rig that would run for ever."""
     out = tmp_path / "$(arg x) deg(9) é.braid"
     rig = changed_rig(tmp_path / "rig", keep_displays=1)
-    options = ["--experiment", experiment, "--animal", "wanderer", "--out", out]
+    options = ["--experiment", experiment, "--animal", "wanderer", "--seed=0", "--out", out]
     command = [sys.executable, "-m", "freemovr_cli", "run", rig, *options]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True), out
 

@@ -15,7 +15,9 @@ from freemovr.errors import InputError, suggestion
 from freemovr.experiment.drive import OFF, Drive
 from freemovr.experiment.measures import Tally
 from freemovr.experiment.sounds import Noise, PureTone, Sound, SoundFile
+from freemovr.experiment.subject import Subject
 from freemovr.experiment.tracked_animal import TrackedAnimal
+from freemovr.experiment.triggers import TrialEvent, Trigger
 from freemovr.experiment.zones import Zone
 from freemovr.settings import validate
 from freemovr.world import World
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_LAG_S = 2.0
 MAX_STREAM_BYTES = 2**20
+_MOST_PREPARED = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +70,8 @@ class Situation:
     levels: Mapping[str, float] = field(default_factory=dict)
     readings: Sequence[tuple[float, str, float]] = ()
     """Since the previous step. Each is a time, an input's name and its value."""
+    subject: Subject = field(default_factory=Subject)
+    fired: Callable[[Trigger], TrialEvent | None] = lambda trigger: None
 
 
 @dataclass(slots=True)
@@ -85,6 +90,7 @@ class Requests:
     values: list[tuple[str, float]] = field(default_factory=list)
     tallies: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     notes: list[str] = field(default_factory=list)
+    prepared: list[World] = field(default_factory=list)
     clips: list[tuple[float, float]] = field(default_factory=list)
     """How long before now, and how long after."""
     switches: list[tuple[str, Drive]] = field(default_factory=list)
@@ -95,10 +101,11 @@ class Requests:
 class Trial:
     """Handed to an Experiment's `start`, `step` and `finish`."""
 
-    __slots__ = ("_requests", "_situation", "_zones", "memory")
+    __slots__ = ("_length_m", "_requests", "_situation", "_zones", "memory")
 
     def __init__(self, situation: Situation, requests: Requests) -> None:
         self._situation, self._requests = situation, requests
+        self._length_m = situation.rig.body_length_m
         self._zones: dict[Zone, tuple[float, bool, bool]] = {}
         self.memory = SimpleNamespace()
         """Yours, for the length of the trial: `trial.memory.turns = 0`."""
@@ -155,6 +162,11 @@ class Trial:
         return self._situation.earlier
 
     @property
+    def subject(self) -> Subject:
+        """Its `facts`, and a `state` of yours that is kept from trial to trial and day to day."""
+        return self._situation.subject
+
+    @property
     def world(self) -> Any:
         """The World last shown, or None."""
         return self._requests.world
@@ -205,6 +217,12 @@ class Trial:
             requests.arrays = {}
         requests.world, requests.seed, requests.changed = world, seed, True
 
+    def prepare(self, world: World) -> None:
+        """Call it in `start` for a world that comes later in the trial, to have it built ahead."""
+        if not isinstance(world, World):
+            raise InputError(f"trial.prepare takes a World, not {world!r:.80}.")
+        self._requests.prepared = [*self._requests.prepared[-_MOST_PREPARED:], world]
+
     def update(self, **parameters: Any) -> None:
         """Shows the same world with some parameters changed."""
         if self.world is None:
@@ -250,6 +268,12 @@ class Trial:
         """True for the step in which the animal comes in from outside. Ask in every step."""
         inside, was_inside = self._visit(zone)
         return inside and not was_inside
+
+    def fired(self, trigger: Trigger) -> TrialEvent | None:
+        """The event, with its `treatment`, in the step in which it fires. Ask in every step."""
+        if not isinstance(trigger, Trigger):
+            raise InputError(f"trial.fired takes a Trigger, not {trigger!r:.80}.")
+        return self._situation.fired(trigger)
 
     def save_clip(self, before_s: float, after_s: float) -> None:
         """Saves the cameras' video from that long before now until that long after."""
@@ -332,7 +356,9 @@ class Trial:
         """Whether the animal is inside now, and whether it was in the step before."""
         asked_s, inside, was_inside = self._zones.get(zone, (None, False, False))
         if asked_s != self.animal.exposure_s:
-            now_inside = zone.contains(self.animal.position_m, was_inside=inside)
+            now_inside = zone.contains(
+                self.animal.position_m, was_inside=inside, body_length_m=self._length_m
+            )
             inside, was_inside = now_inside, now_inside if asked_s is None else inside
             self._zones[zone] = (self.animal.exposure_s, inside, was_inside)
         return inside, was_inside

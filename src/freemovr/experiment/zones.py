@@ -5,16 +5,30 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator, Discriminator, model_validator
+from pydantic import BeforeValidator, Discriminator, PlainSerializer, WrapValidator, model_validator
 
 from freemovr.errors import suggestion
 from freemovr.experiment.paths import GuidePath
 from freemovr.rig.arena import refuse_millimetres, require_volume
 from freemovr.settings import NonNegative, Positive, Settings, Vector
 
+MARGIN_PER_LENGTH = 0.2
+
+
+class _Unsaid(float):
+    """The least margin, as that of a zone which was given none. In a file it is null."""
+
+
+_UNSAID_M = _Unsaid(0.002)
+_Margin = Annotated[
+    NonNegative,
+    WrapValidator(lambda m, check: _UNSAID_M if m is None or isinstance(m, _Unsaid) else check(m)),
+    PlainSerializer(lambda m: None if isinstance(m, _Unsaid) else m),
+]
+
 
 class _Zone(Settings):
-    margin_m: NonNegative = 0.002
+    margin_m: _Margin = _UNSAID_M
     """Hysteresis: an animal that is inside has left only once it is this far outside."""
 
     @model_validator(mode="after")
@@ -30,8 +44,14 @@ class _Zone(Settings):
         beyond = self._beyond_m(x, y, z)
         return -max(beyond) if max(beyond) <= 0 else -math.hypot(*(max(b, 0) for b in beyond))
 
-    def contains(self, point_m: ArrayLike, *, was_inside: bool = False) -> bool:
-        return self.clearance_m(point_m) >= (-self.margin_m if was_inside else 0)
+    def contains(
+        self, point_m: ArrayLike, *, was_inside: bool = False, body_length_m: float = 0.0
+    ) -> bool:
+        """A zone that was given no margin takes one to suit the animal's length."""
+        margin_m: float = self.margin_m
+        if isinstance(margin_m, _Unsaid):
+            margin_m = max(margin_m, MARGIN_PER_LENGTH * body_length_m)
+        return self.clearance_m(point_m) >= (-margin_m if was_inside else 0)
 
     def _beyond_m(self, x: float, y: float, z: float) -> list[float]:
         """How far the point is past the boundary, along directions at right angles."""

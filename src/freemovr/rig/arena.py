@@ -78,7 +78,11 @@ class EyeSettings(Settings):
     from_head: bool | None = None
     """Draws from the head whenever one is seen. By default, unless there is an `offset_m`."""
     rest_m: Vector | None = None
-    """Where worlds are drawn from while no animal is focal. The arena's centre by default."""
+    """Where worlds are drawn from until an animal is seen. The arena's centre by default."""
+    between_trials: Literal["follow", "rest"] = "follow"
+    """With `rest`, the eye jumps to `rest_m` at the end of each trial, and back at the next."""
+    handover_m_per_s: Annotated[float, Field(gt=0)] | None = None
+    """The eye's top speed on its way to another animal. By default, an arena's width a second."""
     max_prediction_s: Annotated[float, Field(ge=0, le=0.5)] = 0.05
     lost_after_s: Annotated[float, Field(gt=0, le=10)] = 0.25
     """An older track than this is not drawn from."""

@@ -53,6 +53,33 @@ TRIAL_VALUES = Table(
         Column("value", float, "", "in the unit that its name gives"),
     ),
 )
+TRIAL_EVENTS = Table(
+    "trial_events.csv",
+    "Every event that a trigger set off, shams too.",
+    (
+        _TRIAL,
+        Column("condition", str, "", "its trial's"),
+        Column("name", str, "", "the trigger"),
+        Column("treatment", str, "", "the one that was chosen"),
+        Column("time_s", float, "s", "when it fired"),
+        FRAME,
+        Column("obj_id", int, "", "the focal animal's track"),
+        *(Column(axis, float, "m", "where it was") for axis in "xyz"),
+        Column("heading_rad", float, "rad", "where it pointed"),
+        Column("state", int, "", "the world state that followed"),
+        Column("display_s", float, "s", "when a display first showed that; NaN if none did"),
+        Column("last_display_s", float, "s", "when the last display did; NaN if one did not"),
+    ),
+)
+SUBJECT_STATES = Table(
+    "subject_states.csv",
+    "The state that the plugin keeps for the subject: at the start, and after each change.",
+    (
+        _TIME,
+        Column("trial", int, "", "the trial that changed it, or -1"),
+        Column("state", str, "", "JSON"),
+    ),
+)
 OUTPUTS = Table(
     "outputs.csv",
     "Every edge of a digital output.",

@@ -1,5 +1,7 @@
 """`freemovr run`."""
 
+import secrets
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,7 +18,10 @@ def command(
         str | None, typer.Option(help="Simulate the cameras and this animal.")
     ] = None,
     seconds: Annotated[float | None, typer.Option(help="Stop after this long.")] = None,
-    seed: plan_options.SeedOption = 0,
+    seed: Annotated[
+        int | None,
+        typer.Option(help="Decides every random choice. By default one is drawn, and recorded."),
+    ] = None,
     condition: plan_options.ConditionOption = None,
     conditions: plan_options.ConditionsOption = None,
     settings: plan_options.SetOption = None,
@@ -50,7 +55,7 @@ def command(
         experiment,
         animal=animal,
         seconds=seconds,
-        seed=seed,
+        seed=_seed_for(out, resume=resume) if seed is None else seed,
         condition=condition,
         conditions=conditions,
         settings=settings,
@@ -71,4 +76,11 @@ def command(
     if launch_file:
         print(whole_launch_file(plan, options), end="")
     else:
-        print_result(run_rig(plan, options, master), as_json)
+        print_result(run_rig(plan, options, master) | {"seed": plan.seed}, as_json)
+
+
+def _seed_for(out: Path, *, resume: bool) -> int:
+    """Or every night would have the same order."""
+    from freemovr.formats.manifest import read_manifest
+
+    return read_manifest(out).get("plan", {}).get("seed", 0) if resume else secrets.randbelow(10**9)

@@ -7,6 +7,7 @@ from freemovr_plugins.experiments.leader import Leader
 from freemovr_plugins.experiments.looming import Looming
 from freemovr_plugins.experiments.portals import Portals, PortalWorlds
 from freemovr_plugins.experiments.swarm import Swarm
+from freemovr_plugins.experiments.triggered import Triggered
 from freemovr_plugins.experiments.virtual_post import VirtualPost
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "PortalWorlds",
     "Portals",
     "Swarm",
+    "Triggered",
     "VirtualPost",
 ]

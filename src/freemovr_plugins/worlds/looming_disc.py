@@ -22,6 +22,7 @@ class LoomingDisc(World):
     """Below `start_deg`, the disc recedes: the same sizes in reverse, as a control."""
     onset_s: Live[float] = 0.0
     """How long it waits at its first size, from when the world is shown."""
+    visible: Live[bool] = True
     colour: Colour = "black"
     background: Colour = "white"
 
@@ -42,4 +43,4 @@ class LoomingDisc(World):
     def pose(self, scene: Scene, moment: Moment) -> None:
         disc = scene["disc"]
         disc.azimuth_deg, disc.elevation_deg = self.azimuth_deg, self.elevation_deg
-        disc.diameter_deg = self.diameter_deg(moment.elapsed_s)
+        disc.diameter_deg, disc.visible = self.diameter_deg(moment.elapsed_s), self.visible

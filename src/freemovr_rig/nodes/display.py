@@ -25,7 +25,7 @@ def run(node: Node) -> None:
     window = not node.parameters.headless
     if monitor := node.memory.get("monitor"):
         require_monitor(node.rig.display(name).window, monitor)
-    with Display(node.rig, name, node.plugins, node.log, window=window) as display:
+    with Display(node.rig, name, node.plugins, node.log, window=window, smooth=True) as display:
         node.memory["monitor"] = display.renderer.monitor
         shown = ros.advertise(topics.FRAMES, msg.FrameShown, queue_size=50)
         inputs = _DisplayInputs(node, display)

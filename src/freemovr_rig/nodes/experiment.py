@@ -4,6 +4,7 @@ import json
 import math
 import queue
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
@@ -14,11 +15,12 @@ from freemovr_msgs import msg
 from freemovr_msgs.srv import Control, ControlRequest, ControlResponse
 from std_msgs.msg import String
 
+from freemovr import Subject
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.observations import Tracks
 from freemovr.recording import Recording
-from freemovr.world_state import WorldState
+from freemovr.world_state import FrameRecord, WorldState
 from freemovr_experiment import Runner
 from freemovr_experiment.history import History, read_history
 from freemovr_rig import messages, ros, topics
@@ -62,7 +64,10 @@ def run(node: Node) -> None:
         on_checkpoint=remember,
         on_clip=ros.advertise(topics.CLIPS, msg.Clip, queue_size=100).publish,
         desk=loop.desk,
+        subject=Subject(plan.subject),
+        displays=len(rig.displays),
     )
+    loop.follow_frames(runner)
     # In a simulation it is the first frame that waits. After a restart nothing does.
     if not (node.simulated or node.restarted):
         with closing(Peers(node.parameters.peers)) as peers:
@@ -96,6 +101,23 @@ class _Loop:
         self._progress = ros.advertise(topics.PROGRESS, msg.Progress, queue_size=10)
         self._status_due_s = 0.0
         self.desk = remote_desk(node)
+        self._frames: deque[FrameRecord] | None = None
+
+    def follow_frames(self, runner: Runner) -> None:
+        """Only for an experiment with triggers, since sending them costs the displays time."""
+
+        def take(message: msg.FrameShown) -> None:
+            if runner.awaits_frames:
+                frames.append(messages.read_frame(message))
+
+        if self._frames is None and runner.uses_frames:
+            frames = self._frames = deque[FrameRecord]()
+            displays = len(self._node.rig.displays) * self._node.simulated
+            self._node.subscribe(
+                topics.FRAMES, msg.FrameShown, take, queue_size=100, publishers=displays
+            )
+        while self._frames:
+            runner.note_frame(self._frames.popleft())
 
     def listen(self) -> None:
         senders = TrackSenders(self._node)
@@ -119,6 +141,7 @@ class _Loop:
                 item = self._inbox.get(timeout=_IDLE_STEP_S)
             except queue.Empty:
                 item = None
+            self.follow_frames(runner)
             if isinstance(item, tuple):
                 self._obey(runner, *item)
                 self._announce(runner.step(None, self._now_s))
