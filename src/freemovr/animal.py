@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from freemovr.arrays import Floats
+from freemovr.errors import InputError, suggestion
 from freemovr.geometry.pose import Pose
 from freemovr.rig.arena import Arena
 from freemovr.settings import Positive, Settings, Vector
@@ -51,6 +52,13 @@ class Habitat:
     look: Look
     time_s: float = 0.0
     """The time of the pose to yield next."""
+    levels: dict[str, float] = field(default_factory=dict)
+
+    def output(self, name: str) -> float:
+        """The intensity of one of the rig's outputs, or of `sound`: 0 while it is off."""
+        if name not in self.levels:
+            raise InputError(f"The rig has no output {name!r}. {suggestion(name, self.levels)}")
+        return self.levels[name]
 
 
 class Animal(Settings):

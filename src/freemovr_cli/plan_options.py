@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from freemovr.errors import InputError
+from freemovr_cli.common import warn
 
 if TYPE_CHECKING:
     from freemovr.plan import Plan
@@ -44,7 +45,11 @@ VideoOption = Annotated[
 ]
 SubjectOption = Annotated[
     list[str] | None,
-    typer.Option("--subject", metavar="KEY=TEXT", help="A fact to record, as in genotype=CS."),
+    typer.Option(
+        "--subject",
+        metavar="KEY=TEXT|FOLDER",
+        help="A fact to record, as in genotype=CS; or for a run, the subject's record.",
+    ),
 ]
 
 
@@ -78,7 +83,7 @@ def make_plan(
         "plugins": plugins.files,
         "seed": seed,
         "seconds": seconds,
-        "subject": key_values("--subject", subject),
+        "subject": _subject_facts(subject or [], simulated=bool(animal)),
     }
     if animal:
         given = key_values("--animal-set", animal_settings)
@@ -88,6 +93,24 @@ def make_plan(
     elif animal_settings:
         raise InputError("--animal-set is for a simulated animal. Name one with --animal.")
     return validate(Plan, plan, "The command line")
+
+
+def _subject_facts(items: list[str], *, simulated: bool) -> dict[str, str]:
+    from freemovr.subjects import SubjectRecord
+
+    folders = [item for item in items if "=" not in item or Path(item).is_dir()]
+    facts = key_values("--subject", [item for item in items if item not in folders])
+    if not folders:
+        return facts
+    if len(folders) > 1:
+        raise InputError(f"--subject {folders[1]}: give one record, and facts as key=value.")
+    record = SubjectRecord(Path(folders[0]))
+    record.state()
+    if record.simulated and not simulated:
+        raise InputError(f"{record.folder} is a simulated subject's. Give a real animal its own.")
+    if simulated and not record.simulated:
+        warn(f"{record.folder} is a real animal's, so this simulation reads it and adds nothing.")
+    return record.facts(facts)
 
 
 def key_values(option: str, items: list[str] | None) -> dict[str, str]:

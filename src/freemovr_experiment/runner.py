@@ -198,6 +198,11 @@ class Runner:
         self._log.add_event(now_s, "operator", "info", text)
 
     @property
+    def sensed(self) -> dict[str, float]:
+        """For a simulated animal: the intensity of each output that is on."""
+        return self._desk.sensed
+
+    @property
     def uses_frames(self) -> bool:
         """Whether the experiment has triggers, whose events' onsets come from `note_frame`."""
         return self._rehearsal.has_triggers or self._events.count > 0

@@ -1,5 +1,6 @@
 """Holds a simulated clock until the other nodes have answered, so that no frame is lost."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -31,6 +32,14 @@ class Lockstep:
         node.subscribe(
             topics.FRAMES, msg.FrameShown, self._show, queue_size=10, publishers=displays
         )
+        self.sensed: dict[str, float] = {}
+        """What the experiment has on, as of the last frame that it has answered."""
+        self._sensed_frame = math.inf
+        if node.rig.outputs or node.rig.sound:
+            self._sensed_frame = -1
+            node.subscribe(
+                topics.OUTPUT_LEVELS, msg.OutputLevels, self._sense, queue_size=50, publishers=1
+            )
 
     def begin(self) -> float:
         """Waits for the other nodes. Returns the starting time: 0, or where the clock stood."""
@@ -59,8 +68,13 @@ class Lockstep:
 
         def answered() -> bool:
             latest = self._progress
-            return len(latest) > len(self._node.rig.displays) and all(
-                each.frame >= frame and each.state >= latest[""].state for each in latest.values()
+            return (
+                self._sensed_frame >= frame
+                and len(latest) > len(self._node.rig.displays)
+                and all(
+                    each.frame >= frame and each.state >= latest[""].state
+                    for each in latest.values()
+                )
             )
 
         self._wait("The tracker, the experiment or a display", answered)
@@ -83,6 +97,12 @@ class Lockstep:
     def _note(self, progress: msg.Progress) -> None:
         with self._changed:
             self._progress[progress.display] = progress
+            self._changed.notify()
+
+    def _sense(self, levels: msg.OutputLevels) -> None:
+        with self._changed:
+            self.sensed = dict(zip(levels.names, levels.levels, strict=True))
+            self._sensed_frame = levels.frame
             self._changed.notify()
 
     def _show(self, frame: msg.FrameShown) -> None:

@@ -15,6 +15,7 @@ from freemovr.recording.assets import file_sha256
 from freemovr.recording.calibration_check import calibration_hashes
 from freemovr.recording.reader import RIG_FOLDER
 from freemovr.rig import RIG_FILE_NAME, Rig
+from freemovr.subjects import RECORD_KEY, is_daily
 from freemovr.tables.braid_tables import ESTIMATES
 from freemovr.tables.loop_tables import FRAMES, TRACKER_TIMING
 
@@ -50,7 +51,10 @@ def require_same_run(folder: Path, plan: Plan, rig: Rig) -> None:
     if SETUP_KEY not in manifest:
         raise InputError(f"{folder} was not made by `freemovr run`, so it cannot be resumed.")
     given = plan.model_dump(mode="json", exclude={"rig", "plugins", "seconds"})
-    changed = [key for key, value in given.items() if manifest["plan"].get(key) != value]
+    began = dict(manifest["plan"])
+    for each in (given, began):
+        each["subject"] = _who(each.get("subject", {}))
+    changed = [key for key, value in given.items() if not _same(value, began.get(key))]
     earlier = read_yaml(folder / RIG_FOLDER / RIG_FILE_NAME)
     if manifest[SETUP_KEY] != setup_digest(rig, plan.plugins, earlier):
         changed.append("rig, calibration or plugin files")
@@ -59,6 +63,21 @@ def require_same_run(folder: Path, plan: Plan, rig: Rig) -> None:
             f"{folder} was begun with another {' and '.join(changed)}, and is left as it is. "
             "Resume with the same ones, or choose another --out."
         )
+
+
+def _same(now: Any, then: Any) -> bool:
+    """An earlier release left out settings that it lacked, and wrote out a zone's usual margin."""
+    if not (isinstance(now, dict) and isinstance(then, dict)):
+        return now == then
+    usual = {"margin_m": None} if then.get("margin_m") == 0.002 != now.get("margin_m") else {}
+    return all(_same(now.get(key), (then | usual).get(key)) for key in {*now, *then})
+
+
+def _who(facts: dict[str, str]) -> dict[str, str]:
+    """Less what may change by tomorrow. A record has checked the rest itself."""
+    if RECORD_KEY in facts:
+        return {key: facts.get(key, "") for key in ("id", RECORD_KEY)}
+    return {key: text for key, text in facts.items() if not is_daily(key)}
 
 
 def memories(folder: Path) -> dict[str, str]:

@@ -20,6 +20,7 @@ STATUS = "experiment/status"
 """`Runner.status`, as JSON."""
 LINE_COMMANDS = "io/commands"
 LINE_REPORTS = "io/reports"
+OUTPUT_LEVELS = "output_levels"
 PROGRESS = "progress"
 
 APPEND_SERVICE = "recorder/append"

@@ -12,7 +12,7 @@ from display_server.lateness import UNANNOUNCED
 from flydra_tracker.cameras import Grab, Timing
 from flydra_tracker.rig_loop import RigLoop, rig_detectors
 from flydra_tracker.sync import FrameNumberer, log_losses
-from freemovr import Subject, disk
+from freemovr import disk
 from freemovr.errors import FreemoVRError
 from freemovr.observations import Tracks
 from freemovr.plan import Plan
@@ -27,6 +27,7 @@ from freemovr.video.saver import VideoSaver
 from freemovr.world_state import FrameRecord, WorldState
 from freemovr_experiment import Runner, describe_experiment
 from freemovr_experiment.provenance import start_recording
+from freemovr_experiment.subject_state import planned_subject
 from freemovr_sim.refreshes import Draw
 from freemovr_sim.sight import Screen
 from freemovr_sim.stage import Exposure, PhysicalRig
@@ -81,8 +82,8 @@ def simulate(
             condition=plan.condition,
             plugins=plugins,
             on_clip=save_clip,
-            subject=Subject(plan.subject),
             displays=len(rig.displays),
+            **planned_subject(plan, out),
         )
         displays = open_displays(stack, rig, plugins, log)
         screen, tracking = Screen(rig, displays, log), _Tracking(rig, plan.clock, log, plugins)
@@ -124,7 +125,7 @@ def simulate(
             now_s = event.time_s
             match event:
                 case Expose():
-                    if runner.finished or (exposure := stage.expose(event)) is None:
+                    if runner.finished or (exposure := stage.expose(event, runner.sensed)) is None:
                         break
                     exposures[event.frame] = exposure
                 case Deliver():

@@ -1,6 +1,6 @@
 """The physical side of a simulated rig: the animal, and the cameras that film it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from freemovr.observations import SIMULATED_CLOCK, HeadSource, Tracks, blank_est
 from freemovr.plugins import explain, plugin_name
 from freemovr.recording import Log
 from freemovr.rig import Rig
+from freemovr.rig.inputs import ANY_SOUND
 from freemovr.rig.rig_file import as_built
 from freemovr.settings import Vector
 from freemovr.tables.loop_tables import TRUTH
@@ -62,7 +63,10 @@ class PhysicalRig:
         self._heads_m: Floats = np.zeros((0, 3))
         self._sight = Sight(rig, screen, build.size_m)
         self._sight.eyes_m = [self._eye_on_pose_m(Body(build, Pose()))]
-        self._habitat = Habitat(rig.arena, step_s, animal_rng, log, self._sight, start_s)
+        self._all_off = dict.fromkeys([*rig.outputs, *([ANY_SOUND] if rig.sound else [])], 0.0)
+        self._habitat = Habitat(
+            rig.arena, step_s, animal_rng, log, self._sight, start_s, self._all_off
+        )
         self._cameras = [
             VirtualCamera(true[name], true.water, rig.simulation, rng, rig.arena, rig.detector)
             for name, rng in zip(rig.camera_system.names, camera_rngs, strict=True)
@@ -78,12 +82,15 @@ class PhysicalRig:
         if self._first is None:
             raise InputError(f"{self._title} ended before its first pose. Make `live` yield one.")
 
-    def expose(self, event: Expose) -> Exposure | None:
+    def expose(self, event: Expose, sensed: Mapping[str, float] | None = None) -> Exposure | None:
         """Moves the animal on by one frame. None once it has no more to do."""
         step_s = self._habitat.step_s
         if self._steered and self._first is None:
             step_s = event.time_s - self._habitat.time_s
-        self._habitat.time_s = event.time_s
+        self._habitat.time_s, self._habitat.levels = (
+            event.time_s,
+            {**self._all_off, **(sensed or {})},
+        )
         if self._screen:
             self._screen.advance(event.time_s)
         poses = next(self._life, None) if self._first is None else self._first

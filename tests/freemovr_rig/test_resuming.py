@@ -35,3 +35,13 @@ def test_a_released_recordings_rig_is_still_the_same(shared):
     assert setup_digest(rig, [], earlier) == begun_with
     counted = rig.changed(tracker=rig.tracker.changed(animals=2))
     assert setup_digest(counted, [], earlier) != begun_with
+
+
+def test_a_plan_of_an_earlier_release_is_the_same_unless_a_value_differs():
+    from freemovr_rig.resuming import _same
+
+    then = {"zone": {"margin_m": 0.002, "radius_m": 1}}
+    assert _same({"zone": {"margin_m": None, "radius_m": 1}, "response": None}, then)
+    assert _same(then, then)
+    assert not _same({"zone": {"margin_m": 0.01, "radius_m": 1}}, then)
+    assert not _same({**then, "response": {"to": "opto"}}, then)

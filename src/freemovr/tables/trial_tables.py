@@ -71,6 +71,11 @@ TRIAL_EVENTS = Table(
         Column("last_display_s", float, "s", "when the last display did; NaN if one did not"),
     ),
 )
+SUBJECT_FACTS = Table(
+    "subject_facts.csv",
+    "What was said of the subject, each time that the run began or was taken up again.",
+    (_TIME, Column("name", str, "", "such as `weight_g`"), Column("value", str, "", "text")),
+)
 SUBJECT_STATES = Table(
     "subject_states.csv",
     "The state that the plugin keeps for the subject: at the start, and after each change.",

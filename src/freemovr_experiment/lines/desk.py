@@ -50,6 +50,10 @@ class Desk:
         return self._switchboard.on
 
     @property
+    def sensed(self) -> dict[str, float]:
+        return ({ANY_SOUND: 1.0} if self._playing else {}) | self._switchboard.intensities
+
+    @property
     def ready(self) -> bool:
         """Whether a trial may start."""
         return True

@@ -73,6 +73,11 @@ class Switchboard:
         return sorted(self._driven)
 
     @property
+    def intensities(self) -> dict[str, float]:
+        """Of those that are on, or in a train."""
+        return {name: driven.drive.intensity for name, driven in self._driven.items()}
+
+    @property
     def due_s(self) -> float:
         """When `tick` next has work to do."""
         return min([math.inf, *map(self._due_s, self._driven), *self._stuck.values()])

@@ -10,6 +10,7 @@ from freemovr_plugins.animals.neuromechfly import (
     Senses,
 )
 from freemovr_plugins.animals.replay import Replay, Waypoints
+from freemovr_plugins.animals.responses import Response
 from freemovr_plugins.animals.se3_swarm import Se3Swarm
 from freemovr_plugins.animals.wander import Wanderer
 
@@ -21,6 +22,7 @@ __all__ = [
     "NeuroMechFly",
     "NeuroMechFlyReplay",
     "Replay",
+    "Response",
     "Se3Swarm",
     "Senses",
     "Wanderer",

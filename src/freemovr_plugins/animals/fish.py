@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from freemovr import BodyPlan, Habitat, NonNegative, Pose, Positive
+from freemovr_plugins.animals.responses import Reflex
 from freemovr_plugins.animals.roaming import (
     Roamer,
     bearing_rad,
@@ -45,6 +46,7 @@ class Fish(Roamer):
         home_z_m = arena.upper_m[2] - arena.size_m[2] / 3
         position_m, heading_rad = open_place(habitat), rng.uniform(-math.pi, math.pi)
         position_m[2], speed, slope = home_z_m, 0.0, 0.0
+        reflex = Reflex(habitat, self.response)
         while True:
             turn_rad, length_m = rng.normal(0, 0.5), usual_m
             aim = (home_z_m - position_m[2]) / (5 * usual_m)
@@ -62,10 +64,11 @@ class Fish(Roamer):
             for step in range(max(round(bout_s / step_s), len(shares))):
                 yield Pose.from_heading(position_m, heading_rad)
                 share = shares[step] if step < len(shares) else 0.0
-                heading_rad += share * turn_rad
+                haste, swerve_rad = reflex.step()
+                heading_rad += share * turn_rad + swerve_rad
                 slope += share * (min(max(aim, -0.3), 0.3) - slope)
                 speed = speed * math.exp(-step_s / _GLIDE_S) + share * length_m / _GLIDE_S
                 way = level_way(heading_rad)
                 way[2] = slope if arena.size_m[2] else 0
-                if arena.clearance_m(moved_m := position_m + speed * step_s * way) > 0:
+                if arena.clearance_m(moved_m := position_m + haste * speed * step_s * way) > 0:
                     position_m = moved_m

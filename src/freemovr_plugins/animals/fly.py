@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from freemovr import BodyPlan, Habitat, NonNegative, Pose, Positive
+from freemovr_plugins.animals.responses import Reflex
 from freemovr_plugins.animals.roaming import (
     Roamer,
     bearing_rad,
@@ -50,7 +51,7 @@ class Fly(Roamer):
         share = steps * step_s / (_TURN_LAG_S + (1 + self.optomotor_gain) * steps * step_s)
         position_m, heading_rad = open_place(habitat), rng.uniform(-math.pi, math.pi)
         height_m = (position_m[2] + 2 * arena.centre_m[2]) / 3
-        turn_rad_per_s = 0.0
+        turn_rad_per_s, reflex = 0.0, Reflex(habitat, self.response)
         while True:
             urge, post = 0.0, None
             if not self.eyes_covered:
@@ -70,8 +71,11 @@ class Fly(Roamer):
                 slip.forget()
             for turn_rad in turns_rad:
                 yield Pose.from_heading(position_m, heading_rad)
-                heading_rad += turn_rad
-                velocity = speed * level_way(heading_rad)
+                haste, swerve_rad = reflex.step()
+                if swerve_rad:  # its own turn is no slip
+                    slip.forget()
+                heading_rad += turn_rad + swerve_rad
+                velocity = haste * speed * level_way(heading_rad)
                 velocity[2] = (height_m - position_m[2]) / _CLIMB_LAG_S
                 if arena.clearance_m(moved_m := position_m + velocity * step_s) > 0:
                     position_m = moved_m

@@ -7,6 +7,7 @@ import numpy as np
 
 from freemovr import BodyPlan, Habitat, Pose, Positive
 from freemovr.arrays import Floats
+from freemovr_plugins.animals.responses import Reflex
 from freemovr_plugins.animals.roaming import (
     Roamer,
     bearing_rad,
@@ -50,14 +51,14 @@ class Mouse(Roamer):
         pace, share = min(self.speed_m_per_s, length_m / 4), -math.expm1(-step_s / _PACE_LAG_S)
         position_m, heading_rad = open_place(habitat), habitat.rng.uniform(-math.pi, math.pi)
         safe = _SafePlace(self.memory_s)
-        frightened = False
+        frightened, reflex = False, Reflex(habitat, self.response)
         while True:
             fleeing = frightened
             goal_m = _goal_m(habitat, position_m, safe.position_m if fleeing else None)
             turn_rad = bearing_rad(position_m, heading_rad, goal_m)
             for part in eased_steps(_PIVOT_S * math.sqrt(abs(turn_rad) / math.pi), step_s):
                 yield Pose.from_heading(position_m, heading_rad)
-                heading_rad += part * turn_rad
+                heading_rad += part * turn_rad + reflex.step()[1]
             left_m, speed = math.dist(goal_m[:2], position_m[:2]), 0.0
             depth, frightened, stopping = _DepthSense(), False, False
             while not stopping or speed > 0.05 * pace:
@@ -68,8 +69,12 @@ class Mouse(Roamer):
                 yield body
                 stopping = frightened or left_m <= speed * _PACE_LAG_S
                 speed += share * ((0 if stopping else pace) - speed)
-                position_m = position_m + speed * step_s * level_way(heading_rad)
-                left_m -= speed * step_s
+                haste, swerve_rad = reflex.step()
+                heading_rad += swerve_rad
+                moved_m = position_m + haste * speed * step_s * level_way(heading_rad)
+                if self.response and habitat.arena.clearance_m(moved_m) <= 0:
+                    break
+                position_m, left_m = moved_m, left_m - haste * speed * step_s
 
 
 def _goal_m(habitat: Habitat, position_m: Floats, safe_m: Floats | None) -> Floats:

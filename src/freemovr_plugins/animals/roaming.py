@@ -10,10 +10,12 @@ from pydantic import Field
 
 from freemovr import Animal, Arena, Habitat, Pose
 from freemovr.arrays import Floats
+from freemovr_plugins.animals.responses import Response
 
 
 class Roamer(Animal):
     count: Annotated[int, Field(ge=1, le=1000)] = 1
+    response: Response | None = None
 
     def live(self, habitat: Habitat) -> Iterator[list[Pose]]:
         paths = [self.roam(habitat) for _ in range(self.count)]

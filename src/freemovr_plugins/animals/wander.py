@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from freemovr import Habitat, Pose, Positive
+from freemovr_plugins.animals.responses import Reflex
 from freemovr_plugins.animals.roaming import Roamer, open_place
 
 
@@ -21,11 +22,16 @@ class Wanderer(Roamer):
         speed = min(self.speed_m_per_s, 0.08 * room_m / self.turning_time_s)
         share = -math.expm1(-habitat.step_s / self.turning_time_s)
         position = goal = open_place(habitat)
-        velocity = np.zeros(3)
+        velocity, reflex = np.zeros(3), Reflex(habitat, self.response)
         while True:
             while (distance := np.linalg.norm(goal - position)) < 0.1 * room_m:
                 goal = open_place(habitat)
             velocity += share * (speed * (goal - position) / distance - velocity)
             pitch = math.atan2(velocity[2], math.hypot(*velocity[:2]))
             yield Pose.from_heading(position, math.atan2(velocity[1], velocity[0]), pitch / 2)
-            position = position + velocity * habitat.step_s
+            haste, swerve_rad = reflex.step()
+            if swerve_rad:
+                velocity = Pose.from_heading((0, 0, 0), swerve_rad).apply(velocity)
+            moved = position + haste * velocity * habitat.step_s
+            if not self.response or habitat.arena.clearance_m(moved) > 0:
+                position = moved

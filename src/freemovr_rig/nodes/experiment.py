@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -15,14 +16,15 @@ from freemovr_msgs import msg
 from freemovr_msgs.srv import Control, ControlRequest, ControlResponse
 from std_msgs.msg import String
 
-from freemovr import Subject
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.observations import Tracks
 from freemovr.recording import Recording
+from freemovr.subjects import RECORD_KEY
 from freemovr.world_state import FrameRecord, WorldState
 from freemovr_experiment import Runner
 from freemovr_experiment.history import History, read_history
+from freemovr_experiment.subject_state import planned_subject
 from freemovr_rig import messages, ros, topics
 from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.health import Peers
@@ -64,8 +66,8 @@ def run(node: Node) -> None:
         on_checkpoint=remember,
         on_clip=ros.advertise(topics.CLIPS, msg.Clip, queue_size=100).publish,
         desk=loop.desk,
-        subject=Subject(plan.subject),
         displays=len(rig.displays),
+        **planned_subject(plan, node.parameters.out, new_day=not node.restarted),
     )
     loop.follow_frames(runner)
     # In a simulation it is the first frame that waits. After a restart nothing does.
@@ -89,7 +91,10 @@ def _history(node: Node) -> History | None:
     if not (node.restarted or node.parameters.resume):
         return None
     recording = Recording(out) if out and (out / MANIFEST_FILE).exists() else None
-    return read_history(recording, node.memory.get("checkpoint"))
+    history = read_history(recording, node.memory.get("checkpoint"))
+    # A record may have moved on since this recording stopped.
+    by_record = RECORD_KEY in node.read_plan().subject and not node.restarted
+    return replace(history, subject_state=None) if by_record else history
 
 
 class _Loop:
@@ -100,6 +105,9 @@ class _Loop:
         self._status = ros.advertise(topics.STATUS, String, queue_size=1, latch=True)
         self._progress = ros.advertise(topics.PROGRESS, msg.Progress, queue_size=10)
         self._status_due_s = 0.0
+        self._levels = None
+        if node.simulated and (node.rig.outputs or node.rig.sound):
+            self._levels = ros.advertise(topics.OUTPUT_LEVELS, msg.OutputLevels, queue_size=10)
         self.desk = remote_desk(node)
         self._frames: deque[FrameRecord] | None = None
 
@@ -171,6 +179,10 @@ class _Loop:
             runner.abort_trial(self._now_s, "error")
         self._announce(runner.step(tracks, self._now_s))
         if tracks and node.simulated and runner.state:
+            if self._levels:
+                self._levels.publish(
+                    tracks.frame, list(runner.sensed), list(runner.sensed.values())
+                )
             self._progress.publish("", tracks.frame, runner.state.number)
 
     def _follow_clock_back(self, runner: Runner, now_s: float) -> None:

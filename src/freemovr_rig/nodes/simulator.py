@@ -65,7 +65,7 @@ def _simulate(node: Node, shown: "_ShownFrames") -> None:
                 if any(display_s <= event.time_s + 1e-9 for display_s in unseen_s.values()):
                     answers.wait_for_displays()
                 shown.catch_up()
-                if (exposure := stage.expose(event)) is None:
+                if (exposure := stage.expose(event, answers.sensed)) is None:
                     break
                 exposures[event.frame] = exposure
             case Publish():
