@@ -22,11 +22,12 @@ class Wanderer(Roamer):
         speed = min(self.speed_m_per_s, 0.08 * room_m / self.turning_time_s)
         share = -math.expm1(-habitat.step_s / self.turning_time_s)
         position = goal = open_place(habitat)
-        velocity, reflex = np.zeros(3), Reflex(habitat, self.response)
+        velocity, swerve_rad, reflex = np.zeros(3), 0.0, Reflex(habitat, self.response)
         while True:
             while (distance := np.linalg.norm(goal - position)) < 0.1 * room_m:
                 goal = open_place(habitat)
-            velocity += share * (speed * (goal - position) / distance - velocity)
+            if not swerve_rad:
+                velocity += share * (speed * (goal - position) / distance - velocity)
             pitch = math.atan2(velocity[2], math.hypot(*velocity[:2]))
             yield Pose.from_heading(position, math.atan2(velocity[1], velocity[0]), pitch / 2)
             haste, swerve_rad = reflex.step()
