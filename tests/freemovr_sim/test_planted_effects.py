@@ -32,7 +32,8 @@ def test_it_freezes_or_turns_after_its_latency_and_is_unchanged_before(kind, rig
     assert (frozen_m[:120] == plain_m[:120]).all()
     assert math.dist(frozen_m[160], frozen_m[219]) < 1e-5 < math.dist(frozen_m[230], frozen_m[-1])
     _, turned_rad = path(kind, rig, {"to": "led", "turn_deg": 60, "latency_s": 0})
-    assert 30 < math.degrees(turned_rad[112] - plain_rad[112]) < 65
+    anyway_rad = plain_rad[100 if kind is Wanderer else 112]  # only it stops steering meanwhile
+    assert math.degrees(turned_rad[112] - anyway_rad) == pytest.approx(60, abs=0.1)
     path(kind, rig, {"to": "led", "turn_deg": 90, "speed_factor": 10}, lambda t: t % 1 < 0.7, 10)
 
 
