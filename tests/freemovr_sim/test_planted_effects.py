@@ -3,9 +3,13 @@
 import math
 
 import numpy as np
+import pynwb
 import pytest
 
 from freemovr import Habitat, InputError, Log, Recording, load_rig
+from freemovr_analysis import Study
+from freemovr_analysis.export import export
+from freemovr_analysis.report.triggers import triggers
 from freemovr_plugins.animals import Fish, Fly, Mouse, Wanderer
 from support.rigs import changed_rig
 from support.ros import own_network
@@ -64,3 +68,11 @@ def test_an_analysis_of_the_recording_finds_it_in_one_process_and_over_ros(freem
     events = direct["trial_events"]
     speeds = np.linalg.norm(tracks.loc[events.frame + 30, ["xvel", "yvel"]], axis=1)
     assert len(events) == 4 and ((speeds < 0.01) == (events.treatment == "light")).all()
+    with Study(direct.folder) as study:
+        [grid] = triggers(study).blocks
+    assert [row[2:4] for row in grid.rows] == [("light", 2), ("sham", 2)]
+    export(direct.folder, tmp_path / "run.nwb")
+    with pynwb.NWBHDF5IO(tmp_path / "run.nwb") as file:
+        exported = file.read().acquisition["trial_events"].to_dataframe()
+    delays_s = (events.last_display_s - events.time_s).tolist()
+    assert (exported.last_display_s - exported.time_s).tolist() == pytest.approx(delays_s)

@@ -10,7 +10,7 @@ from freemovr.tables.table import Column
 from freemovr_analysis.alignment.stored import Alignment, alignment_names, alignment_path
 
 _NAMES = ("timestamp", "time_s", "start_s", "end_s", "asked_s")
-_LOOP_NAMES = ("exposure_s", "effective_s", "display_s")
+_LOOP_NAMES = ("exposure_s", "effective_s", "display_s", "last_display_s")
 MOMENTS = {c for table in TABLES.values() for c in table.columns if c.name in _NAMES + _LOOP_NAMES}
 """Columns on the rig's clock. A plugin's may bear the same names, and be durations."""
 

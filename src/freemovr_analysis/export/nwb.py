@@ -14,7 +14,7 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError, SetupError
 from freemovr.tables.device_tables import INPUTS, PULSE_TRAINS, SOUNDS, SYNC_PULSES
 from freemovr.tables.loop_tables import EVENTS
-from freemovr.tables.trial_tables import CLIPS, OUTPUTS
+from freemovr.tables.trial_tables import CLIPS, OUTPUTS, TRIAL_EVENTS
 from freemovr.version import VERSION
 from freemovr_analysis.export.clocks import MOMENTS, OtherClocks
 from freemovr_analysis.fidelity import frame_errors
@@ -249,7 +249,7 @@ def _add_trials(file: NWBFile, study: Study, clocks: OtherClocks) -> None:
 
 
 def _add_logs(file: NWBFile, study: Study, clocks: OtherClocks) -> None:
-    for table in (EVENTS, OUTPUTS, PULSE_TRAINS, SOUNDS, SYNC_PULSES, CLIPS):
+    for table in (EVENTS, TRIAL_EVENTS, OUTPUTS, PULSE_TRAINS, SOUNDS, SYNC_PULSES, CLIPS):
         rows = study.recording[table].sort_values("time_s", kind="stable")
         if len(rows):
             rows = clocks.added(rows, table.columns)

@@ -21,6 +21,7 @@ from freemovr.plumbing.drafts import drafted
 from freemovr_analysis.recorded_run import DISTANCES_M
 from freemovr_analysis.report import animals, animation, exhibits, plots, quality, record, rig
 from freemovr_analysis.report.blocks import Section, Toned, duration, number
+from freemovr_analysis.report.triggers import triggers
 from freemovr_analysis.report.video import video
 from freemovr_analysis.study import Study
 
@@ -48,6 +49,7 @@ def write_report(
     makers: Sequence[Callable[[Study], Section]] = (
         partial(animation.what_was_seen, trust_plugins=trust_plugins, plugins=plugins),
         animals.results,
+        triggers,
         partial(own, role="experiment"),
         animals.paths,
         partial(own, role="animal"),
