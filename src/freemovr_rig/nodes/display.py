@@ -22,10 +22,10 @@ from freemovr_sim.refreshes import draws
 
 def run(node: Node) -> None:
     name = node.parameters.display or node.rig.displays[0].name
-    window = not node.parameters.headless
+    window, in_run = not node.parameters.headless, bool(node.parameters.run)
     if monitor := node.memory.get("monitor"):
         require_monitor(node.rig.display(name).window, monitor)
-    with Display(node.rig, name, node.plugins, node.log, window=window, smooth=True) as display:
+    with Display(node.rig, name, node.plugins, node.log, window=window, smooth=in_run) as display:
         node.memory["monitor"] = display.renderer.monitor
         shown = ros.advertise(topics.FRAMES, msg.FrameShown, queue_size=50)
         inputs = _DisplayInputs(node, display)
