@@ -130,15 +130,7 @@ class Mirror:
         return key not in self._sent or any(map(operator.is_not, self._sent[key], values))
 
     def follow(self, eye: Pose) -> None:
-        source, axes = self.source, self.source.follows_eye
-        if axes in ("heading", "pose"):
-            anchor = eye if axes == "pose" else Pose.from_heading(eye.position_m, eye.heading_rad)
-            placed = anchor @ Pose(source.position_m, source.orientation_xyzw)
-            self.node.place(placed.position_m, placed.orientation_xyzw, source.scale)
-        else:
-            both = zip("xyz", source.position_m, eye.position_m, strict=True)
-            position_m = [own + eyes if axis in axes else own for axis, own, eyes in both]
-            self.node.place(position_m, source.orientation_xyzw, source.scale)
+        self.node.place(*self.source.placement(eye), self.source.scale)
 
 
 class ShapeMirror(Mirror):

@@ -9,8 +9,8 @@ from weakref import WeakSet
 from display_server.renderer import Renderer
 from display_server.stage import Stage
 from display_server.worlds import Built, world_key
+from freemovr.layers import read_world
 from freemovr.plugins import Plugins
-from freemovr.settings import validate
 from freemovr.world import World
 from freemovr.world_state import WorldSpec, WorldState
 
@@ -179,8 +179,7 @@ class Programme:
         self._building = [(spec, worlds.start(*entry)) for spec, entry in named]
 
     def _name(self, spec: WorldSpec) -> _Named:
-        kind = self._plugins.find(World, spec.name)
-        world = validate(kind, dict(spec.parameters), f"World {spec.name}")
+        world = read_world(spec, self._plugins)
         return _Named(world_key(world, spec.seed), world, spec.seed)
 
     def _introduce(self, stage: Stage) -> None:

@@ -63,7 +63,8 @@ class Stage:
             self._arrange()
         if scene.revision != self._revision:
             self._revision = scene.revision
-            self.root.set_lighting(len(self._lights), scene.ambient[:3] if self._lights else _WHITE)
+            for node in self._lit:
+                node.set_lighting(len(self._lights), scene.ambient[:3])
         for watch in self._watches:
             revision = watch.source.revision
             if revision != watch.revision:
@@ -83,8 +84,14 @@ class Stage:
         self._made = {item: kept.get(item) or self._make(item) for item in scene.items}
         self.root = engine.Node()
         self.overlays: engine.Node | None = None
-        for item, (node, _, _) in self._made.items():
-            if not isinstance(item, Overlay):
+        self.root.set_lighting(0, _WHITE)
+        self._lit = [self.root] if self._lights and not scene.layers else []
+        for item, (node, _, shop) in self._made.items():
+            if scene.layers and shop.lights:  # layers without lights stay unshaded
+                self._lit.append(engine.Node())
+                self._lit[-1].add(node)
+                self.root.add(self._lit[-1])
+            elif not isinstance(item, Overlay):
                 self.root.add(node)
             elif item.display in (None, scene.display.name):
                 self.overlays = self.overlays or engine.Node()
@@ -96,9 +103,8 @@ class Stage:
         self._items, self._revision = scene.items, -1
 
     def _make(self, item: Item) -> tuple[engine.Node, Mirror | None, Workshop]:
-        shop = Workshop(
-            self._programs, self._anisotropy, len(self._lights), self._textures, self._cuda
-        )
+        lights = len(self._lights) if self._lights and self.scene.is_lit(item) else 0
+        shop = Workshop(self._programs, self._anisotropy, lights, self._textures, self._cuda)
         shop.uncompiled = self.uncompiled
         if isinstance(item, Light):
             return _mirror_light(item, self._lights.index(item), shop), None, shop

@@ -7,7 +7,8 @@ from threading import Event
 from typing import NamedTuple
 
 from display_server.stage import Stage
-from freemovr.world import World
+from freemovr.layers import scene_key
+from freemovr.world import World, for_building, for_posing
 
 SPARE_WORLDS = 4
 MAX_HURRIED = 4
@@ -18,16 +19,12 @@ class Built(NamedTuple):
     builder: World
 
     def poser(self, world: World) -> World:
-        """`world`, with any private attributes that `build` set."""
-        if world.__pydantic_private__ is not None:
-            world = world.model_copy()
-            object.__setattr__(world, "__pydantic_private__", self.builder.__pydantic_private__)
-        return world
+        return for_posing(world, self.builder)
 
 
 def world_key(world: World, seed: int) -> Hashable:
     """Equal for worlds that build the same scene."""
-    return type(world), seed, world.model_dump_json(exclude=world.live_parameters(), fallback=repr)
+    return scene_key(world), seed
 
 
 class Worlds:
@@ -96,14 +93,7 @@ class Worlds:
         self._built[key] = future
 
     def _build(self, world: World, seed: int) -> Built:
-        # Every display must build the same scene, whichever live values it happened to meet first.
-        fields = type(world).model_fields
-        defaults = {
-            name: fields[name].get_default(call_default_factory=True)
-            for name in world.live_parameters()
-            if not fields[name].is_required()
-        }
-        builder = world.model_copy(update=defaults)
+        builder = for_building(world)
         stage = self._build_stage(builder, seed)
         self.on_built(stage)
         return Built(stage, builder)

@@ -43,6 +43,8 @@ from .geometry.camera import CameraSystem as CameraSystem
 from .geometry.camera import Distortion as Distortion
 from .geometry.pose import Pose as Pose
 from .geometry.refraction import Water as Water
+from .layers import AnyWorld as AnyWorld
+from .layers import Layers as Layers
 from .observations import Detections as Detections
 from .observations import Tracks as Tracks
 from .recording import Log as Log

@@ -16,12 +16,18 @@ RESERVE_BYTES = 2**20
 # Compressed, with one animal in view, and rounded up.
 _BYTES_PER_IMAGE, _BYTES_PER_TRACKED_FRAME, _BYTES_PER_SHOWN_FRAME = 70, 330, 100
 _BYTES_PER_SAMPLE = 20
+_BYTES_PER_VIRTUAL_ANIMAL = 60
+"""A frame: its row, and the arrays that place it."""
 _BAG_FACTOR = 4.0
 _TRIAL_BYTES = 8 * 2**20
 
 
+def virtual_bytes_per_s(rig: Rig, virtual_animals: int) -> float:
+    return virtual_animals * _BYTES_PER_VIRTUAL_ANIMAL * rig.cameras.frame_rate_hz
+
+
 def bytes_per_s(rig: Rig, *, bag: bool = False) -> float:
-    """Of the tables. A crowd, or a world that streams arrays, needs more."""
+    """Of the tables. A crowd, real or virtual, needs more."""
     per_frame = len(rig.camera_system) * _BYTES_PER_IMAGE + _BYTES_PER_TRACKED_FRAME
     shown = sum(display.refresh_hz for display in rig.displays) * _BYTES_PER_SHOWN_FRAME
     sampled = sum(line.sampled_hz for line in rig.inputs.values()) * _BYTES_PER_SAMPLE
@@ -49,10 +55,12 @@ def lasts_s(
     bag: bool = False,
     filmed: Sequence[str] = (),
     seconds: float | None = None,
+    virtual_animals: int = 0,
 ) -> float:
     """Until the video of the `filmed` cameras stops, if it is saved all the time, or the tables."""
     kept = kept_bytes(rig, seconds, bag=bag) if filmed else RESERVE_BYTES
     needed = bytes_per_s(rig, bag=bag) + video_bytes_per_s(rig, filmed)
+    needed += virtual_bytes_per_s(rig, virtual_animals)
     return max(free_bytes(folder) - kept, 0) / needed
 
 
@@ -75,10 +83,15 @@ def check_space(
     bag: bool = False,
     filmed: Sequence[str] = (),
     chosen_by: str = "--out",
+    virtual_animals: int = 0,
 ) -> str:
     """The forecast as a sentence. Raises if the disk cannot hold the run, or a minute of it."""
-    room_s = lasts_s(folder, rig, bag=bag, filmed=filmed, seconds=seconds)
+    room_s = lasts_s(
+        folder, rig, bag=bag, filmed=filmed, seconds=seconds, virtual_animals=virtual_animals
+    )
     takes = f"one animal takes about {bytes_per_s(rig, bag=bag) * 3600 / 1e9:.2g} GB an hour"
+    if virtual_animals:
+        takes += f", the virtual ones {virtual_bytes_per_s(rig, virtual_animals) * 3600 / 1e9:.2g}"
     room = f"{room_s / 3600:.3g} hours" if room_s >= 600 else f"{int(room_s)} seconds"
     remedy = ""
     only_clips = bool(filmed) and rig.video.save == "clips"
@@ -98,6 +111,8 @@ def check_space(
             f"{forecast} Free space, choose another {chosen_by}, or give fewer --seconds.{remedy}"
         )
     if only_clips:  # how many there will be is not known
-        check_space(folder, rig, seconds, bag=bag, chosen_by=chosen_by)
+        check_space(
+            folder, rig, seconds, bag=bag, chosen_by=chosen_by, virtual_animals=virtual_animals
+        )
     short = seconds is None and room_s < NIGHT_S and not only_clips
     return f"Warning: {forecast} Free space before a long run.{remedy}" if short else forecast

@@ -121,7 +121,7 @@ def _is_library(file: str) -> bool:
 
 
 def is_built_in(plugin: type) -> bool:
-    return plugin.__module__.partition(".")[0] == BUILT_IN_PACKAGE
+    return plugin.__module__.partition(".")[0] in (BUILT_IN_PACKAGE, __package__)
 
 
 def _by_name(kind: type[Plugin], modules: list[ModuleType]) -> dict[str, type[Plugin]]:

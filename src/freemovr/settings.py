@@ -87,10 +87,12 @@ def _words(annotation: Any) -> list[str]:
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def validate(model: type[Model], data: Any, source: str, folder: Path | None = None) -> Model:
+def validate(
+    model: type[Model], data: Any, source: str, folder: Path | None = None, **context: Any
+) -> Model:
     """Builds `model` from parsed data. An error names `source`, the key and the remedy."""
     try:
-        return model.model_validate(data, context={"folder": folder or Path()})
+        return model.model_validate(data, context={"folder": folder or Path(), **context})
     except ValidationError as error:
         lines = [f"{source}: {line}" for line in describe(error)]
         if len(lines) > _MOST_LINES:

@@ -1,6 +1,6 @@
 """The World plugin: what the animal sees, as a function of parameters, time and the eye."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias, TypeVar
@@ -67,6 +67,8 @@ class World(Settings):
 
     plugin_name: ClassVar[str]
     """Set it to go by another name than the class's own in snake case."""
+    virtual_animals: ClassVar[Sequence[str]] = ()
+    """The names of those of its objects whose poses go into the table `virtual_animals`."""
 
     def build(self, scene: "Scene") -> None:
         """Adds objects. Runs once for each seed and set of parameters that are not `Live`."""
@@ -77,3 +79,22 @@ class World(Settings):
     @classmethod
     def live_parameters(cls) -> set[str]:
         return {name for name, info in cls.model_fields.items() if _LIVE in info.metadata}
+
+
+def for_building(world: World) -> World:
+    """Every display must build the same scene, whichever live values it happened to meet first."""
+    fields = type(world).model_fields
+    defaults = {
+        name: fields[name].get_default(call_default_factory=True)
+        for name in world.live_parameters()
+        if not fields[name].is_required()
+    }
+    return world.model_copy(update=defaults)
+
+
+def for_posing(world: World, builder: World) -> World:
+    """`world`, with any private attributes that the `build` of `builder` set."""
+    if world.__pydantic_private__ is not None:
+        world = world.model_copy()
+        object.__setattr__(world, "__pydantic_private__", builder.__pydantic_private__)
+    return world

@@ -11,7 +11,7 @@ from freemovr_analysis.recorded_run import RecordedRun
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.stalls import Stalls
 from freemovr_analysis.statistics import Distribution, Envelope
-from freemovr_analysis.trials import disturbances_of, replacement_times
+from freemovr_analysis.trials import disturbances_of, replacement_times, worst_stimuli
 
 
 class Delivery:
@@ -51,4 +51,5 @@ class Delivery:
             run.progress(elapsed_s[-1] / max(run.end_s - run.start_s, 1e-3))
         self.stalls.finish(complete=run.recording.manifest["complete"])
         disturbed = disturbances_of(run.recording, run.trials)
-        self.grades = grader.grades(self.latency, disturbed)
+        stimuli = worst_stimuli(run.recording, run.trials)
+        self.grades = grader.grades(self.latency, disturbed, stimuli)

@@ -41,6 +41,7 @@ LIMITS = {
     "untimed_ms": Limit(100, math.inf, "for {:.0f} ms it is not known when frames were shown"),
     "true_error_p95_deg": Limit(2, 5, "true error of {:.1f}°"),
     "far_off_ms": Limit(50, 250, "the eye was far off for {:.0f} ms"),
+    "off_screen_percent": Limit(50, 90, "{stimulus!r} had no screen for {:.0f}% of its showing"),
 }
 GRADE_COLUMNS = (
     Column("error_p95_mm", float, "mm", "95th percentile of `error_m`"),
@@ -64,6 +65,7 @@ GRADE_COLUMNS = (
     Column(
         "far_off_ms", float, "ms", "simulations: time with that over 5°, or the gaze over 90° off"
     ),
+    Column("off_screen_percent", float, "%", "the worst of its rows in `stimuli`; NaN with none"),
     Column("disturbed", str, "", "the reasons of the `disturbances` that it overlaps"),
     Column("grade", str, "", "`good`, `fair`, `poor` or `unknown`"),
     Column("marks", str, "", "why it is not good"),
@@ -140,8 +142,8 @@ class Grader:
             times_s.append(np.bincount(own, minlength=len(self._trials)) * period_s)
         return np.array(times_s)
 
-    def grades(self, latency: Latency, disturbed: list[str]) -> pd.DataFrame:
-        """One row for each trial, in the trials' order."""
+    def grades(self, latency: Latency, disturbed: list[str], stimuli: pd.DataFrame) -> pd.DataFrame:
+        """One row for each trial, in the trials' order. `stimuli` is from `worst_stimuli`."""
         stalls, usual_latency_s = self._stalls, latency.total.quantile(0.5)
         blank_s, stalled_s = self._blank_s.max(0), stalls.trial_stalled_s
         untimed_s = latency.untimed_s(self._trials)
@@ -172,6 +174,8 @@ class Grader:
                 "no_head_percent": 100 * no_head,
                 "true_error_p95_deg": self._spreads["true_error_deg"].quantile(0.95, row),
                 "far_off_ms": 1e3 * far_off_s[row],
+                "off_screen_percent": stimuli.off_screen_percent.iloc[row],
+                "stimulus": stimuli.name.iloc[row],
                 "disturbed": disturbed[row],
             }
             checked = self._spreads["error_m"].count(row) >= frames / 2
@@ -196,7 +200,7 @@ def _judge(record: dict[str, Any], checked: bool) -> dict[str, Any]:
     worst = max(levels.values())
     if levels["longest_stall_ms"] >= levels["stalled_percent"]:
         levels["stalled_percent"] = 0  # the same fault, told once
-    marks = [LIMITS[name].mark.format(record[name]) for name, level in levels.items() if level]
+    marks = [LIMITS[n].mark.format(record[n], **record) for n, level in levels.items() if level]
     if record["disturbed"]:
         worst, marks = GRADES.index("poor"), [f"disturbed: {record['disturbed']}", *marks]
     if not checked:

@@ -9,6 +9,7 @@ from freemovr.arrays import Floats
 from freemovr.recording import Recording
 from freemovr.tables.loop_tables import TRACKER_TIMING, WORLD_STATES
 from freemovr.tables.trial_tables import DISTURBANCES, TRIAL_STARTS, TRIALS
+from freemovr.tables.virtual_tables import STIMULI
 from freemovr.world_state import NO_TRIAL
 from freemovr_analysis.series import Ints, SeriesStore
 
@@ -60,6 +61,12 @@ def disturbances_of(recording: Recording, trials: pd.DataFrame) -> list[str]:
                 if len(reasons[row]) < _MAX_REASONS:
                     reasons[row][reason or "no reason given"] = None
     return ["; ".join(own) for own in reasons]
+
+
+def worst_stimuli(recording: Recording, trials: pd.DataFrame) -> pd.DataFrame:
+    """For each trial, its row of `stimuli` that was most off the screen; NaN if it has none."""
+    rows = recording[STIMULI].sort_values("off_screen_percent", kind="stable")
+    return rows.drop_duplicates("trial", keep="last").set_index("trial").reindex(trials.trial)
 
 
 def replacement_times(recording: Recording) -> SeriesStore:

@@ -2,8 +2,7 @@
 
 import copy
 import inspect
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -16,6 +15,7 @@ from freemovr.errors import InputError, suggestion
 from freemovr.experiment.sounds import Noise, PureTone, Sound, SoundFile
 from freemovr.experiment.trial import require_playable
 from freemovr.geometry.pose import Pose
+from freemovr.layers import scene_key
 from freemovr.observations import Tracks
 from freemovr.plugins import Plugins, explain, plugin_name
 from freemovr.recording import Log
@@ -31,6 +31,7 @@ from freemovr_experiment.lock_on import Lock, animals_in
 from freemovr_experiment.pretend import pretend_tracks
 from freemovr_experiment.subject_state import SubjectState
 from freemovr_experiment.views import OnScreen, world_spec
+from freemovr_experiment.witness import Preview
 
 STEPS = 10
 STEP_S = 0.01
@@ -45,6 +46,7 @@ class Rehearsal:
     by_condition: dict[str, list[WorldSpec]]
     sounds: list[Sound]
     has_triggers: bool
+    preview: Preview
 
 
 def rehearse(
@@ -67,7 +69,8 @@ def rehearse(
         sounds = list(dict.fromkeys(_sounds_in([experiment, dict(vars(type(experiment)))])))
         for sound in sounds:
             require_playable(sound, rig)
-    scenes: dict[str, WorldSpec] = {}
+    scenes: dict[Hashable, WorldSpec] = {}
+    preview = Preview(rig, plugins)
     with _blamed(f"{name}, between trials"):
         world = understudy.between_trials()
         if not (world is None or isinstance(world, World)):
@@ -78,8 +81,8 @@ def rehearse(
     by_condition = {}
     for condition in experiment.conditions:
         with _blamed(f"{name}, condition {condition!r}"):
-            by_condition[condition] = _try_condition(run, condition, scenes)
-    return Rehearsal(resting, by_condition, sounds, events.asked)
+            by_condition[condition] = _try_condition(run, condition, scenes, preview)
+    return Rehearsal(resting, by_condition, sounds, events.asked, preview)
 
 
 def try_world(world: World, rig: Rig, view: OnScreen | None = None) -> None:
@@ -140,18 +143,22 @@ def _sounds_in(held: Any) -> Iterator[Sound]:
             yield from _sounds_in(each)
 
 
-def _try_condition(run: Run, condition: str, scenes: dict[str, WorldSpec]) -> list[WorldSpec]:
+def _try_condition(
+    run: Run, condition: str, scenes: dict[Hashable, WorldSpec], preview: Preview
+) -> list[WorldSpec]:
     tracks = _pretend_tracks(run.rig, 0)
     # The pretend animal may well be outside the real one's zones.
     lock = Lock(
         run.experiment.model_copy(update={"stay_zone": None}), animals_in(tracks)[0], tracks, 0.0
     )
     trial = LiveTrial(run, lock, 0.0, number=0, block=0, condition=condition)
-    seen: dict[str, WorldSpec] = {}
+    seen: dict[Hashable, WorldSpec] = {}
     reason, frame = trial.start(), 0
     while True:
         if key := _try_view(trial.requests.world, trial.view, run.rig, scenes):
             seen[key] = scenes[key]
+        heading_rad = lock.animal.heading_rad
+        preview.look(trial.view, frame * STEP_S, f"Condition {condition!r}", heading_rad)
         if reason or frame == STEPS:
             break
         frame += 1
@@ -167,14 +174,13 @@ def _try_condition(run: Run, condition: str, scenes: dict[str, WorldSpec]) -> li
 
 
 def _try_view(
-    world: World | None, view: OnScreen, rig: Rig, scenes: dict[str, WorldSpec]
-) -> str | None:
+    world: World | None, view: OnScreen, rig: Rig, scenes: dict[Hashable, WorldSpec]
+) -> Hashable:
     """Tries each scene once, and returns its key in `scenes`."""
     if world is None or view.world is None:
         return None
     name, parameters, seed = view.world
-    live = world.live_parameters()
-    key = json.dumps([name, seed, {k: v for k, v in parameters.items() if k not in live}])
+    key = scene_key(world), seed
     if key not in scenes:
         scenes[key] = view.world
         try_world(validate(type(world), parameters, name), rig, view)

@@ -28,6 +28,7 @@ from freemovr_experiment.schedule import INTERRUPTED, OUTSIDE_SCHEDULE, Schedule
 from freemovr_experiment.stillness import Stillness
 from freemovr_experiment.subject_state import SubjectState
 from freemovr_experiment.views import OnScreen, Tape
+from freemovr_experiment.witness import Witness
 
 FAILURES_PER_BLOCK = 3
 """After this many failed trials in a row, the block is given up."""
@@ -74,6 +75,9 @@ class Runner:
         self._subject = SubjectState(subject or Subject(), log, on_subject_state)
         self._subject.restore(history.subject_state if history else None)
         self._rehearsal = rehearse(experiment, rig, plugins, seed, self._subject.subject)
+        self.virtual_animals = self._rehearsal.preview.virtual_animals
+        understudy = self._rehearsal.preview.understudy
+        self._witness = Witness(understudy, rig, log, live=clock != SIMULATED_CLOCK)
         self._events = Events(log, seed, displays)
         self._escort = Escort(experiment.start_zone) if rig.eye.between_trials == "follow" else None
         if desk is None and clock == SIMULATED_CLOCK:
@@ -129,6 +133,8 @@ class Runner:
         self._close_interrupted(tracks, now_s)
         if self.state is None:
             self._subject.keep(now_s)
+            for warning in self._rehearsal.preview.warnings:
+                self._event(now_s, "warning", warning)
         self._desk.tick(now_s)
         if tracks is not None:
             self._still.watch(tracks, now_s)
@@ -148,6 +154,7 @@ class Runner:
             if tracks is not None and not self.finished:
                 self._wait_for_animal(tracks, now_s)
         state = self._publish(now_s)
+        self._witness.note(state, tracks)
         self._events.write(now_s)
         self._offer_checkpoint()
         return state
@@ -160,6 +167,7 @@ class Runner:
         self._desk.release(now_s, pulses_too=True)
         self._stopped, self._idle_view = True, OnScreen(started_s=now_s)
         self._publish(now_s)
+        self._witness.finish()
         self._events.write(math.inf)
         self._offer_checkpoint()
         assert self.state is not None

@@ -1,6 +1,5 @@
 """What is on the screens, in the form that travels, and tapes of it for open-loop replay."""
 
-import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from freemovr.experiment.drive import Drive
 from freemovr.experiment.sounds import Sound
 from freemovr.experiment.trial import Requests
 from freemovr.experiment.triggers import TrialEvent
+from freemovr.layers import require_findable
 from freemovr.plugins import Plugins, plugin_name
 from freemovr.world import Ramp, World
 from freemovr.world_state import WorldSpec
@@ -52,14 +52,7 @@ def world_spec(world: World | None, seed: int, plugins: Plugins | None) -> World
     """With `plugins`, also makes sure that a display will find this very world by its name."""
     if world is None:
         return None
-    kind = type(world)
-    name = plugins.name_of(World, kind) if plugins else plugin_name(kind)
-    if name is None:
-        raise InputError(
-            f"The displays could not find the world {kind.__name__}, of {inspect.getfile(kind)}. "
-            "Define it at the top level of a plugin file, with a name of its own that does not "
-            "start with an underscore, and pass that file with --plugins."
-        )
+    name = require_findable(world, plugins) if plugins else plugin_name(type(world))
     return WorldSpec(name, json.loads(world.model_dump_json()), seed)
 
 

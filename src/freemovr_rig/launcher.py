@@ -159,7 +159,7 @@ def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
     plugins = Plugins(plan.plugins)
     experiment = plan.make_experiment(plugins)
     chosen = {"seed": plan.seed, "clock": plan.clock, "condition": plan.condition}
-    Runner(experiment, rig, Log(), plugins=plugins, **chosen)  # type: ignore[arg-type]
+    runner = Runner(experiment, rig, Log(), plugins=plugins, **chosen)  # type: ignore[arg-type]
     if rig.detector.finder and not rig.cameras.external_tracker:
         from flydra_tracker.finding import try_finder
 
@@ -168,7 +168,8 @@ def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
     nodes = rig_nodes(plan, rig, options)
     needs.require_images(rig, simulated=plan.animal is not None)
     filmed = needs.filmed_on(without_hardware(rig) if plan.animal else rig, None)
-    forecasts = [check_space(options.out, rig, plan.seconds, bag=options.bag, filmed=filmed)]
+    saved: dict[str, Any] = {"filmed": filmed, "virtual_animals": runner.virtual_animals}
+    forecasts = [check_space(options.out, rig, plan.seconds, bag=options.bag, **saved)]
     forecasts += [needs.check_memory(rig, filmed)] if filmed else []
     if not options.load_s:
         _say(*forecasts)

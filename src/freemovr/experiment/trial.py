@@ -19,6 +19,7 @@ from freemovr.experiment.subject import Subject
 from freemovr.experiment.tracked_animal import TrackedAnimal
 from freemovr.experiment.triggers import TrialEvent, Trigger
 from freemovr.experiment.zones import Zone
+from freemovr.layers import scene_key
 from freemovr.settings import validate
 from freemovr.world import World
 
@@ -391,10 +392,7 @@ def _require_declared(name: str, kind: str, declared: Sequence[str]) -> None:
 
 
 def _same_scene(first: World | None, second: World | None) -> bool:
-    if first is None or type(first) is not type(second):
-        return False
-    live = first.live_parameters()
-    return all(key in live or value == getattr(second, key) for key, value in first)
+    return first is not None and second is not None and scene_key(first) == scene_key(second)
 
 
 def _numbers(name: str, value: ArrayLike) -> list[tuple[str, float]]:

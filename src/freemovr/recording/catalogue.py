@@ -18,6 +18,7 @@ from freemovr.tables import (
     trial_tables,
     truth_tables,
     video_tables,
+    virtual_tables,
 )
 from freemovr.tables.table import Column, Table
 
@@ -25,7 +26,7 @@ TABLES: dict[str, Table] = {
     table.name: table
     for module in (
         *(braid_tables, tracking_tables, loop_tables, trial_tables),
-        *(device_tables, video_tables, truth_tables, assets),
+        *(device_tables, video_tables, virtual_tables, truth_tables, assets),
     )
     for table in vars(module).values()
     if isinstance(table, Table)

@@ -1,7 +1,7 @@
 """What every object in a scene has, and the objects that have no shape of their own."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -88,6 +88,16 @@ class SceneObject(Item):
     def heading_rad(self, angle_rad: float) -> None:
         half = self.checked("heading_rad", values.number, angle_rad) / 2
         self.orientation_xyzw = (0.0, 0.0, math.sin(half), math.cos(half))
+
+    def placement(self, eye: Pose) -> tuple[Sequence[float], Sequence[float]]:
+        """Its position and orientation, once it has followed the eye."""
+        if (axes := self.follows_eye) in ("heading", "pose"):
+            anchor = eye if axes == "pose" else Pose.from_heading(eye.position_m, eye.heading_rad)
+            placed = anchor @ Pose(self.position_m, self.orientation_xyzw)
+            return placed.position_m, placed.orientation_xyzw
+        both = zip("xyz", self.position_m, eye.position_m, strict=True)
+        position_m = [own + eyes if axis in axes else own for axis, own, eyes in both]
+        return position_m, self.orientation_xyzw
 
 
 class Group(SceneObject):

@@ -1,6 +1,6 @@
 """The scene that a World builds and poses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -34,6 +34,8 @@ class Scene(Posable):
     """For whatever `build` prepares and `pose` reads."""
     xp: Any
     """CuPy where the display draws with CUDA, and else NumPy: for the arrays of `Dots`."""
+    layers: dict[str, "Scene"]
+    """Those that `Layers` built. Their items are this scene's too, but their names are not."""
     _held: dict[Item, None]
     _named: dict[str, Item]
     _files: list[Path]
@@ -41,7 +43,7 @@ class Scene(Posable):
     def __init__(self, seed: int = 0, display: DisplayInfo | None = None, xp: Any = np) -> None:
         self.background, self.ambient, self.items = "black", 0.3, ()
         self.seed, self.display, self.data = seed, display or DisplayInfo(), {}
-        self.xp = xp
+        self.xp, self.layers = xp, {}
         self._held, self._named, self._files = {}, {}, []
 
     def add(self, item: Added) -> Added:
@@ -60,6 +62,32 @@ class Scene(Posable):
                 self._named[member.name] = member
         self.items = (*self.items, item)
         return item
+
+    def add_layer(self, name: str, build: Callable[["Scene"], None]) -> None:
+        self._require_building()
+        layer = self.layers[name] = Scene(self.seed, self.display, self.xp)
+        build(layer)
+        if len(self.lights) + len(layer.lights) > MAX_LIGHTS:
+            raise InputError(f"Layers have at most {MAX_LIGHTS} lights between them. Remove one.")
+        self.items = (*self.items, *layer.items)
+        self._files += layer.files
+        self.take_light_from_layers()
+
+    def take_light_from_layers(self) -> None:
+        """The first one's background, and the ambient light of the first that has lights."""
+        layers = list(self.layers.values())
+        self.background = layers[0].background
+        self.ambient = next((layer for layer in layers if layer.lights), layers[0]).ambient
+
+    def is_lit(self, item: Item) -> bool:
+        """Whether the layer that it came from has lights. If not, no other's may shade it."""
+        owner = next((layer for layer in self.layers.values() if layer._holds(item)), None)
+        return bool(self.lights) if owner is None else owner.is_lit(item)
+
+    def lineage(self, item: Item) -> list[Any]:
+        """The groups that hold it, from the outermost, and then itself."""
+        holder = next((other for other in self._held if item in other.members()), None)
+        return [item] if holder is None else [*self.lineage(holder), item]
 
     def remove(self, item: Item) -> None:
         """For a scene that you draw yourself. A World sets `visible` instead."""
@@ -96,6 +124,9 @@ class Scene(Posable):
         """All that the scene is made from."""
         read = [path for item in self._held for path in item.files()]
         return list(dict.fromkeys(read + self._files))
+
+    def _holds(self, item: Item) -> bool:
+        return item in self._held or any(layer._holds(item) for layer in self.layers.values())
 
     @staticmethod
     def _require_building() -> None:

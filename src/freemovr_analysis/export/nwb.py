@@ -14,11 +14,13 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError, SetupError
 from freemovr.tables.device_tables import INPUTS, PULSE_TRAINS, SOUNDS, SYNC_PULSES
 from freemovr.tables.loop_tables import EVENTS
+from freemovr.tables.table import Table
 from freemovr.tables.trial_tables import CLIPS, OUTPUTS, TRIAL_EVENTS
+from freemovr.tables.virtual_tables import VIRTUAL_ANIMALS
 from freemovr.version import VERSION
 from freemovr_analysis.export.clocks import MOMENTS, OtherClocks
 from freemovr_analysis.fidelity import frame_errors
-from freemovr_analysis.series import SeriesStore
+from freemovr_analysis.series import QUATERNION, XYZ, SeriesStore
 from freemovr_analysis.study import Study
 
 try:
@@ -69,6 +71,7 @@ def write_nwb(study: Study, path: Path, subject: Mapping[str, str] | None = None
         file.create_device(name="rig", description=study.rig.model_dump_json(indent=2))
     tracks = _add_tracks(file, study, notes)
     _add_heads(file, study)
+    _add_virtual_animals(file, study)
     _add_frames(file, study)
     clocks = OtherClocks(study.recording)
     notes += clocks.notes
@@ -202,11 +205,24 @@ def _add_heads(file: NWBFile, study: Study) -> None:
         if heads.count(obj_id) <= _MIN_ROWS:
             continue
         text = f"Midway between the eyes of track {obj_id}, while seen. Not smoothed."
-        position = _positions(heads, obj_id, study, "position", text)
-        text = "The quaternion x, y, z, w that turns +x to where the head points."
-        turns = _data(heads, obj_id, slice(4, 8))
-        orientation = _timed_as(position, turns, "orientation", "n/a", text)
-        _behaviour(file).add(BehavioralTimeSeries([position, orientation], name=f"head_{obj_id}"))
+        _add_poses(file, study, heads, obj_id, f"head_{obj_id}", text, "the head")
+
+
+def _add_virtual_animals(file: NWBFile, study: Study) -> None:
+    poses, numbers = _by_name(study, VIRTUAL_ANIMALS, [*XYZ, *QUATERNION])
+    for name, number in numbers.items():
+        if poses.count(number) > _MIN_ROWS:
+            text = f"The virtual animal {name}, at each camera frame while it was on show."
+            _add_poses(file, study, poses, number, _name(f"virtual_{name}"), text, "it")
+
+
+def _add_poses(
+    file: NWBFile, study: Study, store: SeriesStore, number: int, name: str, text: str, what: str
+) -> None:
+    position = _positions(store, number, study, "position", text)
+    text = f"The quaternion x, y, z, w that turns +x to where {what} points."
+    orientation = _timed_as(position, _data(store, number, slice(4, 8)), "orientation", "n/a", text)
+    _behaviour(file).add(BehavioralTimeSeries([position, orientation], name=name))
 
 
 def _add_frames(file: NWBFile, study: Study) -> None:
@@ -261,19 +277,22 @@ def _add_logs(file: NWBFile, study: Study, clocks: OtherClocks) -> None:
             )
 
 
-def _add_inputs(file: NWBFile, study: Study) -> list[float]:
-    """A series for each, since a night of analogue samples need not fit in memory.
-
-    Returns the first and last time of each.
-    """
+def _by_name(study: Study, table: Table, columns: list[str]) -> tuple[SeriesStore, dict[str, int]]:
+    """A series of the time and those columns for each `name`, as a night need not fit in memory."""
     numbers: dict[str, int] = {}
 
     def numbered(rows: pd.DataFrame) -> tuple[pd.Series, Floats]:
         for name in rows["name"].unique():
             numbers.setdefault(name, len(numbers))
-        return rows["name"].map(numbers), rows[["time_s", "value"]].to_numpy()
+        return rows["name"].map(numbers), rows[["time_s", *columns]].to_numpy()
 
-    inputs = study.enter_context(SeriesStore(2, map(numbered, study.recording.chunks(INPUTS))))
+    chunks = map(numbered, study.recording.chunks(table))
+    return study.enter_context(SeriesStore(1 + len(columns), chunks)), numbers
+
+
+def _add_inputs(file: NWBFile, study: Study) -> list[float]:
+    """Returns the first and last time of each."""
+    inputs, numbers = _by_name(study, INPUTS, ["value"])
     for name, number in numbers.items():
         if number in inputs.numbers:
             series = TimeSeries(

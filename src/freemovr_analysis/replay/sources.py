@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from freemovr.errors import InputError
-from freemovr.plugins import Plugins
+from freemovr.layers import names_in
+from freemovr.plugins import Plugins, is_built_in
 from freemovr.recording import Recording
 from freemovr.recording.assets import (
     ASSETS,
@@ -36,7 +37,8 @@ class Sources:
 
     def plugins(self, worlds: list[WorldSpec]) -> Plugins:
         """Plugins that can draw these worlds."""
-        names, plugins = {world.name for world in worlds}, Plugins(self._own)
+        names = {name for world in worlds for name in names_in(world.name, world.parameters)}
+        plugins = Plugins(self._own)
         scripts = [t for w in worlds for t in leaves_of(w.parameters, str) if _is_script(t)]
         scripts += [str(path) for path in self._assets if _is_script(str(path))]
         missing = sorted(names - set(plugins.all(World)))
@@ -50,7 +52,7 @@ class Sources:
             plugins = self._with_copies(World, set(missing))
         for name in sorted(names):
             world = plugins.find(World, name)
-            if world.__module__.startswith("freemovr_plugins."):
+            if is_built_in(world):
                 continue
             source = Path(inspect.getfile(world))
             if source.is_file() and file_sha256(source) not in self._kept.values():

@@ -3,12 +3,17 @@
 import math
 from itertools import islice
 
+import numpy as np
+
+from freemovr.tables.virtual_tables import VIRTUAL_ANIMALS
 from freemovr_analysis.behaviour import ALL_TRACKS, MAX_GROUPS, MAX_PATH_S, MAX_PATHS
 from freemovr_analysis.report import plots
 from freemovr_analysis.report.blocks import Grid, Headline, Section, Text, Visual, counted, number
+from freemovr_analysis.series import XYZ
 from freemovr_analysis.study import Study
 
 MAX_PLOTTED_MEASURES = 8
+MAX_VIRTUAL_TRIALS = 3
 
 
 def results(study: Study) -> Section:
@@ -102,4 +107,26 @@ def paths(study: Study) -> Section:
     ]
     if len(groups) < len(behaviour.groups):
         section.blocks.append(Text(f"Only the first {MAX_GROUPS} conditions are drawn."))
+    section.blocks += _with_virtual_animals(study)
     return section
+
+
+def _with_virtual_animals(study: Study) -> list[Visual]:
+    """From the table's first piece alone, so that a night costs no more than a minute."""
+    rows = next(study.recording.chunks(VIRTUAL_ANIMALS))
+    trials = study.trials[study.trials.trial.isin(rows.trial)].head(MAX_VIRTUAL_TRIALS)
+    panels = {}
+    for _, trial in trials.iterrows():
+        own = rows[rows.trial == trial.trial]
+        times_s, real = np.unique(own.time_s), []
+        for obj_id, start_s, end_s in study.showings.tracks_of(trial):
+            during_s = times_s[(times_s >= start_s) & (times_s <= end_s)]
+            path_m = study.tracks.at(obj_id, during_s, math.inf)[:, :3]
+            real += [path_m] if len(path_m) else []
+        virtual = [path[XYZ].to_numpy() for _, path in own.groupby("name")]
+        panels[f"trial {trial.trial}: {trial.condition}"] = real, virtual
+    caption = (
+        "From above, the real animal in orange and the virtual ones in grey, for the first of "
+        "their time together. A dot marks each start."
+    )
+    return [Visual(plots.together(panels), caption)] if panels else []

@@ -119,6 +119,17 @@ def from_above(behaviour: Movements, groups: Mapping[str, PathGroup], colours: C
     return finish(figure)
 
 
+def together(panels: Mapping[str, tuple[Sequence[Floats], Sequence[Floats]]]) -> str:
+    """For each title, the paths of the real animal and of the virtual ones."""
+    figure = Figure((WIDTH_IN, 3.4), layout="constrained")
+    for index, (title, (real, virtual)) in enumerate(panels.items(), start=1):
+        axes = figure.add_subplot(1, len(panels), index)
+        _draw_paths(axes, virtual, 2, _GREY)
+        _draw_paths(axes, real, 2, PALETTE[1])
+        axes.set(title=_label(title), aspect="equal", xlabel="x (m)", ylabel="y (m)")
+    return finish(figure)
+
+
 def results(shown: Sequence[Result], conditions: Sequence[str], colours: Colours) -> str:
     columns = min(len(shown), 2)
     rows = math.ceil(len(shown) / columns)

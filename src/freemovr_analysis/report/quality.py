@@ -236,6 +236,7 @@ def grades(study: Study) -> Section:
             ("untimed_ms", "Time in which it is not known when frames were shown (ms)"),
             ("true_error_p95_deg", "Simulations: true total error, 95th percentile (°)"),
             ("far_off_ms", "Simulations: time with that over 5°, or facing backwards (ms)"),
+            ("off_screen_percent", "An object's time on show with no screen behind it (%)"),
         )
     ]
     section.blocks += [

@@ -13,6 +13,7 @@ from freemovr_cli.plan_options import ConditionsOption, SetOption
 
 if TYPE_CHECKING:
     from freemovr import Rig, World
+    from freemovr_experiment.witness import Preview
 
 Check = tuple[str, Callable[[], str]]
 """What is checked, and a function that sums it up or raises."""
@@ -122,8 +123,8 @@ def _plugin_checks(
 
     def check_experiment(name: str) -> str:
         experiment, plugins = load_experiment(name, paths, conditions, sets)
-        rehearse(experiment, rig, plugins)
-        return f"rehearsed {', '.join(experiment.conditions)} on {rig.name}"
+        preview = rehearse(experiment, rig, plugins).preview
+        return f"rehearsed {', '.join(experiment.conditions)} on {rig.name}{_found(preview, rig)}"
 
     if not _is_plugin_path(path):
         known = Plugins(paths)
@@ -150,14 +151,26 @@ def _plugin_checks(
 
 
 def _check_world(kind: "type[World]", rig: "Rig") -> str:
+    from freemovr import Layers, Moment, Pose
     from freemovr.plugins import explain
-    from freemovr_experiment import try_world
+    from freemovr_experiment.witness import Preview
 
     required = [name for name, field in kind.model_fields.items() if field.is_required()]
-    if required:
-        return f"loads; building it needs an experiment to give {', '.join(required)}"
+    if required or kind is Layers:
+        return f"loads; building it needs an experiment to give {', '.join(required) or 'layers'}"
+    preview = Preview(rig)
     try:
-        try_world(kind(), rig)
+        preview.look_at(kind(), Moment(0.0, 0.0, Pose(rig.resting_eye_m)), "By default")
     except Exception as error:
         raise InputError(explain(error)) from error
-    return "builds and poses"
+    return f"builds and poses{_found(preview, rig)}"
+
+
+def _found(preview: "Preview", rig: "Rig") -> str:
+    from freemovr.disk import virtual_bytes_per_s
+
+    found = "".join(f"\nWarning: {warning}" for warning in preview.warnings)
+    if (count := preview.virtual_animals) > 1:
+        gb_per_hour = virtual_bytes_per_s(rig, count) * 3600 / 1e9
+        found = f"; its {count} virtual animals take about {gb_per_hour:.2g} GB an hour{found}"
+    return found

@@ -70,8 +70,8 @@ def command(
 
     shown: World
     if world:
-        kind = Plugins(plugins or ()).find(World, world)
-        shown = validate(kind, still.parse_parameters(settings or ()), f"--world {world}")
+        known, given = Plugins(plugins or ()), still.parse_parameters(settings or ())
+        shown = validate(known.find(World, world), given, f"--world {world}", plugins=known)
     else:
         given = {"path": scene, "background": background or "black"}
         shown = validate(still.SceneFile, given, "render")

@@ -11,6 +11,7 @@ from freemovr.formats.kinds import Kind, kind_of
 from freemovr.formats.tables import read_table
 from freemovr_plugins.animals.units import METRES, RADIANS, SECONDS, TIME_NAMES, converted
 
+_TRACK_FILES = ("kalman_estimates", "braid_metadata", "cam_info", "textlog", "manifest")
 _QUATERNION = ("qx", "qy", "qz", "qw")
 
 
@@ -58,6 +59,13 @@ def read_path(file: Path, obj_id: int | None, frame_rate_hz: float | None) -> Ti
         )
     turns = None if turns is None else turns[known]
     return TimedPath(times_s - times_s[0], rows.positions_m[known], turns)
+
+
+def files_of(file: Path) -> list[Path]:
+    """The file itself, or those of a recording that its tracks are read from."""
+    if file.is_file():
+        return [file]
+    return sorted(each for each in file.iterdir() if each.name.startswith(_TRACK_FILES))
 
 
 def _from_tracks(file: Path) -> _Rows:

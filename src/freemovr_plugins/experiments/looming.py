@@ -44,23 +44,26 @@ class Looming(Experiment):
     rest_s = 5
 
     elevation_deg: Annotated[float, Field(ge=-90, le=90)] = 0.0
+    side_deg: Annotated[float, Field(ge=0, le=180)] = 90.0
+    """It comes from this far to the left or right of the animal's heading, by chance."""
+    follows_heading: bool = False
+    """The disc then turns with the animal. Otherwise it stays where it began."""
 
     def between_trials(self) -> World:
         return Blank(colour="white")
 
     def start(self, trial: Trial) -> None:
         side = trial.rng.choice((-1, 1))
-        azimuth_rad = trial.animal.heading_rad + side * math.pi / 2
+        azimuth_rad = trial.animal.heading_rad + side * math.radians(self.side_deg)
         trial.memory.away = (-math.cos(azimuth_rad), -math.sin(azimuth_rad), 0)
         trial.memory.from_m = trial.animal.position_m
         trial.log(from_left=side > 0)
-        trial.show(
-            LoomingDisc(
-                azimuth_deg=math.degrees(azimuth_rad),
-                elevation_deg=self.elevation_deg,
-                **trial.condition.model_dump(exclude={"replay_of"}),
-            )
+        disc = LoomingDisc(
+            elevation_deg=self.elevation_deg,
+            follows_heading=self.follows_heading,
+            **trial.condition.model_dump(exclude={"replay_of"}),
         )
+        trial.show(disc.aimed(trial.animal.heading_rad, side * self.side_deg))
 
     def step(self, trial: Trial, animal: TrackedAnimal) -> None:
         away_m = (animal.position_m - trial.memory.from_m) @ trial.memory.away

@@ -15,6 +15,7 @@ from freemovr.swarm import (
     preset_for,
 )
 from freemovr_plugins.worlds import Agents, Blank
+from freemovr_plugins.worlds.swimming import eased_effort
 
 _MAX_CATCH_UP_STEPS = 10
 
@@ -50,6 +51,8 @@ class Swarm(Experiment):
     def start(self, trial: Trial) -> None:
         scenario = (self.scenario or _gathering(trial)).within(trial.rig.arena)
         trial.memory.flock, trial.memory.skipped_steps = Flock(scenario, trial.rng), 0
+        trial.memory.efforts = np.ones(len(trial.memory.flock.positions_m))
+        trial.memory.length_m = scenario.limits.length_m
         agents = Agents(
             shape="fish" if scenario.preset == "fish" else "sphere",
             size_m=scenario.limits.length_m,
@@ -67,7 +70,10 @@ class Swarm(Experiment):
         # While the animal is lost, the world coasts for 0.1 s and then waits. So does the flock.
         memory.skipped_steps += max(due - _MAX_CATCH_UP_STEPS, 0)
         for _ in range(min(due, _MAX_CATCH_UP_STEPS)):
+            before = np.linalg.norm(flock.velocities_m_per_s, axis=1)
             flock.step(Guest(animal.position_m, animal.velocity_m_per_s, role))
+            speeds = before, np.linalg.norm(flock.velocities_m_per_s, axis=1)
+            memory.efforts = eased_effort(memory.efforts, speeds, flock.step_s, memory.length_m)
 
         ahead_s = trial.elapsed_s - (flock.steps + memory.skipped_steps) * flock.step_s
         velocities = flock.velocities_m_per_s
@@ -77,6 +83,7 @@ class Swarm(Experiment):
                 positions_m=positions_m.astype(np.float32),
                 velocities_m_per_s=velocities.astype(np.float32),
                 headings_rad=flock.headings_rad.astype(np.float32),
+                tail_efforts=memory.efforts.astype(np.float16),
             )
         trial.log(
             nearest_m=np.linalg.norm(positions_m - animal.position_m, axis=1).min(),

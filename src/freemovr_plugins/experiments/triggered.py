@@ -1,13 +1,14 @@
 """Does a loom or a pulse of light change the flight of a fly that crosses a volume?"""
 
-import math
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from freemovr import (
+    AnyWorld,
     CylinderZone,
     Experiment,
+    Layers,
     Measure,
     Positive,
     TrackedAnimal,
@@ -33,6 +34,8 @@ class Triggered(Experiment):
         refractory_s=2.0,
     )
     loom: LoomingDisc = LoomingDisc(start_deg=4, half_size_over_speed_s=0.02)
+    background: AnyWorld | None = None
+    """A world to show behind the loom, in trials and between them."""
     side_deg: Annotated[float, Field(ge=0, le=180)] = 90.0
     """The loom comes from this far to the left or right of the fly's heading, by chance."""
     loom_s: Positive = 1.0
@@ -58,7 +61,7 @@ class Triggered(Experiment):
         return [self.trigger.input] if self.trigger.input else []
 
     def between_trials(self) -> World:
-        return self.loom.changed(visible=False)
+        return self._with_background(self.loom.changed(visible=False))
 
     def start(self, trial: Trial) -> None:
         trial.show(self.between_trials())
@@ -66,14 +69,18 @@ class Triggered(Experiment):
 
     def step(self, trial: Trial, animal: TrackedAnimal) -> None:
         event = trial.fired(self.trigger)
+        loom = trial.world.loom if self.background else trial.world
         if event:
             trial.log(events=1)
         if event and event.treatment == "loom":
             side = trial.rng.choice((-1, 1))
-            azimuth_deg = math.degrees(animal.heading_rad) + side * self.side_deg
-            trial.update(visible=True, onset_s=trial.elapsed_s, azimuth_deg=azimuth_deg)
+            loom = loom.aimed(animal.heading_rad, side * self.side_deg)
+            trial.show(self._with_background(loom.changed(visible=True, onset_s=trial.elapsed_s)))
             trial.log(from_left=side > 0)
         elif event and event.treatment == "light":
             trial.pulse(self.light, self.light_s)
-        elif trial.world.visible and trial.elapsed_s > trial.world.onset_s + self.loom_s:
-            trial.update(visible=False)
+        elif loom.visible and trial.elapsed_s > loom.onset_s + self.loom_s:
+            trial.show(self._with_background(loom.changed(visible=False)))
+
+    def _with_background(self, loom: LoomingDisc) -> World:
+        return Layers(background=self.background, loom=loom) if self.background else loom

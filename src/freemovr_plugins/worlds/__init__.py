@@ -1,5 +1,6 @@
 """The built-in worlds. Each is written on the public library alone, as a model for your own."""
 
+from freemovr import Layers
 from freemovr_plugins.worlds.agents import Agents
 from freemovr_plugins.worlds.calibration_patterns import AngleGrid, ProjectorPattern
 from freemovr_plugins.worlds.checkered_floors import CheckeredFloors, Floor
@@ -20,6 +21,7 @@ __all__ = [
     "Floor",
     "FloorGrating",
     "Grating",
+    "Layers",
     "LoomingDisc",
     "ModelFile",
     "Picture",

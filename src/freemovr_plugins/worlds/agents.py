@@ -18,7 +18,8 @@ from freemovr import (
     World,
     rgba,
 )
-from freemovr_plugins.worlds.fish import fish_shape
+from freemovr_plugins.worlds.fish_shape import fish_shape
+from freemovr_plugins.worlds.parameters import Fraction
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -27,8 +28,11 @@ class Agents(World):
     """Many copies of one shape, placed by arrays that the experiment streams.
 
     It reads `positions_m` (n, 3) and, if they are there, `velocities_m_per_s` (n, 3),
-    `headings_rad` (n,) and `colours` (n, 3). Without headings, agents face the way that they move.
+    `headings_rad` (n,), `colours` (n, 3) and `tail_efforts` (n,). Without headings, agents face
+    the way that they move.
     """
+
+    virtual_animals = ("agents",)
 
     shape: Literal["sphere", "fish"] = "sphere"
     file: ExistingPath | None = None
@@ -38,16 +42,19 @@ class Agents(World):
     max_prediction_s: NonNegative = 0.1
     """Agents coast on their velocities for this long at most, then wait for new arrays."""
     colour: Colour = "black"
+    markings: Fraction = 1.0
+    """With 0, fish are silhouettes of plain `colour`."""
     background: Colour = "white"
 
     def build(self, scene: Scene) -> None:
         shape: Mesh | Sphere
         if self.file:
             shape = Mesh.from_file(self.file)
+        elif self.shape == "fish":
+            shape = fish_shape("white")
+            shape.shader["markings"] = self.markings
         else:
-            shape = (
-                fish_shape("white") if self.shape == "fish" else Sphere(diameter_m=1, segments=24)
-            )
+            shape = Sphere(diameter_m=1, segments=24)
         scene.background = self.background
         scene.add(Instances(shape, name="agents", poses=np.empty((0, 4))))
 
@@ -68,7 +75,8 @@ class Agents(World):
         agents.colours = _streamed(moment, "colours", np.tile(rgba(self.colour)[:3], (count, 1)))
         # Each beats its tail at a phase of its own, spread evenly however many there are.
         beat_cycles = self.tail_beat_hz * moment.elapsed_s + _GOLDEN_RATIO * np.arange(count)
-        agents.values = beat_cycles[:, None] % 1
+        efforts = _streamed(moment, "tail_efforts", np.ones(count)).clip(0, 1)
+        agents.values = np.column_stack([beat_cycles % 1, 1 - efforts])
 
 
 def _streamed(moment: Moment, name: str, default: np.ndarray) -> np.ndarray:

@@ -31,6 +31,8 @@ class _Stripes(World):
     mean: Fraction = 0.5
     contrast: Live[Fraction] = 1.0
     """Michelson contrast."""
+    frequency_hz: float = 0.0
+    """In place of a speed: how many periods pass a place in a second, in the same direction."""
 
     @model_validator(mode="after")
     def _within_white(self) -> Self:
@@ -38,13 +40,18 @@ class _Stripes(World):
             raise ValueError("the bright bars would be above white. Lower mean or contrast")
         return self
 
+    def _require_one_rate(self, speed: str) -> None:
+        if self.frequency_hz and getattr(self, speed):
+            raise ValueError(f"frequency_hz and {speed} both set the drift. Give only one")
+
     def _shader(self, source: str, **uniforms: float | tuple[float, ...]) -> Shader:
         return Shader(
             fragment=WAVES + source.replace("PROFILE", self.profile),
             uniforms={"mean": self.mean, "contrast": 0.0, "shift_cycles": 0.0, **uniforms},
         )
 
-    def _shift(self, scene: Scene, cycles: float) -> None:
+    def _shift(self, scene: Scene, moment: Moment, cycles: float) -> None:
+        cycles += self.frequency_hz * moment.elapsed_s
         # Wrapped here, since single precision on the graphics card would stutter after hours.
         scene["grating"].shader["shift_cycles"] = cycles % 1
         scene["grating"].shader["contrast"] = self.contrast
@@ -63,7 +70,8 @@ class Grating(_Stripes):
     """What the stripes turn about: z gives yaw, x roll and y pitch."""
 
     @model_validator(mode="after")
-    def _has_axis(self) -> Self:
+    def _has_axis_and_one_rate(self) -> Self:
+        self._require_one_rate("speed_deg_per_s")
         if not any(self.axis):
             raise ValueError("axis is zero. Give a direction, such as [0, 0, 1]")
         return self
@@ -83,7 +91,7 @@ class Grating(_Stripes):
 
     def pose(self, scene: Scene, moment: Moment) -> None:
         shift_deg = self.speed_deg_per_s * moment.elapsed_s + self.shift_deg.at(moment.time_s)
-        self._shift(scene, shift_deg / self.period_deg)
+        self._shift(scene, moment, shift_deg / self.period_deg)
 
 
 class FloorGrating(_Stripes):
@@ -96,6 +104,11 @@ class FloorGrating(_Stripes):
     """The way that the stripes drift, anticlockwise from +x."""
     speed_m_per_s: float = 0.0
     shift_m: Live[Ramp] = Ramp()
+
+    @model_validator(mode="after")
+    def _has_one_rate(self) -> Self:
+        self._require_one_rate("speed_m_per_s")
+        return self
 
     def build(self, scene: Scene) -> None:
         angle_rad = math.radians(self.direction_deg)
@@ -112,4 +125,4 @@ class FloorGrating(_Stripes):
 
     def pose(self, scene: Scene, moment: Moment) -> None:
         shift_m = self.speed_m_per_s * moment.elapsed_s + self.shift_m.at(moment.time_s)
-        self._shift(scene, shift_m / self.period_m)
+        self._shift(scene, moment, shift_m / self.period_m)

@@ -1,0 +1,224 @@
+"""Poses the worlds as the displays do, to record virtual animals and stimuli that miss a screen."""
+
+import math
+from collections import OrderedDict, deque
+from collections.abc import Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Semaphore
+
+import numpy as np
+
+from freemovr import Layers, Log, Moment, Pose, Rig, Scene, Tracks, World, WorldState
+from freemovr.arrays import Floats
+from freemovr.layers import read_world, scene_key
+from freemovr.plugins import Plugins, explain
+from freemovr.scene.posable import Undoing
+from freemovr.scene.whereabouts import poses_of
+from freemovr.tables.virtual_tables import STIMULI, VIRTUAL_ANIMALS
+from freemovr.world import for_building, for_posing
+from freemovr.world_state import NO_TRIAL, WorldSpec
+from freemovr_experiment.coverage import Coverage
+from freemovr_experiment.lines.switchboard import SOURCE
+from freemovr_experiment.lock_on import animals_in
+from freemovr_experiment.views import OnScreen
+
+LOOK_EVERY_S = 0.05
+_KEPT_SCENES = 8
+_KEPT_STATES = 1000
+_MAX_WAITING_FRAMES = 2000
+_DECIMALS = 6
+"""A micrometre. More would only fill the disk."""
+
+
+class Understudy:
+    """Builds and poses worlds without drawing them."""
+
+    def __init__(self, rig: Rig, plugins: Plugins | None) -> None:
+        self.coverage, self._plugins = Coverage(rig), plugins
+        self._built: OrderedDict[Hashable, tuple[Scene, World] | Exception] = OrderedDict()
+        self._read: tuple[WorldSpec, World] | None = None
+
+    def world(self, spec: WorldSpec) -> World:
+        if self._read is None or self._read[0] is not spec:
+            self._read = spec, read_world(spec, self._plugins)
+        return self._read[1]
+
+    @contextmanager
+    def posed(self, world: World, moment: Moment) -> Iterator[Scene]:
+        key = scene_key(world), moment.seed
+        if key not in self._built:
+            scene, builder = Scene(moment.seed), for_building(world)
+            try:
+                builder.build(scene)
+                self._built[key] = scene, builder
+            except Exception as error:  # kept, so as not to build it again on every frame
+                self._built[key] = error
+            if len(self._built) > _KEPT_SCENES:
+                self._built.popitem(last=False)
+        self._built.move_to_end(key)
+        if isinstance(built := self._built[key], Exception):
+            raise built.with_traceback(None)
+        with Undoing():
+            for_posing(world, built[1]).pose(built[0], moment)
+            yield built[0]
+
+
+class Preview:
+    """What a rehearsal finds in the worlds that it is shown, from the rig's resting eye."""
+
+    def __init__(self, rig: Rig, plugins: Plugins | None = None) -> None:
+        self.understudy, self._rig = Understudy(rig, plugins), rig
+        self.virtual_animals = 0
+        """The most that were on show at once."""
+        self._seen: dict[tuple[str, str], bool] = {}
+
+    def look(self, view: OnScreen, time_s: float, where: str, heading_rad: float = 0.0) -> None:
+        if view.world:
+            eye = Pose.from_heading(self._rig.resting_eye_m, heading_rad)
+            elapsed_s, seed = time_s - view.started_s, view.world.seed
+            moment = Moment(time_s, elapsed_s, eye, seed, view.arrays, view.arrays_s)
+            self.look_at(self.understudy.world(view.world), moment, where)
+
+    def look_at(self, world: World, moment: Moment, where: str) -> None:
+        with self.understudy.posed(world, moment) as scene:
+            count = len(_animals(world, scene, moment.eye)[0])
+            self.virtual_animals = max(self.virtual_animals, count)
+            for name, seen in self.understudy.coverage.on_screen(scene, moment.eye).items():
+                self._seen[where, name] = seen or self._seen.get((where, name), False)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{where}: seen from the resting eye, {name!r} falls where no projector of "
+            f"{self._rig.name} lights the screen. Move it, or the animal may never see it."
+            for (where, name), seen in self._seen.items()
+            if not seen
+        ]
+
+
+@dataclass(slots=True)
+class _Stretch:
+    start_s: float
+    end_s: float = math.nan
+    looks: int = 0
+    misses: int = 0
+
+
+class Witness:
+    """Fills `virtual_animals` and `stimuli`. If `live`, on a thread, since building takes time."""
+
+    def __init__(self, understudy: Understudy, rig: Rig, log: Log, *, live: bool) -> None:
+        self._understudy, self._rig, self._log = understudy, rig, log
+        self._worker = ThreadPoolExecutor(1, "witness") if live else None
+        self._room = Semaphore(_MAX_WAITING_FRAMES)
+        self._states: deque[WorldState] = deque(maxlen=_KEPT_STATES)
+        self._stretches: dict[str, _Stretch] = {}
+        self._trial, self._looked_s = NO_TRIAL, -math.inf
+        self._eye = Pose(rig.resting_eye_m)
+        self._said: set[str] = set()
+
+    def note(self, state: WorldState | None, tracks: Tracks | None) -> None:
+        """Takes each state that is published, and each camera frame."""
+        if state:
+            self._states.append(state)
+        if tracks is None:
+            return
+        states = self._states
+        while len(states) > 1 and states[1].effective_s <= tracks.exposure_s:
+            states.popleft()
+        if not states or states[0].effective_s > tracks.exposure_s:
+            return
+        if not self._room.acquire(blocking=False):
+            self._warn(tracks.exposure_s, "behind", "The worlds take too long to build or pose.")
+        elif self._worker:
+            self._worker.submit(self._watch, states[0], tracks)
+        else:
+            self._watch(states[0], tracks)
+
+    def finish(self) -> None:
+        if self._worker:
+            self._worker.shutdown()
+            self._worker = None
+        self._close(*self._stretches)
+
+    def _watch(self, state: WorldState, tracks: Tracks) -> None:
+        try:
+            if state.trial != self._trial:
+                self._close(*self._stretches)
+                self._trial, self._looked_s = state.trial, -math.inf
+            if state.world:
+                self._record(state, state.world, tracks)
+            else:
+                self._close(*self._stretches)
+        except Exception as error:
+            self._warn(tracks.exposure_s, state.world.name if state.world else "", explain(error))
+        finally:
+            self._room.release()
+
+    def _record(self, state: WorldState, spec: WorldSpec, tracks: Tracks) -> None:
+        time_s, world = tracks.exposure_s, self._understudy.world(spec)
+        looks = state.trial != NO_TRIAL and time_s - self._looked_s > LOOK_EVERY_S - 1e-6
+        if not (looks or _has_animals(world)):
+            return
+        eye = self._eye_for(state, tracks)
+        elapsed_s = time_s - state.started_s
+        moment = Moment(time_s, elapsed_s, eye, spec.seed, state.arrays, state.arrays_s)
+        with self._understudy.posed(world, moment) as scene:
+            names, poses = _animals(world, scene, eye)
+            if names:
+                stamp, rows = (time_s, tracks.frame, state.trial), poses.round(_DECIMALS).tolist()
+                named = zip(names, rows, strict=True)
+                self._log.add(VIRTUAL_ANIMALS, [(*stamp, name, *row) for name, row in named])
+            if looks:
+                self._looked_s = time_s
+                self._tally(self._understudy.coverage.on_screen(scene, eye), time_s)
+
+    def _eye_for(self, state: WorldState, tracks: Tracks) -> Pose:
+        """It stays where it was while its animal is lost."""
+        if state.focal_id < 0 and state.trial != NO_TRIAL:
+            self._eye = Pose(self._rig.resting_eye_m)
+        for animal in animals_in(tracks):
+            if animal.obj_id == state.focal_id:
+                self._eye = animal.head
+        return self._eye
+
+    def _tally(self, on_screen: dict[str, bool], time_s: float) -> None:
+        self._close(*(name for name in self._stretches if name not in on_screen))
+        for name, seen in on_screen.items():
+            stretch = self._stretches.setdefault(name, _Stretch(time_s))
+            stretch.end_s = time_s
+            stretch.looks += 1
+            stretch.misses += not seen
+
+    def _close(self, *names: str) -> None:
+        for name in names:
+            each = self._stretches.pop(name)
+            percent = 100 * each.misses / each.looks
+            self._log.add(STIMULI, [(self._trial, name, each.start_s, each.end_s, percent)])
+
+    def _warn(self, time_s: float, topic: str, cause: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            message = f"The tables virtual_animals and stimuli may lack rows from here on. {cause}"
+            self._log.add_event(time_s, SOURCE, "warning", message)
+
+
+def _has_animals(world: World) -> bool:
+    if isinstance(world, Layers):
+        return any(_has_animals(layer) for _, layer in world)
+    return bool(world.virtual_animals)
+
+
+def _animals(world: World, scene: Scene, eye: Pose, prefix: str = "") -> tuple[list[str], Floats]:
+    """The name of each that is on show, and a row of its position and quaternion."""
+    found: list[tuple[list[str], Floats]] = [([], np.empty((0, 7)))]
+    if isinstance(world, Layers):
+        found += [_animals(each, scene.layers[n], eye, f"{prefix}{n}.") for n, each in world]
+    declared = world.virtual_animals
+    for name in [declared] if isinstance(declared, str) else declared:
+        poses, crowd = poses_of(scene, name, eye)
+        ends = [f".{number}" if crowd else "" for number in range(len(poses))]
+        found.append(([prefix + name + end for end in ends], poses))
+    return [name for names, _ in found for name in names], np.vstack([rows for _, rows in found])
