@@ -130,7 +130,8 @@ class Mirror:
         return key not in self._sent or any(map(operator.is_not, self._sent[key], values))
 
     def follow(self, eye: Pose) -> None:
-        self.node.place(*self.source.placement(eye), self.source.scale)
+        position_m, orientation_xyzw = self.source.placement(eye)
+        self.node.place(position_m, orientation_xyzw, self.source.scale)
 
 
 class ShapeMirror(Mirror):

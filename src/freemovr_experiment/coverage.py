@@ -28,7 +28,7 @@ class Coverage:
     @cached_property
     def _lit(self) -> tuple[Floats, float]:
         """Points (3, n) spread evenly over the lit screen, and their spacing."""
-        found = [np.empty((0, 3))]
+        found: list[np.ndarray] = [np.empty((0, 3))]
         for projector in projector_maps(self._rig).values():
             some = tuple(slice(None, None, -(-size // _PIXELS)) for size in projector.weight.shape)
             found.append(projector.points_m[some][projector.weight[some] > _DIMMEST])

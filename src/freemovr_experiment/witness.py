@@ -25,6 +25,8 @@ from freemovr_experiment.lock_on import animals_in
 from freemovr_experiment.views import OnScreen
 
 LOOK_EVERY_S = 0.05
+_HEIGHTS = (0, 1 / 6, -1 / 6)
+"""Above the resting eye, in heights of the arena: a rehearsal cannot know where an animal keeps."""
 _KEPT_SCENES = 8
 _KEPT_STATES = 1000
 _MAX_WAITING_FRAMES = 2000
@@ -66,7 +68,7 @@ class Understudy:
 
 
 class Preview:
-    """What a rehearsal finds in the worlds that it is shown, from the rig's resting eye."""
+    """What a rehearsal finds in the worlds that it is shown, from about the resting eye."""
 
     def __init__(self, rig: Rig, plugins: Plugins | None = None) -> None:
         self.understudy, self._rig = Understudy(rig, plugins), rig
@@ -85,13 +87,19 @@ class Preview:
         with self.understudy.posed(world, moment) as scene:
             count = len(_animals(world, scene, moment.eye)[0])
             self.virtual_animals = max(self.virtual_animals, count)
-            for name, seen in self.understudy.coverage.on_screen(scene, moment.eye).items():
-                self._seen[where, name] = seen or self._seen.get((where, name), False)
+            for share in _HEIGHTS:
+                rise_m = (0, 0, share * self._rig.arena.size_m[2])
+                eye = Pose(np.add(moment.eye.position_m, rise_m), moment.eye.orientation_xyzw)
+                on_screen = self.understudy.coverage.on_screen(scene, eye)
+                for name, seen in on_screen.items():
+                    self._seen[where, name] = seen or self._seen.get((where, name), False)
+                if all(on_screen.values()):
+                    break
 
     @property
     def warnings(self) -> list[str]:
         return [
-            f"{where}: seen from the resting eye, {name!r} falls where no projector of "
+            f"{where}: seen from the arena's middle, {name!r} falls where no projector of "
             f"{self._rig.name} lights the screen. Move it, or the animal may never see it."
             for (where, name), seen in self._seen.items()
             if not seen

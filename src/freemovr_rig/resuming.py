@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from freemovr.errors import InputError
 from freemovr.formats.manifest import read_manifest
-from freemovr.plan import Plan
+from freemovr.plan import Choice, Plan
+from freemovr.plugins import Plugins
 from freemovr.plumbing.textfiles import read_yaml
 from freemovr.recording import Recording
 from freemovr.recording.assets import file_sha256
@@ -52,6 +54,9 @@ def require_same_run(folder: Path, plan: Plan, rig: Rig) -> None:
         raise InputError(f"{folder} was not made by `freemovr run`, so it cannot be resumed.")
     given = plan.model_dump(mode="json", exclude={"rig", "plugins", "seconds"})
     began = dict(manifest["plan"])
+    with suppress(InputError):  # an experiment may have gained settings, which take their defaults
+        begun = plan.changed(experiment=manifest["plan"].get("experiment"))
+        began["experiment"] = Choice.of(begun.make_experiment(Plugins(plan.plugins))).model_dump()
     for each in (given, began):
         each["subject"] = _who(each.get("subject", {}))
     changed = [key for key, value in given.items() if not _same(value, began.get(key))]

@@ -8,16 +8,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import trimesh
 from PIL import Image
 from pydantic import ValidationError
 from scipy import ndimage
 
 from display_server import Renderer
-from freemovr import InputError, Moment, Pose, Ramp, World
+from freemovr import InputError, Layers, Light, Live, Moment, Pose, Ramp, Sphere, World
 from freemovr.plugins import plugin_name
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.rig.displays import RenderingSettings
 from freemovr_plugins import worlds
+from support.drawing import towards
 from support.rigs import WALL, Beamer, normalised, write_rig
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -426,3 +428,125 @@ def test_worlds_use_the_public_library_alone():
 def test_impossible_parameters_are_refused(kind, parameters, message):
     with pytest.raises(ValidationError, match=message):
         kind(**parameters)
+
+
+class Ball(World):
+    """Its object has the name of a built-in world's, and it keeps a private attribute."""
+
+    y_m: Live[float] = 0.0
+    lamp: bool = False
+    _z_m: float = 0.0
+
+    def build(self, scene):
+        self._z_m, scene.background, scene.ambient = 0.4, "red", 0.2
+        scene.add(Sphere(name="post", diameter_m=0.1, colour=0.5))
+        if self.lamp:
+            scene.add(Light(towards=(0, 0, 1), colour=0))
+
+    def pose(self, scene, moment):
+        scene["post"].position_m = (0.6, self.y_m, self._z_m)
+
+
+def in_ball(screen, y_m):
+    offset_m = (0.6, y_m, 0.4) - EYE_M
+    return screen.degrees_from(offset_m) < np.degrees(np.arcsin(0.05 / np.linalg.norm(offset_m)))
+
+
+def test_a_loom_lies_over_a_grating_that_drifts_in_hertz(wall):
+    stripes = worlds.Grating(period_deg=30, frequency_hz=2, contrast=0.8)
+    world = Layers(stripes=stripes, loom=worlds.LoomingDisc(azimuth_deg=20, end_deg=30))
+    light, off_deg = wall.light(world, 5.1), wall.degrees_from(towards(20))
+    expected = 0.5 + 0.4 * np.sin(2 * np.pi * (wall.azimuth_deg / 30 - 2 * 5.1))
+    assert np.abs(light - expected)[off_deg > 16].max() < 0.02 and light[off_deg < 14].max() == 0
+
+
+def test_a_floor_grating_drifts_in_hertz_and_no_grating_takes_two_rates(globe):
+    floor = worlds.FloorGrating(period_m=0.5)
+    by_speed = globe.light(floor.changed(speed_m_per_s=1.5), 0.1)
+    assert np.abs(globe.light(floor.changed(frequency_hz=3), 0.1) - by_speed).max() < 0.005
+    for world, speed in (floor, "speed_m_per_s"), (worlds.Grating(), "speed_deg_per_s"):
+        with pytest.raises(InputError, match="Give only one"):
+            world.changed(frequency_hz=1, **{speed: 1})
+
+
+def test_nearer_objects_hide_farther_ones_but_nothing_hides_a_loom(wall):
+    drum = worlds.TexturedCylinder(diameter_m=1.6, height_m=9, contrast=0)
+    post = worlds.Post(x_m=0.7, y_m=-0.1, diameter_m=0.05, base_z_m=-5, height_m=10, colour=1)
+    loom = worlds.LoomingDisc(azimuth_deg=40, start_deg=10)
+    world = Layers(loom=loom, ball=Ball(), post=post, drum=drum).changed(ball={"y_m": -0.1})
+    expected = np.where(np.isfinite(wall.on_cylinder((0.7, -0.1, 0), 0.025, -1)[..., 0]), 1, 0.5)
+    expected[in_ball(wall, -0.1)] = 0.5
+    expected[wall.degrees_from(towards(40)) < 5] = 0
+    assert_same_but_for_edges(wall.light(world), expected)
+
+
+def test_the_first_layer_gives_the_background_and_lights_stay_in_their_layer(wall, tmp_path):
+    trimesh.creation.icosphere(3, 0.05).export(tmp_path / "ball.obj", include_normals=True)
+    model = worlds.ModelFile(file=tmp_path / "ball.obj", position_m=(0.6, -0.3, 0.4))
+    alone = wall.light(model)[inner := ndimage.binary_erosion(in_ball(wall, -0.3), iterations=2)]
+    lit = model.changed(position_m=(0.6, 0.3, 0.4), light_towards=(-1, 0, 0))
+    blue = worlds.Blank(colour="blue")
+    world = Layers(a=blue, b=Ball(y_m=0.1, lamp=True), c=Layers(d=Ball(y_m=-0.1), e=model), f=lit)
+    colours = wall.colours(world)
+    assert tuple(colours[0, 0]) == (0, 0, 1) and (colours[..., 1][inner] == alone).all()
+    assert np.median(colours[in_ball(wall, -0.1)]) == pytest.approx(0.5, abs=0.005)
+    assert wall.colours(Layers(b=world.b, c=world.c))[in_ball(wall, 0.1), 1].max() < 0.11
+    shaded = ndimage.binary_erosion(in_ball(wall, 0.3), iterations=2)
+    assert np.abs(wall.light(Layers(e=model, f=lit)) - wall.light(lit))[shaded].max() == 0
+
+
+@pytest.mark.parametrize("follows", [False, True])
+def test_a_loom_aimed_from_the_heading_stays_or_turns_with_it(globe, follows):
+    """It is aimed when the heading is 0.5 rad, and drawn when that is 2."""
+    disc = worlds.LoomingDisc(start_deg=20, follows_heading=follows).aimed(0.5, -60)
+    centre = towards(math.degrees(2 if follows else 0.5) - 60)
+    assert_same_but_for_edges(globe.light(disc), globe.degrees_from(centre) > 10)
+
+
+def test_a_fish_has_stripes_an_eye_and_a_forked_tail_or_is_a_silhouette(wall):
+    side_on = {"x_m": 0.5, "y_m": 0.1, "z_m": 0.5, "heading_rad": math.pi / 2, "tail_effort": 0}
+    world = worlds.VirtualFish(length_m=0.7, circle_radius_m=0, **side_on)
+    light, body = wall.light(world), (wall.on_plane(0, 0.5)[..., 1:] - (0.1, 0.5)) / 0.7
+
+    def at(x, z):
+        return light.flat[np.linalg.norm(body - (x, z), axis=-1).argmin()]
+
+    flank = np.array([at(0.1, z) for z in np.linspace(-0.06, 0.06, 60)]) < 0.2
+    assert np.count_nonzero(np.diff(flank)) >= 6
+    assert min(at(x, 0.015) for x in np.linspace(0.4, 0.55, 30)) < 0.02
+    assert max(at(-0.47, 0.09), at(-0.47, -0.09), at(-0.08, 0.13)) < 0.5 < at(-0.48, 0)
+    plain = wall.light(world.changed(markings=0, colour=0.2))
+    assert plain.min() == 0.2 and np.mean(plain[light < 0.5] < 0.21) > 0.85
+
+
+def tail_pixels(globe, world, time_s):
+    """How many differ from those of a straight body."""
+    moved = globe.light(world, time_s) != globe.light(world.changed(tail_effort=0), time_s)
+    return np.count_nonzero(moved)
+
+
+def test_a_replayed_fish_beats_its_tail_in_bursts_and_holds_it_in_glides(globe, tmp_path):
+    times_s = np.arange(200) / 100
+    speeds = np.where(times_s < 0.5, 0.1 + 0.6 * times_s, 0.4 * np.exp(2 * (0.5 - times_s)))
+    rows = np.column_stack([times_s + 50, 0 * times_s, 1e3 * np.cumsum(speeds) / 100])
+    np.savetxt(tmp_path / "f.csv", rows, delimiter=",", header="time,x (mm),y (mm)", comments="")
+    world = worlds.VirtualFish(file=tmp_path / "f.csv", length_m=0.4, z_m=0, shift_m=(0.1, -0.3, 0))
+    assert tail_pixels(globe, world, 0.3) > 50
+    assert tail_pixels(globe, world, 0.8) == tail_pixels(globe, world, 9) == 0
+    seen_m = globe.on_plane(2, 0)[globe.light(world, 0.8) < 0.5]
+    nose_m = -0.3 + 0.125 + 0.2 * (1 - math.exp(-0.6)) + 0.2
+    assert (seen_m[:, 1].max(), seen_m[:, 0].mean()) == pytest.approx((nose_m, 0.1), abs=0.015)
+
+
+def test_a_circling_or_steered_fish_glides_with_a_still_tail(globe):
+    circling = worlds.VirtualFish(length_m=0.4, z_m=0, bursts_per_s=2)
+    assert tail_pixels(globe, circling, 3.07) > 50 and tail_pixels(globe, circling, 3.3) == 0
+    steady = circling.changed(bursts_per_s=0)
+    still = [globe.light(each.changed(tail_effort=0), 3.5) for each in (circling, steady)]
+    assert (still[0] == still[1]).all()  # after whole bouts, it has come as far
+
+    efforts, fish = [], worlds.VirtualFish()
+    for step, speed in enumerate([*np.linspace(0.02, 0.1, 20), *0.1 * 0.97 ** np.arange(20)]):
+        fish = fish.steered((0, 0, 0), (0, speed, 0), 7 + step / 100)
+        efforts.append(fish.tail_effort)
+    assert efforts[19] > 0.99 and efforts[-1] < 0.01 and fish.heading_rad.value == math.pi / 2

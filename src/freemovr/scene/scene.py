@@ -70,7 +70,7 @@ class Scene(Posable):
         if len(self.lights) + len(layer.lights) > MAX_LIGHTS:
             raise InputError(f"Layers have at most {MAX_LIGHTS} lights between them. Remove one.")
         self.items = (*self.items, *layer.items)
-        self._files += layer.files
+        self._files.extend(layer.files)
         self.take_light_from_layers()
 
     def take_light_from_layers(self) -> None:

@@ -93,7 +93,7 @@ def bounds_of(each: Placed) -> Bounds | None:
         reach_m *= 1 if item.scales is None else np.abs(item.scales).max(initial=0)
     elif isinstance(item, Dots):
         points_m = item.positions_m
-        reach_m = 0.0 if item.diameter_m is None else item.diameter_m.max(initial=0) / 2
+        reach_m = 0.0 if item.diameter_m is None else float(item.diameter_m.max(initial=0)) / 2
     else:
         return None
     if not (len(points_m) and math.isfinite(reach_m)):

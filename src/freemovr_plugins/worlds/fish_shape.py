@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 
 from freemovr import Colour, Mesh, Shader
-from freemovr.arrays import Floats
 from freemovr_plugins.worlds.waves import WAVES
 
 # From the snout to the root of the tail fin: x, half the width, the back's z and the belly's.
@@ -133,7 +132,7 @@ def fish_shape(colour: Colour, name: str | None = None) -> Mesh:
 
 
 @cache
-def _mesh() -> tuple[Floats, np.ndarray]:
+def _mesh() -> tuple[np.ndarray, np.ndarray]:
     """Rows of x, y, z, u and v; and triangles."""
     x, half_width, back, belly = _OUTLINE.T[:, :, None]
     angle_rad = np.linspace(0, math.tau, _SIDES + 1)
@@ -154,18 +153,18 @@ def _mesh() -> tuple[Floats, np.ndarray]:
     return np.vstack([sheet.reshape(-1, 5) for sheet in sheets]), np.vstack(triangles)
 
 
-def _sheet(*columns: Floats | float) -> Floats:
+def _sheet(*columns: np.ndarray | float) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*columns), -1)
 
 
-def _eye(across: Floats, up: Floats) -> Floats:
+def _eye(across: np.ndarray, up: np.ndarray) -> np.ndarray:
     """The left one: a dome."""
     tilt_rad = np.linspace(0, math.pi / 2, 4)[:, None]
     dome = _sheet(np.sin(tilt_rad) * across, np.cos(tilt_rad), np.sin(tilt_rad) * up)
     return _sheet(*np.moveaxis(dome * _EYE_RADII + _EYE, -1, 0), _EYEBALL, 0.0)
 
 
-def _fin(rays: list, part: int) -> Floats:
+def _fin(rays: list, part: int) -> np.ndarray:
     roots, tips = np.moveaxis(np.array(rays, float), 1, 0)
     points = np.linspace(roots, tips, 4 if rays is _TAIL else 2)  # the tail bends
     return _sheet(*np.moveaxis(points, -1, 0), part, np.linspace(0, 1, len(rays)))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freemovr.arrays import Floats
 from freemovr_plugins.animals.paths import TimedPath
 
 _BURST_SHARE = 0.3
@@ -20,7 +19,7 @@ _EASE_S = 0.02
 """How long a tail takes to start or stop, and over how long a track's jitter is smoothed."""
 
 
-def tail_effort(speed: ArrayLike, acceleration: ArrayLike, length_m: float) -> Floats:
+def tail_effort(speed: ArrayLike, acceleration: ArrayLike, length_m: float) -> np.ndarray:
     """1 while a fish gains or holds its speed, and 0 while it glides or is at rest."""
     speed, adrift = np.asarray(speed, float), _ADRIFT_LENGTHS_PER_S * length_m
     pushing = 1 + np.asarray(acceleration) / (_GLIDING_PER_S * np.maximum(speed, adrift))
@@ -29,7 +28,7 @@ def tail_effort(speed: ArrayLike, acceleration: ArrayLike, length_m: float) -> F
 
 def eased_effort(
     effort: ArrayLike, speeds: tuple[ArrayLike, ArrayLike], dt_s: float, length_m: float
-) -> Floats:
+) -> np.ndarray:
     """A step later. `speeds` are those before and after it."""
     if dt_s <= 0:
         return np.asarray(effort, float)
@@ -63,7 +62,7 @@ def bout(time_s: float, bursts_per_s: float) -> Bout:
     return Bout((whole + way / mean) / bursts_per_s, speed / mean, effort)
 
 
-def swum(path: TimedPath, length_m: float) -> tuple[Floats, Floats]:
+def swum(path: TimedPath, length_m: float) -> tuple[np.ndarray, np.ndarray]:
     """The heading and the tail's effort at each of a path's times.
 
     Without orientations, the fish faces the way that it moves, or last moved.
