@@ -550,3 +550,14 @@ def test_a_circling_or_steered_fish_glides_with_a_still_tail(globe):
         fish = fish.steered((0, 0, 0), (0, speed, 0), 7 + step / 100)
         efforts.append(fish.tail_effort)
     assert efforts[19] > 0.99 and efforts[-1] < 0.01 and fish.heading_rad.value == math.pi / 2
+
+
+def test_an_agent_whose_effort_is_zero_holds_its_tail_still(globe):
+    def moves(effort):
+        arrays = {"positions_m": np.zeros((1, 3)), "tail_efforts": np.array([effort])}
+        world = worlds.Agents(shape="fish", size_m=0.4)
+        return (
+            globe.light(world, 0, arrays=arrays) != globe.light(world, 0.1, arrays=arrays)
+        ).any()
+
+    assert moves(1.0) and not moves(0.0)

@@ -34,7 +34,9 @@ from freemovr_analysis.export import export
 from freemovr_analysis.replay.sources import UntrustedError
 from freemovr_experiment import Runner, dry_run, load_experiment, rehearse
 from freemovr_experiment.pretend import pretend_tracks
+from freemovr_experiment.provenance import start_recording
 from freemovr_plugins import experiments, worlds
+from freemovr_rig.resuming import SETUP_KEY, require_same_run, setup_digest
 from freemovr_sim import simulate
 from support.experiments import Bench
 
@@ -290,3 +292,42 @@ def test_mistakes_in_layers_name_the_remedy():
         rehearse(showing(Layers(own=Shoal())), load_rig("flycave"), Plugins())
     with pytest.raises(InputError, match="no World named 'shoal'"):  # though it has been imported
         read_world(WorldSpec("layers", {"own": {"world": "shoal"}}), Plugins())
+
+
+def test_a_leader_that_bursts_keeps_its_mean_speed_and_rests_its_tail_in_glides():
+    leader = experiments.Leader(bursts_per_s=2, speed_m_per_s=0.03)
+    run = dry_run(leader, "fishvr", lambda t: (0.08, 0.01 * t, -0.03), 2.01, condition="omega_0")
+    rows = pd.DataFrame(run.log.rows["virtual_animals"])
+    speeds = 100 * np.hypot(np.diff(rows.x), np.diff(rows.y))
+    assert speeds.mean() == pytest.approx(0.03, rel=0.02) and speeds.max() > 3 * speeds.min()
+    efforts = np.array([state.world.parameters["tail_effort"] for state in run.states[:200]])
+    assert efforts[60:65].min() > 0.9 and efforts[80:100].max() < 0.01
+
+
+def test_each_agent_of_a_swarm_has_a_row_where_it_was_streamed():
+    run = dry_run(
+        experiments.Swarm(), "fishvr", lambda t: (t / 50, 0, -0.03), 0.3, condition="swarm"
+    )
+    rows, state = pd.DataFrame(run.log.rows["virtual_animals"]), run.states[20]
+    own = rows[rows.time_s == state.arrays_s]
+    assert list(own.name) == [f"agents.{number}" for number in range(10)]
+    assert own[["x", "y", "z"]].to_numpy() == pytest.approx(state.arrays["positions_m"], abs=1e-6)
+    assert own.qz.to_numpy() == pytest.approx(np.sin(state.arrays["headings_rad"] / 2), abs=1e-5)
+
+
+def test_a_recording_resumes_after_its_experiment_has_gained_a_setting(tmp_path):
+    rig, chosen = load_rig("fishvr"), Choice.of(experiments.Leader())
+    plan = Plan(rig=find_rig("fishvr"), experiment=chosen)
+    older = {key: value for key, value in chosen.settings.items() if key != "bursts_per_s"}
+    start_recording(
+        tmp_path / "run",
+        plan.changed(experiment=chosen.changed(settings=older)),
+        rig,
+        tracking_params={},
+        experiment={},
+        manifest={SETUP_KEY: setup_digest(rig, ())},
+    ).close()
+    require_same_run(tmp_path / "run", plan, rig)
+    other = plan.changed(experiment=Choice.of(experiments.Leader(bursts_per_s=2)))
+    with pytest.raises(InputError, match="another experiment"):
+        require_same_run(tmp_path / "run", other, rig)

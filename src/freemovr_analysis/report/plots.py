@@ -126,7 +126,8 @@ def together(panels: Mapping[str, tuple[Sequence[Floats], Sequence[Floats]]]) ->
         axes = figure.add_subplot(1, len(panels), index)
         _draw_paths(axes, virtual, 2, _GREY)
         _draw_paths(axes, real, 2, PALETTE[1])
-        axes.set(title=_label(title), aspect="equal", xlabel="x (m)", ylabel="y (m)")
+        axes.set(title=_label(title), xlabel="x (m)", ylabel="y (m)")
+        axes.set_aspect("equal", adjustable="datalim")
     return finish(figure)
 
 
