@@ -318,6 +318,7 @@ class Display:
         if state is not None and state.world is None and self._handover:
             with suppress(InputError):  # unseen, so that the eye is in place when a world comes
                 choice = choice._replace(eye=self._choose_eye(state, target_s).eye)
+            self._handover.blank()
         if state is not None and state.world is not None:
             choice = _Choice("error", state, eye)
             try:

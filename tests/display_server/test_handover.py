@@ -46,9 +46,19 @@ def test_it_waits_where_an_animal_was_lost_and_only_a_trial_goes_blank(make, tri
     assert 0.09 < ys_m(film(display, 1.2, 0.01, -0.2))[0] < 0.1
 
 
-def test_it_keeps_up_behind_the_safe_background_and_glides_to_a_fixed_eye(make):
+@pytest.mark.parametrize("focal_id", [-1, 8])
+def test_a_world_that_follows_the_safe_background_begins_with_no_glide(make, focal_id):
     display = make(smooth=True)
     display.set_world_state(replace(state(focal_id=7), world=None))
+    assert ys_m(film(display, 1.0, 0.1, 0.2)) == pytest.approx(0.2)
+    display.set_world_state(state(number=1, effective_s=1.1, trial=0, focal_id=focal_id))
+    wanted_m = -0.2 if focal_id == 8 else display.rig.resting_eye_m[1]
+    assert ys_m(film(display, 1.1, 0.1, -0.2, obj_id=8)) == pytest.approx(wanted_m)
+
+
+def test_it_glides_to_a_fixed_eye_while_a_world_is_on_show(make):
+    display = make(smooth=True)
+    display.set_world_state(state(focal_id=7))
     assert ys_m(film(display, 1.0, 0.1, 0.2)) == pytest.approx(0.2)
     display.set_world_state(state(number=1, effective_s=1.1, trial=0))
     fixed_m = ys_m(film(display, 1.1, 1))

@@ -30,6 +30,10 @@ class Handover:
         self._whose, self._glide, self._time_s = None, None, time_s
         return self.eye
 
+    def blank(self) -> None:
+        """No world is on show, so the next can appear from the right place at once."""
+        self._has_begun, self._glide = False, None
+
     def follow(self, whose: Hashable, eye: Pose, time_s: float) -> Pose:
         """A run's first animal has seen no other picture, and gets its own at once."""
         if whose != self._whose and self._has_begun:
