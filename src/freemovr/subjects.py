@@ -71,10 +71,11 @@ class SubjectRecord:
 
     def facts(self, today: Mapping[str, str]) -> dict[str, str]:
         """All that a recording should say. Raises InputError if `today` is of another animal."""
+        known = {key.casefold(): text for key, text in self.identity.items()}
         for key, text in today.items():
-            if self.identity.get(key, text) != text:
+            if (own := known.get(key.casefold(), text)) != text:
                 raise InputError(
-                    f"{self.folder} has {key} {self.identity[key]!r}, not {text!r}. Name the right "
+                    f"{self.folder} has {key} {own!r}, not {text!r}. Name the right "
                     f"subject, or correct its {_IDENTITY_FILE}."
                 )
         facts = {**self.identity, **today, RECORD_KEY: str(self.folder)}

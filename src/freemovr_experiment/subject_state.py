@@ -80,6 +80,7 @@ def _as_json(state: dict[str, Any]) -> str:
 
     try:
         text = json.dumps(state, default=plain)
+        _require_text_keys(state)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"trial.subject.state may hold numbers, text, lists and dictionaries, and {error}."
@@ -90,3 +91,17 @@ def _as_json(state: dict[str, Any]) -> str:
             "and give the rest to trial.log."
         )
     return text
+
+
+def _require_text_keys(value: object) -> None:
+    """JSON would turn the key 1 into "1", and the next trial would not find it."""
+    if isinstance(value, dict):
+        for key in value:
+            if not isinstance(key, str):
+                raise InputError(
+                    f"The keys in trial.subject.state must be text, and {key!r:.80} is not. "
+                    "Use str(key)."
+                )
+        value = list(value.values())
+    for each in value if isinstance(value, list | tuple) else ():
+        _require_text_keys(each)

@@ -78,6 +78,7 @@ def test_slips_are_refused_and_lose_nothing(freemovr, tmp_path):
     record = SubjectRecord.start(tmp_path / "m1", {"sex": "F"}, simulated=True)
     for wrong, told in (
         ({"sex": "M"}, "has sex 'F', not 'M'"),
+        ({"Sex": "M"}, "has Sex 'F', not 'M'"),
         ({"weight_g": "23,4"}, "a number of grams"),
         ({"date_of_birth": "1/10/26"}, "2026-10-31"),
     ):

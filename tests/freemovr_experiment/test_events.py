@@ -229,3 +229,22 @@ def test_a_fly_that_crosses_gets_a_loom_a_light_or_nothing(kind):
             off_deg = shown["azimuth_deg"] - math.degrees(row["heading_rad"])
             assert (abs(off_deg), shown["onset_s"]) == pytest.approx((90, row["time_s"]))
     assert len(EXAMPLE.read_text().splitlines()) < 60
+
+
+def test_no_stimulus_begins_that_the_trials_time_would_cut_short():
+    trigger = {"zone": ZONE, "treatments": ["loom"], "refractory_s": 0.5}
+    experiment = Triggered(trigger=trigger, loom_s=0.5, trial_s=2.5)
+    rows = dry_run(experiment, lit_rig(), to_and_fro, 2.6).log.rows["trial_events"]
+    assert [row["time_s"] for row in rows] == pytest.approx([0.2, 1.2])
+    with pytest.raises(InputError, match="Raise trial_s"):
+        experiment.changed(trial_s=0.4)
+
+
+def test_a_key_that_the_next_trial_would_not_find_is_refused():
+    class Tallies(Experiment):
+        def start(self, trial):
+            [visits] = trial.subject.state.setdefault("days", [{}])
+            visits[1] = visits.get(1, 0) + 1
+
+    with pytest.raises(InputError, match="must be text, and 1 is not"):
+        Bench(Tallies())

@@ -50,7 +50,13 @@ class Triggered(Experiment):
             raise ValueError(f"there is no treatment {name!r}. {suggestion(name, _TREATMENTS)}")
         if self.trigger.refractory_s < max(self.loom_s, self.light_s):
             raise ValueError("one stimulus could run into the next. Raise trigger.refractory_s")
+        if not self._has_time_at(self.trigger.after_s or 0):
+            raise ValueError("a trial would end before any stimulus did. Raise trial_s")
         return self
+
+    def _has_time_at(self, elapsed_s: float) -> bool:
+        """The trial's end would cut a loom short, and not a light."""
+        return elapsed_s + max(self.loom_s, self.light_s) < (self.trial_s or math.inf)
 
     @property
     def outputs(self) -> list[str]:  # type: ignore[override]
@@ -68,7 +74,7 @@ class Triggered(Experiment):
         trial.log(events=0)
 
     def step(self, trial: Trial, animal: TrackedAnimal) -> None:
-        event = trial.fired(self.trigger)
+        event = trial.fired(self.trigger) if self._has_time_at(trial.elapsed_s) else None
         loom = trial.world.loom if self.background else trial.world
         if event:
             trial.log(events=1)
