@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from display_server import Renderer
 from display_server.views import panorama_directions
-from freemovr import Moment, Pose, World
+from freemovr import Moment, Partner, Pose, World
 from freemovr.plugins import plugin_name
 from freemovr.projection import ProjectorMap, Response
 from freemovr.rig.displays import RenderingSettings
@@ -64,6 +64,7 @@ def examples(folder: Path) -> list[World]:
             loom=worlds.LoomingDisc(azimuth_deg=-40, half_size_over_speed_s=0.0185),
         ),
         worlds.Agents(shape="fish", size_m=0.15),
+        worlds.PartnerFish(length_m=0.22),
         worlds.AngleGrid(spacing_deg=30, line_deg=1),
         worlds.ProjectorPattern(pattern="gray_code", bit=4),
     ]
@@ -75,7 +76,8 @@ def moment(time_s: float) -> Moment:
         "positions_m": rng.normal(EYE_M, (0.5, 0.5, 0.2), (150, 3)),
         "velocities_m_per_s": rng.normal((0.1, 0.1, 0), (0.03, 0.03, 0), (150, 3)),
     }
-    return Moment(time_s, time_s, Pose(EYE_M), arrays=shoal)
+    partner = Partner("b", Pose.from_heading((0.25, 0.0, 0.38), 1.3))
+    return Moment(time_s, time_s, Pose(EYE_M), arrays=shoal, partners=(partner,))
 
 
 def main(out: Path) -> None:

@@ -15,6 +15,7 @@ from display_server.inbox import MAX_ADDED_LAG_S, Inbox
 from display_server.lateness import Lateness
 from display_server.notices import Notices
 from display_server.pacing import is_late
+from display_server.partners import PartnerPlacer
 from display_server.photodiode import photodiode_patches
 from display_server.presenter import Basis, Presenter
 from display_server.probing import Behaviour, probe
@@ -30,6 +31,7 @@ from freemovr.eye.handover import Handover
 from freemovr.eye.prediction import predict_eye
 from freemovr.geometry.pose import Pose
 from freemovr.observations import NO_ANIMAL, WALL_CLOCK, Tracks
+from freemovr.partners import Partner
 from freemovr.plugins import Plugins, explain
 from freemovr.plumbing.clocks import read_both
 from freemovr.projection import ProjectorMap, projector_maps
@@ -65,6 +67,7 @@ class _Choice(NamedTuple):
     state: WorldState | None
     eye: Pose
     tracks: Tracks | None = None
+    partners: tuple[Partner, ...] = ()
 
 
 def _hash_files(stage: Stage) -> None:
@@ -74,7 +77,7 @@ def _hash_files(stage: Stage) -> None:
 
 
 class Display:
-    """`set_tracks` and `set_world_state` are for any thread. The rest is for one at a time."""
+    """The methods that set tracks, partners and states are for any thread. The rest are for one."""
 
     def __init__(
         self,
@@ -104,6 +107,7 @@ class Display:
         )
         self.renderer.worlds.on_built = _hash_files
         self._inbox = Inbox()
+        self._partners = PartnerPlacer(rig.eye, log)
         self._notices = Notices(log, name)
         self._say = self._notices.say
         self._lateness = Lateness(self._notices, log, self.settings.refresh_hz)
@@ -142,6 +146,10 @@ class Display:
 
     def set_tracks(self, tracks: Tracks) -> None:
         self._inbox.add_tracks(tracks)
+
+    def set_partner(self, partner: Partner) -> None:
+        """A linked rig's animal, as just seen there."""
+        self._partners.seen[partner.name] = partner
 
     def set_world_state(self, state: WorldState) -> None:
         self._inbox.add_state(state)
@@ -238,7 +246,10 @@ class Display:
             state = None
         elif state is None or state.number != record.state:
             raise InputError(f"Frame {record.count} needs world state {record.state}. Pass that.")
-        return self._shot(state, record.eye, record.target_s, record.count)
+        partners = record.partners or (
+            self._partners.steered(state, record.target_s) if state else ()
+        )
+        return self._shot(state, record.eye, record.target_s, record.count, partners)
 
     def redraw(self, record: FrameRecord, state: WorldState | None) -> Image:
         """A logged frame again, bit for bit on the same driver."""
@@ -296,7 +307,7 @@ class Display:
         draw_s = time.perf_counter() - began_s if pixels else math.nan
         swap_s = swap()
         if self._outages.out:
-            choice = choice._replace(status="dark", tracks=None)
+            choice = choice._replace(status="dark", tracks=None, partners=())
         self.closed |= self._real.closed
         late = is_late(swap_s, planned_s, self._last_swap_s, self._presenter.period_s)
         self._last_swap_s = swap_s
@@ -327,10 +338,10 @@ class Display:
                     self._programme.show(state.world)
                     choice = self._choose_eye(state, target_s)
                 if choice.status == "world":
-                    self.renderer.shoot(
-                        self._shot(state, choice.eye, target_s, self._count), pixels
-                    )
-                    return choice
+                    partners = self._partners.place(state, self._notices.now_s, target_s)
+                    shot = self._shot(state, choice.eye, target_s, self._count, partners)
+                    self.renderer.shoot(shot, pixels)
+                    return choice._replace(partners=partners) if partners else choice
             except Exception as error:
                 if isinstance(error, TimeoutError):  # how a supervisor ends a hang
                     self._hung = state.world.name, state.trial
@@ -393,12 +404,21 @@ class Display:
             self._say(*news)
         return eye
 
-    def _shot(self, state: WorldState | None, eye: Pose, target_s: float, count: int) -> Shot:
+    def _shot(
+        self,
+        state: WorldState | None,
+        eye: Pose,
+        target_s: float,
+        count: int,
+        partners: tuple[Partner, ...] = (),
+    ) -> Shot:
         if state is None or state.world is None:
             return Shot(None, Moment(target_s, 0.0, eye), None, self._patches(count))
         stage, world = self._programme.show(state.world)
         elapsed_s = target_s - state.started_s
-        moment = Moment(target_s, elapsed_s, eye, state.world.seed, state.arrays, state.arrays_s)
+        moment = Moment(
+            target_s, elapsed_s, eye, state.world.seed, state.arrays, state.arrays_s, partners
+        )
         return Shot(stage, moment, world, self._patches(count))
 
     def _patches(self, count: int) -> list[Patch]:
@@ -433,6 +453,7 @@ class Display:
             eye=choice.eye,
             added_lag_s=state.added_lag_s if state else 0.0,
             draw_s=draw_s,
+            partners=choice.partners,
         )
         self._count += 1
         self._log.add_frame(record)

@@ -47,6 +47,7 @@ from .layers import AnyWorld as AnyWorld
 from .layers import Layers as Layers
 from .observations import Detections as Detections
 from .observations import Tracks as Tracks
+from .partners import Partner as Partner
 from .recording import Log as Log
 from .recording import Recording as Recording
 from .recording.assets import log_assets as log_assets

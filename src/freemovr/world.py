@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import model_validator
 
 from freemovr.geometry.pose import Pose
+from freemovr.partners import Partner
 from freemovr.settings import Settings
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Moment:
     """Streamed by the experiment."""
     arrays_s: float = 0.0
     """The time that `arrays` describe."""
+    partners: tuple[Partner, ...] = ()
+    """The trial's, predicted to `time_s`."""
 
 
 class World(Settings):

@@ -8,6 +8,7 @@ import numpy as np
 
 from freemovr.geometry.pose import Pose
 from freemovr.observations import NO_ANIMAL
+from freemovr.partners import Partner
 
 NO_TRIAL = -1
 NO_STATE = -1
@@ -75,3 +76,5 @@ class FrameRecord:
     added_lag_s: float
     draw_s: float
     """Measured compute time. It never steers a simulation."""
+    partners: tuple[Partner, ...] = ()
+    """As the World was given them."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.tables.trial_tables import TRIAL_STARTS, TRIAL_VALUES
 from freemovr.world_state import NO_TRIAL
+from freemovr_experiment.company import Company, LinkedAnimals
 from freemovr_experiment.events import Events
 from freemovr_experiment.lines.desk import Desk
 from freemovr_experiment.lines.switchboard import SOURCE
@@ -38,6 +39,7 @@ class Run:
     events: Events
     subject: Subject
     save_clip: Callable[[float, float, float], object] = lambda now_s, before_s, after_s: None
+    linked: LinkedAnimals = field(default_factory=LinkedAnimals)
 
 
 def declared_inputs(experiment: Experiment) -> Sequence[str]:
@@ -62,11 +64,14 @@ class LiveTrial:
     ) -> None:
         experiment = run.experiment
         self.lock, self.number, self.condition, self.start_s = lock, number, condition, now_s
-        self.view = OnScreen(started_s=now_s)
+        self.view = self._bare_view = OnScreen(started_s=now_s)
         self.requests = Requests(seed=run.seed, shown_s=now_s)
         is_replayed = any(other.replay_of == condition for other in experiment.conditions.values())
         self.tape = Tape(number, now_s) if is_replayed else None
         self._player = replay and TapePlayer(replay, now_s)
+        self.company = Company(
+            self.requests, run.linked, run.rig.eye, now_s, tape=self.tape, replay=replay
+        )
         self._run, self._stepped_s = run, now_s
         self._events: dict[str, TrialEvent] = {}
         self._situation = Situation(
@@ -86,6 +91,7 @@ class LiveTrial:
             levels=run.desk.sensors.levels,
             subject=run.subject,
             fired=self._fired,
+            partners=self.company.at,
         )
         self._trial = Trial(self._situation, self.requests)
         self.start_row: Mapping[str, Any] = {
@@ -160,7 +166,8 @@ class LiveTrial:
         requests.changed, requests.switches, requests.sounds, self._events = False, [], [], {}
         if self.tape and (cue.view or cue.switches or cue.sounds or cue.events):
             self.tape.add(cue)
-        self.view = cue.view or self.view
+        self._bare_view = cue.view or self._bare_view
+        self.view = self.company.dress(self._bare_view, now_s)
         for name, drive in cue.switches:
             self._run.desk.switch(name, drive, now_s, self.number)
         for sound in cue.sounds:

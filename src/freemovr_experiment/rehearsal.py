@@ -17,6 +17,7 @@ from freemovr.experiment.trial import require_playable
 from freemovr.geometry.pose import Pose
 from freemovr.layers import scene_key
 from freemovr.observations import Tracks
+from freemovr.partners import Partner, present, read_cast
 from freemovr.plugins import Plugins, explain, plugin_name
 from freemovr.recording import Log
 from freemovr.rig import Rig
@@ -24,6 +25,7 @@ from freemovr.scene.posable import Undoing
 from freemovr.settings import validate
 from freemovr.world import Moment, World
 from freemovr.world_state import WorldSpec
+from freemovr_experiment.company import LinkedAnimals
 from freemovr_experiment.events import RehearsedEvents
 from freemovr_experiment.lines.desk import Desk
 from freemovr_experiment.live_trial import LiveTrial, Run, declared_inputs
@@ -35,6 +37,7 @@ from freemovr_experiment.witness import Preview
 
 STEPS = 10
 STEP_S = 0.01
+_PARTNER = "pretend"
 _HOOKS = ("between_trials", "accepts", "start", "step", "finish")
 
 
@@ -47,6 +50,8 @@ class Rehearsal:
     sounds: list[Sound]
     has_triggers: bool
     preview: Preview
+    linked_conditions: list[str]
+    """Those that ask for live partners."""
 
 
 def rehearse(
@@ -65,6 +70,7 @@ def rehearse(
     events, subject = RehearsedEvents(), copy.deepcopy(subject or Subject())
     run = Run(understudy, rig, Log(), seed, plugins, desk, [], events, subject)
     run = replace(run, save_clip=lambda _, before_s, __: rig.video.require_held(before_s))
+    run = replace(run, linked=LinkedAnimals([_PARTNER], _pretend_partners(rig)))
     with _blamed(f"{name}, a sound"):
         sounds = list(dict.fromkeys(_sounds_in([experiment, dict(vars(type(experiment)))])))
         for sound in sounds:
@@ -78,11 +84,12 @@ def rehearse(
         resting = world_spec(world, seed, plugins)
         _try_view(world, OnScreen(resting), rig, scenes)
         understudy.accepts(animals_in(_pretend_tracks(rig, 0))[0])
-    by_condition = {}
+    by_condition, linked = {}, []
     for condition in experiment.conditions:
         with _blamed(f"{name}, condition {condition!r}"):
-            by_condition[condition] = _try_condition(run, condition, scenes, preview)
-    return Rehearsal(resting, by_condition, sounds, events.asked, preview)
+            by_condition[condition], live = _try_condition(run, condition, scenes, preview)
+        linked += [condition] * live
+    return Rehearsal(resting, by_condition, sounds, events.asked, preview, linked)
 
 
 def try_world(world: World, rig: Rig, view: OnScreen | None = None) -> None:
@@ -91,8 +98,10 @@ def try_world(world: World, rig: Rig, view: OnScreen | None = None) -> None:
     scene = Scene(seed=view.world.seed if view.world else 0)
     world.build(scene)
     eye = Pose(rig.resting_eye_m)
+    partners = tuple(present(read_cast(view.arrays), _pretend_partners(rig), 0.0))
+    moment = Moment(view.started_s, 0.0, eye, scene.seed, view.arrays, view.arrays_s, partners)
     with Undoing():
-        world.pose(scene, Moment(view.started_s, 0.0, eye, scene.seed, view.arrays, view.arrays_s))
+        world.pose(scene, moment)
 
 
 def _check_declarations(experiment: Experiment, rig: Rig, name: str) -> None:
@@ -100,7 +109,7 @@ def _check_declarations(experiment: Experiment, rig: Rig, name: str) -> None:
     if not isinstance(measures, dict) or not all(isinstance(m, Measure) for m in measures.values()):
         raise InputError(f'{name}: write measures as {{"speed_m_per_s": Measure("Speed")}}.')
     inputs = experiment.inputs if "inputs" not in type(experiment).model_fields else ()
-    for what, declared, listed, present in (
+    for what, declared, listed, had in (
         ("switches the output", outputs, outputs, rig.outputs),
         ("reads the input", inputs, declared_inputs(experiment), rig.inputs),
     ):
@@ -108,10 +117,10 @@ def _check_declarations(experiment: Experiment, rig: Rig, name: str) -> None:
         if isinstance(declared, str):
             raise InputError(f"{name}: write {section} as a list: [{declared!r}].")
         for line in listed:
-            if line not in present:
+            if line not in had:
                 raise InputError(
                     f"{name} {what} {line!r}, which rig {rig.name} lacks. "
-                    f"{suggestion(line, present)} Add it under `{section}` in the rig file."
+                    f"{suggestion(line, had)} Add it under `{section}` in the rig file."
                 )
     kind = type(experiment)
     if all(getattr(kind, hook) is getattr(Experiment, hook) for hook in _HOOKS):
@@ -145,7 +154,8 @@ def _sounds_in(held: Any) -> Iterator[Sound]:
 
 def _try_condition(
     run: Run, condition: str, scenes: dict[Hashable, WorldSpec], preview: Preview
-) -> list[WorldSpec]:
+) -> tuple[list[WorldSpec], bool]:
+    """Its worlds, and whether it asks for live partners."""
     tracks = _pretend_tracks(run.rig, 0)
     # The pretend animal may well be outside the real one's zones.
     lock = Lock(
@@ -170,7 +180,7 @@ def _try_condition(
         view = OnScreen(world_spec(world, run.seed, run.plugins))
         if key := _try_view(world, view, run.rig, scenes):
             seen[key] = scenes[key]
-    return list(seen.values())
+    return list(seen.values()), trial.requests.live_partners
 
 
 def _try_view(
@@ -185,6 +195,11 @@ def _try_view(
         scenes[key] = view.world
         try_world(validate(type(world), parameters, name), rig, view)
     return key
+
+
+def _pretend_partners(rig: Rig) -> dict[str, Partner]:
+    pose = Pose(rig.resting_eye_m + rig.arena.size_m * (0.1, -0.1, 0.0))
+    return {_PARTNER: Partner(_PARTNER, pose, source="live", known_s=STEPS * STEP_S)}
 
 
 def _pretend_tracks(rig: Rig, frame: int) -> Tracks:

@@ -16,11 +16,14 @@ from freemovr.rig import Rig
 from freemovr.tables.log import Level
 from freemovr.tables.trial_tables import CLIPS, MEASURES, TRIALS
 from freemovr.world_state import NO_STATE, NO_TRIAL, FrameRecord, WorldSpec, WorldState
+from freemovr_experiment.company import NOT_LINKED, LinkedAnimals
 from freemovr_experiment.escort import Escort
 from freemovr_experiment.events import Events
 from freemovr_experiment.history import History, make_checkpoint
 from freemovr_experiment.lines.desk import Desk
 from freemovr_experiment.lines.switchboard import SOURCE, Switch
+from freemovr_experiment.link.datagram import Stance
+from freemovr_experiment.link.pact import Pact
 from freemovr_experiment.live_trial import LiveTrial, Run
 from freemovr_experiment.lock_on import Lock, StartGate, animals_in
 from freemovr_experiment.rehearsal import rehearse
@@ -60,6 +63,7 @@ class Runner:
         subject: Subject | None = None,
         on_subject_state: Callable[[dict[str, Any]], object] | None = None,
         displays: int = 0,
+        pact: Pact | None = None,
     ) -> None:
         """Raises InputError if the experiment fails its rehearsal.
 
@@ -67,6 +71,7 @@ class Runner:
         carries on an earlier run. `on_checkpoint` is given each `checkpoint` that is worth saving,
         and `on_clip` the start and end of each clip of video. `on_subject_state` is given the
         `subject`'s state when it has changed. `displays` is how many will report to `note_frame`.
+        With a `pact`, trials start and end together with those of linked rigs.
         """
         if not 0 <= seed < 2**63:
             raise InputError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
@@ -78,6 +83,9 @@ class Runner:
         self.virtual_animals = self._rehearsal.preview.virtual_animals
         understudy = self._rehearsal.preview.understudy
         self._witness = Witness(understudy, rig, log, live=clock != SIMULATED_CLOCK)
+        self._pact = pact
+        if not pact and (linked := set(names) & set(self._rehearsal.linked_conditions)):
+            raise InputError(f"Condition {min(linked)!r} cannot run. {NOT_LINKED}")
         self._events = Events(log, seed, displays)
         self._escort = Escort(experiment.start_zone) if rig.eye.between_trials == "follow" else None
         if desk is None and clock == SIMULATED_CLOCK:
@@ -96,6 +104,7 @@ class Runner:
             self._events,
             self._subject.subject,
             self.save_clip,
+            LinkedAnimals(pact.others, pact.seen) if pact else LinkedAnimals(),
         )
         self._schedule, self._names = Schedule(experiment, names, seed), names
         self._still = Stillness(rig, clock)
@@ -119,7 +128,8 @@ class Runner:
     @property
     def finished(self) -> bool:
         """True once the experiment's `repeats` are done, or after `finish`."""
-        return self._stopped or self._schedule.finished
+        led_to_the_end = bool(self._pact and self._pact.finished and not self._trial)
+        return self._stopped or self._schedule.finished or led_to_the_end
 
     @property
     def results(self) -> list[TrialResult]:
@@ -143,12 +153,16 @@ class Runner:
         if self._trial:
             try:
                 reason = self._trial.step(tracks, now_s)
+                if self._pact and not reason:
+                    reason = self._pact.reason_to_end(self._trial.lock.animal.obj_id, now_s)
             except _PLUGIN_FAILURE as error:
                 self._fail(error, now_s)
             else:
                 self._end_trial(reason, now_s)
         else:
             self._desk.sensors.take()
+            if self._pact:
+                self._pact.tick(self._next_trial, now_s)
             if not (self.paused or self.finished):
                 self._advance_if_due(now_s)
             if tracks is not None and not self.finished:
@@ -188,6 +202,8 @@ class Runner:
 
     def next_condition(self, now_s: float, name: str | None = None) -> None:
         """Ends the trial, uncounted, and moves to the next block, or to an extra one of `name`."""
+        if self._pact and not self._pact.leads:
+            raise InputError(f"Rig {self._pact.leader} keeps the schedule. Move on there.")
         if name is not None:
             self._known(name)
         self.abort_trial(now_s, "next_condition")
@@ -238,6 +254,11 @@ class Runner:
     def disturb(self, now_s: float, reason: str, since_s: float | None = None) -> None:
         """Has the report mark the current trial, and any that ran after `since_s`. It goes on."""
         self._log.add_disturbance(now_s if since_s is None else since_s, now_s, reason)
+
+    def stance(self, now_s: float) -> Stance:
+        """What the linked rigs are to be told."""
+        assert self._pact
+        return self._pact.stance(now_s, self._tapes, finished=self._schedule.finished)
 
     def checkpoint(self) -> dict[str, Any]:
         """What `read_history` needs to carry on from here, as JSON values."""
@@ -341,17 +362,36 @@ class Runner:
         ready = self._gate.ready(tracks, waiting, now_s)
         try:
             animal = next(filter(self.experiment.accepts, ready), None)
-            reason = None if animal is None else self._new_trial(animal, tracks, now_s).start()
+            block, condition = self._next_block()
+            if self._pact:
+                if animal:
+                    self._pact.offer(animal, block, condition, now_s)
+                if not (agreed := self._pact.start(animals, now_s)):
+                    return
+                animal, call = agreed
+                self._next_trial, block, condition = call.trial, call.block, call.condition
+                if not self._pact.leads:
+                    self._schedule.follow(call)
+            reason = animal and self._new_trial(animal, tracks, block, condition, now_s).start()
         except _PLUGIN_FAILURE as error:
             self._fail(error, now_s)
         else:
             self._end_trial(reason, now_s)
 
-    def _new_trial(self, animal: TrackedAnimal, tracks: Tracks, now_s: float) -> LiveTrial:
+    def _next_block(self) -> tuple[int, str]:
+        """A replay that has nothing to replay yet runs its source first."""
         block, condition = self._schedule.block.number, self._schedule.block.condition
         source = self.experiment.conditions[condition].replay_of
-        if source and source not in self._tapes:
-            block, condition, source = OUTSIDE_SCHEDULE, source, None
+        if source and not (
+            source in self._tapes and (not self._pact or self._pact.can_replay(source))
+        ):
+            return OUTSIDE_SCHEDULE, source
+        return block, condition
+
+    def _new_trial(
+        self, animal: TrackedAnimal, tracks: Tracks, block: int, condition: str, now_s: float
+    ) -> LiveTrial:
+        source = self.experiment.conditions[condition].replay_of
         self._trial = LiveTrial(
             self._run,
             Lock(self.experiment, animal, tracks, now_s, self._run.rig.body_length_m),
@@ -375,6 +415,11 @@ class Runner:
             self._fail(error, now_s)
             return
         counted = counts and now_s - trial.start_s >= self.experiment.min_trial_s
+        if trial.company.lacked_one:
+            counted = False
+            self._log.add_disturbance(now_s, now_s, "a live partner was missing for a time")
+        if self._pact:
+            counted = self._pact.end(reason, now_s, self._run.rig.eye.lost_after_s, counted=counted)
         self._record(trial.result(reason, now_s, counted=counted))
         if trial.tape and counted:
             self._tapes[trial.condition] = trial.tape
@@ -393,6 +438,8 @@ class Runner:
         what = f"Trial {trial.number} ({trial.condition})" if trial else "Lock-on"
         trace = "".join(traceback.format_exception(error))
         self._event(now_s, "error", f"{what} failed. {explain(error)}\n{trace}")
+        if self._pact:
+            self._pact.end("error", now_s, math.inf, counted=False)
         if trial:
             self._record(trial.result("error", now_s, counted=False))
         self._release(OnScreen(started_s=now_s), now_s)
@@ -431,6 +478,8 @@ class Runner:
         self._gate.count(result)
 
     def _advance_if_due(self, now_s: float) -> None:
+        if self._pact and not self._pact.leads:
+            return
         self._schedule.advance_if_due(now_s)
         if self._schedule.finished:
             self._event(now_s, "info", "The schedule is finished.")

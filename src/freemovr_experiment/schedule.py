@@ -7,6 +7,7 @@ import numpy as np
 
 from freemovr import Experiment, TrialResult
 from freemovr.experiment.base import Order
+from freemovr_experiment.link.datagram import Call
 
 OUTSIDE_SCHEDULE = -1
 INTERRUPTED = "interrupted"
@@ -89,8 +90,8 @@ class Schedule:
         known = not detour or detour.condition in self._experiment.conditions
         return known and planned.condition == self._block(planned.number).condition
 
-    def follow(self, result: TrialResult) -> bool:
-        """Moves to a recorded trial's block. False if it did not follow this schedule."""
+    def follow(self, result: TrialResult | Call) -> bool:
+        """Moves to a recorded or called trial's block. False if it did not follow this schedule."""
         if result.block == OUTSIDE_SCHEDULE:
             return True
         if result.block != self._planned.number:

@@ -13,6 +13,7 @@ from freemovr.experiment.sounds import Sound
 from freemovr.experiment.trial import Requests
 from freemovr.experiment.triggers import TrialEvent
 from freemovr.layers import require_findable
+from freemovr.partners import Partner
 from freemovr.plugins import Plugins, plugin_name
 from freemovr.world import Ramp, World
 from freemovr.world_state import WorldSpec
@@ -85,17 +86,27 @@ class Tape:
     start_s: float
     duration_s: float = 0.0
     cues: list[TapeEntry] = field(default_factory=list)
+    partners: list[tuple[float, list[Partner]]] = field(default_factory=list)
+    """By the time since its start."""
     _bytes: int = 0
 
     def add(self, cue: TapeEntry) -> None:
         arrays = cue.view.arrays.values() if cue.view else ()
-        self._bytes += _BYTES_PER_CUE + sum(array.nbytes for array in arrays)
+        self._grow(_BYTES_PER_CUE + sum(array.nbytes for array in arrays))
+        self.cues.append(cue)
+
+    def add_partners(self, elapsed_s: float, partners: list[Partner]) -> None:
+        if not self.partners or partners != self.partners[-1][1]:
+            self._grow(_BYTES_PER_CUE // 2 * len(partners))
+            self.partners.append((elapsed_s, partners))
+
+    def _grow(self, size_bytes: int) -> None:
+        self._bytes += size_bytes
         if self._bytes > MAX_TAPE_BYTES:
             raise InputError(
                 f"A trial that is to be replayed has outgrown {MAX_TAPE_BYTES >> 20} MiB. "
                 "Shorten it with trial_s."
             )
-        self.cues.append(cue)
 
 
 class TapePlayer:

@@ -24,6 +24,7 @@ _RECORDED = {
     topics.TRACKS_WITH_HEADS: msg.TracksWithHeads,
     topics.WORLD_STATE: msg.WorldState,
     topics.FRAMES: msg.FrameShown,
+    topics.PARTNERS: msg.Partner,
 }
 _CHUNK_BYTES = 16 * 1024
 """A crash loses the open chunk, so chunks are small."""

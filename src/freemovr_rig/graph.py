@@ -115,6 +115,8 @@ def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
         nodes.append(NodeSpec("simulator", "simulator", dict(planned)))
     elif (rig.lines or rig.sound) and not options.load_s:
         nodes.append(NodeSpec("io", "io", dict(planned)))
+    if plan.link:
+        nodes.append(NodeSpec("link", "link", dict(planned)))
 
     names = [node.name for node in nodes]
     if twice := {name for name in names if names.count(name) > 1}:

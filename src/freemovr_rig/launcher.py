@@ -148,6 +148,7 @@ def _rig_of(plan: Plan, options: RunOptions) -> Rig:
 def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
     """Finds mistakes before any node has started."""
     from freemovr_experiment import Runner
+    from freemovr_experiment.link.pact import Pact
 
     if options.resume:
         require_same_run(options.out, plan, rig)
@@ -159,7 +160,8 @@ def _checked_nodes(plan: Plan, rig: Rig, options: RunOptions) -> list[NodeSpec]:
     plugins = Plugins(plan.plugins)
     experiment = plan.make_experiment(plugins)
     chosen = {"seed": plan.seed, "clock": plan.clock, "condition": plan.condition}
-    runner = Runner(experiment, rig, Log(), plugins=plugins, **chosen)  # type: ignore[arg-type]
+    pact = plan.link and Pact(plan.link, Log())
+    runner = Runner(experiment, rig, Log(), plugins=plugins, pact=pact, **chosen)  # type: ignore[arg-type]
     if rig.detector.finder and not rig.cameras.external_tracker:
         from flydra_tracker.finding import try_finder
 

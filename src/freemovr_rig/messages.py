@@ -15,11 +15,14 @@ from freemovr.errors import InputError
 from freemovr.formats.ros_detections import detections_from
 from freemovr.geometry.pose import Pose
 from freemovr.observations import ESTIMATE, HEAD, OUTLINE_CORNERS, Detections, HeadSource, Tracks
+from freemovr.partners import Partner
 from freemovr.plumbing.textfiles import parse_json
 from freemovr.world_state import FrameRecord, WorldSpec, WorldState
 
 _HEAD_SOURCES = frozenset(HeadSource)
-_FRAME_FIELDS = [field.name for field in fields(FrameRecord) if field.name != "eye"]
+_FRAME_FIELDS = [
+    field.name for field in fields(FrameRecord) if field.name not in ("eye", "partners")
+]
 _STATE_FIELDS = [
     field.name for field in fields(WorldState) if field.name not in ("world", "arrays", "upcoming")
 ]
@@ -134,6 +137,19 @@ def frame_message(frame: FrameRecord) -> msg.FrameShown:
 def read_frame(message: msg.FrameShown) -> FrameRecord:
     eye = Pose(message.position_m, message.orientation_xyzw)
     return FrameRecord(**{name: getattr(message, name) for name in _FRAME_FIELDS}, eye=eye)
+
+
+def partners_message(frame: FrameRecord) -> msg.FrameWithPartners:
+    partners = [msg.Partner(each.name, each.source, each.numbers) for each in frame.partners]
+    return msg.FrameWithPartners(frame_message(frame), partners)
+
+
+def read_frame_with_partners(message: msg.FrameWithPartners) -> FrameRecord:
+    return replace(read_frame(message.frame), partners=tuple(map(read_partner, message.partners)))
+
+
+def read_partner(message: msg.Partner) -> Partner:
+    return Partner.from_numbers(message.name, message.source, message.numbers)
 
 
 def _spec_message(spec: WorldSpec) -> msg.WorldSpec:

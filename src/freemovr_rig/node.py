@@ -17,6 +17,7 @@ from freemovr_msgs.srv import Now
 from freemovr.errors import InputError, SetupError
 from freemovr.observations import SIMULATED_CLOCK, WALL_CLOCK
 from freemovr.plugins import Plugins
+from freemovr.plumbing.rig_clock import RigClock
 from freemovr.plumbing.textfiles import parse_json
 from freemovr.plumbing.throttle import Throttle
 from freemovr.rig import Rig, load_rig
@@ -24,7 +25,7 @@ from freemovr.rig.computers import ProcessSettings
 from freemovr.settings import validate
 from freemovr.tables.log import Level
 from freemovr_rig import ros, topics
-from freemovr_rig.clock import RigClock, local_clock
+from freemovr_rig.clock import local_clock
 from freemovr_rig.graph import without_hardware
 from freemovr_rig.health import HEARTBEAT_S, READY, STARTING, STOPPED, Peers, health_message
 from freemovr_rig.keeper import STOP_PATIENCE_S, Pulse

@@ -2,10 +2,10 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from display_server.display import Display, open_displays
 from display_server.lateness import UNANNOUNCED
@@ -26,6 +26,7 @@ from freemovr.video import drops, needs
 from freemovr.video.saver import VideoSaver
 from freemovr.world_state import FrameRecord, WorldState
 from freemovr_experiment import Runner, describe_experiment
+from freemovr_experiment.link.pact import Pact
 from freemovr_experiment.provenance import start_recording
 from freemovr_experiment.subject_state import planned_subject
 from freemovr_sim.refreshes import Draw
@@ -54,6 +55,37 @@ def simulate(
     Every frame is logged, but pixels are drawn only where something looks at them. `video`
     replaces the rig's `video.save`.
     """
+    summary: dict[str, Any] = {}
+    for _ in steps(plan, out, summary, video, draw_all, on_frame, progress):
+        pass
+    return summary
+
+
+class LinkPort(Protocol):
+    """A simulated rig's end of the link to others."""
+
+    pact: Pact
+
+    def receive(self, displays: Iterable[Display], now_s: float) -> None: ...
+
+    def send(self, runner: Runner, tracks: Tracks, now_s: float) -> None: ...
+
+
+def steps(
+    plan: Plan,
+    out: Path,
+    summary: dict[str, Any],
+    video: str | None,
+    draw_all: bool,
+    on_frame: Callable[[Display, FrameRecord], None] | None = None,
+    progress: Callable[[float], None] | None = None,
+    make_port: Callable[[Log], LinkPort] | None = None,
+    place: int = 0,
+) -> Generator[float, None, None]:
+    """Yields each time before it acts on it, and at the end fills `summary`.
+
+    Among linked rigs, each `place` has an animal and cameras with luck of their own.
+    """
     require_unused(out)
     rig, plugins = load_rig(plan.rig), Plugins(plan.plugins)
     rig = rig.changed(video=rig.video.saving(video))
@@ -65,6 +97,7 @@ def simulate(
     experiment, animal = plan.make_experiment(plugins), plan.make_animal(plugins)
     # Held, so that a mistake found while setting up leaves no folder behind.
     log = _SummarisingLog()
+    port = make_port(log) if make_port else None
 
     def save_clip(start_s: float, end_s: float) -> None:
         if (misfit := rig.video.clip_misfit(now_s - start_s)) and misfit not in log.warnings:
@@ -83,11 +116,12 @@ def simulate(
             plugins=plugins,
             on_clip=save_clip,
             displays=len(rig.displays),
+            pact=port.pact if port else None,
             **planned_subject(plan, out),
         )
         displays = open_displays(stack, rig, plugins, log)
         screen, tracking = Screen(rig, displays, log), _Tracking(rig, plan.clock, log, plugins)
-        stage = PhysicalRig(rig, animal, plan.seed, log, screen)
+        stage = PhysicalRig(rig, animal, plan.seed + (place << 64), log, screen)
         recording = start_recording(
             out,
             plan,
@@ -119,10 +153,17 @@ def simulate(
         announce(runner.step(None, now_s))
         for event in timeline(rig, plan.seconds, log=log):
             for now_s, tracks in tracking.arrivals(event):
+                yield now_s
+                if port:
+                    port.receive(displays.values(), now_s)
                 for display in displays.values():
                     display.set_tracks(tracks)
                 announce(runner.step(tracks, now_s))
-            now_s = event.time_s
+                if port:
+                    port.send(runner, tracks, now_s)
+            yield (now_s := event.time_s)
+            if port:
+                port.receive(displays.values(), now_s)
             match event:
                 case Expose():
                     if runner.finished or (exposure := stage.expose(event, runner.sensed)) is None:
@@ -151,7 +192,7 @@ def simulate(
         tracking.finish(now_s)
     simulated_s = frames / rig.steady_frame_rate_hz
     warnings = [*stage.warnings, *log.warnings][:_MOST_WARNINGS]
-    return {
+    summary |= {
         "recording": str(out),
         "frames": frames,
         "simulated_s": simulated_s,
@@ -220,6 +261,7 @@ class _SummarisingLog(HeldLog):
         super().add_event(time_s, source, level, message)
         unannounced = level == "warning" and UNANNOUNCED in message
         if is_detector_warning(source, level, message) or (
-            (unannounced or source == drops.SOURCE) and message not in self.warnings
+            (unannounced or source == drops.SOURCE or (source == "link" and level != "info"))
+            and message not in self.warnings
         ):
             self.warnings.append(message)

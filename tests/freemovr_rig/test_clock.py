@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from freemovr_rig.clock import RigClock
+from freemovr.plumbing.rig_clock import RigClock
 
 
 class TwoComputers:

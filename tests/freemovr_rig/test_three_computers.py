@@ -1,9 +1,7 @@
 """A rig on three hosts, each a network namespace, joined by a bridge on the first."""
 
 import json
-import os
 import shutil
-import subprocess
 import time
 from urllib.request import urlopen
 
@@ -13,32 +11,15 @@ import pytest
 from freemovr import Recording
 from freemovr.video.reader import SavedVideo
 from support.dashboard import dashboard_url
+from support.hosts import add_bridge, add_host, ip
 from support.live_cameras import RATE_HZ, fly_m, image
 from support.live_rig import REFRESH_HZ, LiveRig, wait_until
-from support.ros import own_network, stop
+from support.ros import own_network
 
 pytestmark = pytest.mark.ros
 
 ADDRESSES = {"main": "10.77.0.1", "east": "10.77.0.2", "west": "10.77.0.3"}
 SKEW_S = 0.006
-
-
-def ip(words, via=()):
-    subprocess.run([*via, "ip", *words.split()], check=True)
-
-
-def add_host(rig, name):
-    """Returns the words that run a command on it."""
-    holder = subprocess.Popen(["unshare", "--net", "sleep", "600"])
-    rig.callback(stop, holder)
-    namespace = f"/proc/{holder.pid}/ns/net"
-    wait_until(lambda: os.stat(namespace).st_ino != os.stat("/proc/thread-self/ns/net").st_ino)  # noqa: PTH116
-    via = ["nsenter", f"--net={namespace}"]
-    ip(f"link add {name} type veth peer name eth0 netns {holder.pid}")
-    ip(f"link set {name} master lab up")
-    for words in ("link set lo up", f"addr add {ADDRESSES[name]}/24 dev eth0", "link set eth0 up"):
-        ip(words, via)
-    return via
 
 
 @pytest.fixture(scope="module")
@@ -55,14 +36,8 @@ def lab(tmp_path_factory):
     with own_network() as permitted, LiveRig(folder, **layout) as rig:
         if not permitted:
             pytest.skip("making network namespaces is not permitted here")
-        for words in (
-            # Else it borrows a port's address, and that port still delivers once it is cut off.
-            "link add lab address 02:00:00:00:00:01 type bridge",
-            "addr add 10.77.0.1/24 dev lab",
-            "link set lab up",
-        ):
-            ip(words)
-        rig.hosts = {name: add_host(rig, name) for name in others}
+        add_bridge(ADDRESSES["main"])
+        rig.hosts = {name: add_host(rig, name, ADDRESSES[name]) for name in others}
         join = ["-m", "freemovr_cli", "join", rig.rig, "--headless", "--namespace", "room1"]
         rig.join = [*join, "--plugins", rig.plugins, "--computer"]
         rig.start(*rig.join, "east", via=rig.hosts["east"], FREEMOVR_CLOCK_SKEW_S=str(SKEW_S))

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from freemovr.experiment.tracked_animal import TrackedAnimal
 from freemovr.experiment.triggers import TrialEvent, Trigger
 from freemovr.experiment.zones import Zone
 from freemovr.layers import scene_key
+from freemovr.partners import Partner
 from freemovr.settings import validate
 from freemovr.world import World
 
@@ -73,6 +74,7 @@ class Situation:
     """Since the previous step. Each is a time, an input's name and its value."""
     subject: Subject = field(default_factory=Subject)
     fired: Callable[[Trigger], TrialEvent | None] = lambda trigger: None
+    partners: Callable[[float], list[Partner]] = lambda now_s: []
 
 
 @dataclass(slots=True)
@@ -97,6 +99,8 @@ class Requests:
     switches: list[tuple[str, Drive]] = field(default_factory=list)
     sounds: list[Sound | None] = field(default_factory=list)
     """None stops those that are playing."""
+    live_partners: bool = False
+    partners: tuple[Partner, ...] = ()
 
 
 class Trial:
@@ -137,6 +141,11 @@ class Trial:
     def others(self) -> list[TrackedAnimal]:
         """The other animals in that camera frame."""
         return self._situation.others()
+
+    @property
+    def partners(self) -> list[Partner]:
+        """Those of `set_partners`, predicted to now. A live one that is lost is left out."""
+        return self._situation.partners(self.now_s)
 
     @property
     def now_s(self) -> float:
@@ -243,6 +252,18 @@ class Trial:
             raise InputError(f"trial.stream takes at most {MAX_STREAM_BYTES >> 20} MiB at a time.")
         requests = self._requests
         requests.arrays, requests.arrays_s, requests.changed = copies, self.now_s, True
+
+    def set_partners(self, *partners: Partner, live: bool = False) -> None:
+        """Gives the world these partners, as they are now; if `live`, the linked rigs' too."""
+        if not all(isinstance(each, Partner) and each.source != "live" for each in partners):
+            raise InputError(
+                "trial.set_partners takes Partners of your own, as in `Partner(name, pose)`. "
+                "For the linked rigs' animals, pass `live=True`."
+            )
+        if len({each.name for each in partners}) < len(partners):
+            raise InputError("trial.set_partners: two partners have one name. Rename one.")
+        self._requests.live_partners = bool(live)
+        self._requests.partners = tuple(replace(each, known_s=self.now_s) for each in partners)
 
     def log(self, **values: ArrayLike) -> None:
         """Records numbers, truth values, or vectors of two or three numbers."""

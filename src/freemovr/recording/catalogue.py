@@ -13,6 +13,7 @@ from freemovr.recording import assets
 from freemovr.tables import (
     braid_tables,
     device_tables,
+    link_tables,
     loop_tables,
     tracking_tables,
     trial_tables,
@@ -26,7 +27,7 @@ TABLES: dict[str, Table] = {
     table.name: table
     for module in (
         *(braid_tables, tracking_tables, loop_tables, trial_tables),
-        *(device_tables, video_tables, virtual_tables, truth_tables, assets),
+        *(device_tables, video_tables, virtual_tables, link_tables, truth_tables, assets),
     )
     for table in vars(module).values()
     if isinstance(table, Table)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from freemovr.observations import Detections, Tracks
-from freemovr.tables import braid_tables, loop_tables, tracking_tables, trial_tables
+from freemovr.tables import braid_tables, link_tables, loop_tables, tracking_tables, trial_tables
 from freemovr.tables.table import Table
 from freemovr.world_state import FrameRecord, WorldState
 
@@ -45,6 +45,8 @@ class Log:
 
     def add_frame(self, frame: FrameRecord) -> None:
         self.add(loop_tables.FRAMES, map(loop_tables.frame_row, [frame]))
+        if frame.partners:
+            self.add(link_tables.PARTNERS_SHOWN, link_tables.partner_rows(frame))
 
     def add_event(self, time_s: float, source: str, level: Level, message: str) -> None:
         self.add(loop_tables.EVENTS, [(time_s, source, level, message)])

@@ -12,10 +12,12 @@ import pandas as pd
 
 from freemovr.arrays import Image
 from freemovr.errors import InputError
+from freemovr.partners import Partner
 from freemovr.plugins import explain
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.recording import MemoryLog, Recording
 from freemovr.recording.assets import ASSETS, COPIES_FOLDER
+from freemovr.tables.link_tables import PARTNERS_SHOWN
 from freemovr.tables.loop_tables import (
     FRAMES,
     WORLD_STATES,
@@ -143,7 +145,18 @@ class Replay(ExitStack):
                 f"{self.recording.folder}: its rig has no display {min(unknown)!r}. "
                 "Restore rig/rig.yaml from a copy."
             )
-        return [frame_from_row(row, clock) for row in rows.to_dict("records")]
+        records = [frame_from_row(row, clock) for row in rows.to_dict("records")]
+        self._add_partners(records)
+        return records
+
+    def _add_partners(self, records: Sequence[FrameRecord]) -> None:
+        wanted = {(record.display, record.target_s): record for record in records}
+        times_s = [record.target_s for record in records]
+        for chunk in self.recording.chunks(PARTNERS_SHOWN):
+            rows = chunk[chunk.target_s.isin(times_s)].itertuples(index=False)
+            for display, target_s, name, source, *numbers in rows:
+                if record := wanted.get((display, target_s)):
+                    record.partners += (Partner.from_numbers(name, source, numbers),)
 
     def _read_states(self, numbers: set[int]) -> Iterator[tuple[int, WorldState]]:
         for chunk in self.recording.chunks(WORLD_STATES):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from freemovr.errors import InputError
 from freemovr_cli import plan_options, run_options
 from freemovr_cli.common import JsonOption, PluginsOption, RigArgument, print_result
 
@@ -44,11 +45,21 @@ def command(
     ] = False,
     bag: Annotated[bool, typer.Option("--bag", help="Record a rosbag too.")] = False,
     video: plan_options.VideoOption = None,
+    link: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=ADDRESS:PORT", help="A linked rig. Give each, this one too."),
+    ] = None,
+    own_name: Annotated[
+        str, typer.Option("--as", metavar="NAME", help="Which of the linked rigs this is.")
+    ] = "",
     as_json: JsonOption = False,
 ) -> None:
     """Run an experiment on a rig, over ROS. Ctrl-C ends it cleanly."""
+    from freemovr.plan import Link
+    from freemovr.settings import validate
     from freemovr_rig.graph import RunOptions
     from freemovr_rig.launcher import run_rig, whole_launch_file
+    from freemovr_rig.link_socket import meet
 
     plan = plan_options.make_plan(
         rig,
@@ -73,6 +84,17 @@ def command(
         namespace=namespace,
         dashboard=run_options.dashboard_parameters(dashboard),
     )
+    if link or own_name:
+        rigs = plan_options.key_values("--link", link)
+        plan = plan.changed(link=validate(Link, {"name": own_name, "rigs": rigs}, "--link"))
+        if animal:
+            raise InputError(
+                "Simulated animals are linked in one process. Use `simulate --linked`."
+            )
+        if not launch_file:
+            plan = meet(plan, seed_chosen=resume or seed is not None)
+        elif seed is None:
+            raise InputError("Linked rigs' launch files need the same --seed. Give one.")
     if launch_file:
         print(whole_launch_file(plan, options), end="")
     else:

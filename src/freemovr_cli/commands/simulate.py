@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from freemovr.errors import InputError
 from freemovr_cli import plan_options
 from freemovr_cli.common import JsonOption, PluginsOption, RigArgument, print_result, progress
 
@@ -25,10 +26,23 @@ def command(
     draw_all: Annotated[
         bool, typer.Option("--draw-all", help="Draw every frame, even those that nothing reads.")
     ] = False,
+    linked: Annotated[
+        int | None, typer.Option(help="Link this many copies of the rig, each with an animal.")
+    ] = None,
+    link_delay: Annotated[
+        float | None, typer.Option(help="The link's delay in seconds. By default 0.001.")
+    ] = None,
+    link_cut: Annotated[
+        list[str] | None,
+        typer.Option(metavar="START:END", help="Cut the link between these seconds. Repeatable."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Rehearse an experiment with no hardware, in one process."""
-    from freemovr_sim import simulate
+    from freemovr_sim import linking, simulate
+
+    if linked is None and (link_cut or link_delay is not None):
+        raise InputError("--link-delay and --link-cut are for linked rigs. Add --linked 2.")
 
     plan = plan_options.make_plan(
         rig,
@@ -44,5 +58,25 @@ def command(
         plugin_paths=plugins,
     )
     with progress("Simulating") as advance:
-        result = simulate(plan, out, video=video, draw_all=draw_all, progress=advance)
+        if linked is None:
+            result = simulate(plan, out, video=video, draw_all=draw_all, progress=advance)
+        else:
+            result = linking.simulate_linked(
+                plan,
+                out,
+                linked,
+                delay_s=linking.DELAY_S if link_delay is None else link_delay,
+                cuts_s=list(map(_span_s, link_cut or ())),
+                video=video,
+                draw_all=draw_all,
+                progress=advance,
+            )
     print_result(result, as_json)
+
+
+def _span_s(text: str) -> tuple[float, float]:
+    try:
+        start_s, end_s = map(float, text.split(":"))
+    except ValueError:
+        raise InputError(f"--link-cut {text}: write it in seconds, as in 3:5.") from None
+    return start_s, end_s

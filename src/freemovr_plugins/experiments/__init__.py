@@ -6,6 +6,7 @@ from freemovr_plugins.experiments.figure_eight import FigureEight
 from freemovr_plugins.experiments.leader import Leader
 from freemovr_plugins.experiments.looming import Looming
 from freemovr_plugins.experiments.portals import Portals, PortalWorlds
+from freemovr_plugins.experiments.recorded_partner import RecordedPartner
 from freemovr_plugins.experiments.swarm import Swarm
 from freemovr_plugins.experiments.triggered import Triggered
 from freemovr_plugins.experiments.virtual_post import VirtualPost
@@ -18,6 +19,7 @@ __all__ = [
     "Looming",
     "PortalWorlds",
     "Portals",
+    "RecordedPartner",
     "Swarm",
     "Triggered",
     "VirtualPost",

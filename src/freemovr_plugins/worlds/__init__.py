@@ -8,6 +8,7 @@ from freemovr_plugins.worlds.fish import VirtualFish
 from freemovr_plugins.worlds.gratings import FloorGrating, Grating
 from freemovr_plugins.worlds.looming_disc import LoomingDisc
 from freemovr_plugins.worlds.model_file import ModelFile
+from freemovr_plugins.worlds.partner_fish import PartnerFish
 from freemovr_plugins.worlds.picture import Picture
 from freemovr_plugins.worlds.simple import Blank, Post
 from freemovr_plugins.worlds.star_field import StarField
@@ -24,6 +25,7 @@ __all__ = [
     "Layers",
     "LoomingDisc",
     "ModelFile",
+    "PartnerFish",
     "Picture",
     "Post",
     "ProjectorPattern",

@@ -40,7 +40,7 @@ class LiveFeeds:
         self._node, self._shelf, self._closeups = node, shelf, Closeups(node, closeups)
         self._cameras = set(node.rig.camera_system.names)
         self._displays = {display.name for display in node.rig.displays}
-        self._frames: dict[str, msg.FrameShown] = {}
+        self._frames: dict[str, msg.FrameWithPartners] = {}
         self._states: dict[int, msg.WorldState] = {}
         self._jpegs: dict[str, bytes] = {}
         self._sampled_s = -float("inf")
@@ -50,7 +50,7 @@ class LiveFeeds:
     def _follow_pages(self) -> None:
         wanted: list[tuple[str, type, Callable[[Any], None]]] = [
             (topics.WORLD_STATE, msg.WorldState, self._take_state),
-            (topics.FRAMES, msg.FrameShown, self._take_frame),
+            (topics.FRAMES_WITH_PARTNERS, msg.FrameWithPartners, self._take_frame),
             (topics.CAMERA_PREVIEWS, msg.CameraPreview, self._take_preview),
         ]
         while self._wait_until_watched():
@@ -91,9 +91,9 @@ class LiveFeeds:
             heads = [_head(head) for head in tracks.heads[:MAX_ANIMALS]]
             self._shelf.add_tracks((tracks.exposure_s, animals, heads))
 
-    def _take_frame(self, frame: msg.FrameShown) -> None:
-        if frame.display in self._displays:
-            self._frames[frame.display] = frame
+    def _take_frame(self, message: msg.FrameWithPartners) -> None:
+        if message.frame.display in self._displays:
+            self._frames[message.frame.display] = message
 
     def _take_state(self, state: msg.WorldState) -> None:
         self._states[state.number] = state
@@ -137,7 +137,7 @@ class LiveFeeds:
         shown: list[Shown] = []
         for name in list(self._frames):
             with suppress(KeyError, InputError):  # the displays report a state that is malformed
-                frame = messages.read_frame(self._frames.pop(name))
+                frame = messages.read_frame_with_partners(self._frames.pop(name))
                 state = self._states[frame.state] if frame.status == "world" else None
                 shown.append((frame, state and messages.read_world_state(state)))
         return shown

@@ -16,7 +16,7 @@ from freemovr_rig.keeper import TOLD_TO_STOP, NodeProcess, Pulse
 
 RIG_KINDS = (
     *("cameras", "tracker", "experiment", "io", "display"),
-    *("recorder", "simulator", "dashboard"),
+    *("recorder", "simulator", "dashboard", "link"),
 )
 STANDALONE_KINDS = ("launcher", "display_server")
 KINDS = (*RIG_KINDS, "examiner", *STANDALONE_KINDS)

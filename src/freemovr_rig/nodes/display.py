@@ -28,6 +28,7 @@ def run(node: Node) -> None:
     with Display(node.rig, name, node.plugins, node.log, window=window, smooth=in_run) as display:
         node.memory["monitor"] = display.renderer.monitor
         shown = ros.advertise(topics.FRAMES, msg.FrameShown, queue_size=50)
+        whole = ros.advertise(topics.FRAMES_WITH_PARTNERS, msg.FrameWithPartners, queue_size=50)
         inputs = _DisplayInputs(node, display)
         node.figures = inputs.figures
         node.start(slow_when_simulated=True)
@@ -35,6 +36,8 @@ def run(node: Node) -> None:
             inputs.count(frame)
             if shown.get_num_connections():
                 shown.publish(messages.frame_message(frame))
+            if whole.get_num_connections():
+                whole.publish(messages.partners_message(frame))
 
 
 class _DisplayInputs:
@@ -54,6 +57,8 @@ class _DisplayInputs:
         # Queues longer than 1, since added lag needs older tracks and a state may be for later.
         subscribe_to_tracks(node, self._track, queue_size=100)
         node.subscribe(topics.WORLD_STATE, msg.WorldState, self._show, queue_size=100, publishers=1)
+        read = messages.read_partner
+        node.subscribe(topics.PARTNERS, msg.Partner, display.set_partner, queue_size=20, read=read)
 
     def count(self, frame: FrameRecord) -> None:
         self._frames.append(frame)

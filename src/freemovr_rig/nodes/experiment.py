@@ -28,6 +28,7 @@ from freemovr_experiment.subject_state import planned_subject
 from freemovr_rig import messages, ros, topics
 from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.health import Peers
+from freemovr_rig.link_desk import LinkDesk
 from freemovr_rig.node import Node
 from freemovr_rig.remote_desk import remote_desk
 from freemovr_rig.track_senders import TrackSenders
@@ -48,7 +49,8 @@ Command = tuple[ControlRequest, Future[ControlResponse]]
 
 def run(node: Node) -> None:
     plan, rig = node.read_plan(), node.rig
-    loop = _Loop(node)
+    link = plan.link and LinkDesk(node, plan.link)
+    loop = _Loop(node, link)
 
     def remember(checkpoint: dict[str, Any]) -> None:
         node.memory["checkpoint"] = checkpoint
@@ -67,6 +69,7 @@ def run(node: Node) -> None:
         on_clip=ros.advertise(topics.CLIPS, msg.Clip, queue_size=100).publish,
         desk=loop.desk,
         displays=len(rig.displays),
+        pact=link.pact if link else None,
         **planned_subject(plan, node.parameters.out, new_day=not node.restarted),
     )
     loop.follow_frames(runner)
@@ -98,7 +101,8 @@ def _history(node: Node) -> History | None:
 
 
 class _Loop:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, link: LinkDesk | None) -> None:
+        self._link = link
         self._node, self._stopped, self._now_s = node, False, 0.0
         self._inbox: queue.SimpleQueue[Tracks | Command] = queue.SimpleQueue()
         self._states = ros.advertise(topics.WORLD_STATE, msg.WorldState, queue_size=20, latch=True)
@@ -150,15 +154,21 @@ class _Loop:
             except queue.Empty:
                 item = None
             self.follow_frames(runner)
+            if self._link:
+                self._link.listen()
             if isinstance(item, tuple):
                 self._obey(runner, *item)
                 self._announce(runner.step(None, self._now_s))
             elif item or not node.simulated:
                 self._step(runner, item)
+            if self._link:
+                self._link.tell(runner, self._now_s)
             if time.monotonic() > self._status_due_s:
                 self._status_due_s = time.monotonic() + _STATUS_EVERY_S
                 self._status.publish(json.dumps(runner.status()))
         self._announce(runner.finish(self._now_s))
+        if self._link:
+            self._link.tell(runner, self._now_s)
         self._status.publish(json.dumps(runner.status()))
 
     def _step(self, runner: Runner, tracks: Tracks | None) -> None:

@@ -1,0 +1,3 @@
+# A frame, with the partners as they were drawn in it.
+FrameShown frame
+Partner[] partners
