@@ -16,7 +16,7 @@ class PartnerPlacer:
         self._missed: tuple[int, list[str]] | None = None
 
     def place(self, state: WorldState, now_s: float, target_s: float) -> tuple[Partner, ...]:
-        """A trial that wants a live partner, and has a frame with none or a stale one, is marked."""
+        """A trial is marked if a live partner is missing from one of its frames, or stale."""
         if not (cast := read_cast(state.arrays)):
             return ()
         known = present(cast, self.seen, now_s - self._eye.lost_after_s)

@@ -372,7 +372,9 @@ class Runner:
                 self._next_trial, block, condition = call.trial, call.block, call.condition
                 if not self._pact.leads:
                     self._schedule.follow(call)
-            reason = animal and self._new_trial(animal, tracks, block, condition, now_s).start()
+            if animal is None:
+                return
+            reason = self._new_trial(animal, tracks, block, condition, now_s).start()
         except _PLUGIN_FAILURE as error:
             self._fail(error, now_s)
         else:

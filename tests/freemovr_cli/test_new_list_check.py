@@ -74,6 +74,8 @@ def test_list():
     "file", sorted([*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*.yaml")]), ids=lambda f: f.name
 )
 def test_the_examples_run(file):
+    if file.stem == "linked_bowls":
+        pytest.skip("it needs two rigs, which tests/freemovr_sim/test_linking.py gives it")
     experiment, plugins = load_experiment(
         str(file), settings=["trial_s=0.3", "min_trial_s=0", "rest_s=0"]
     )

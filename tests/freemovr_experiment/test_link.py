@@ -58,7 +58,7 @@ class Bowl:
         self.runner = Runner(self.experiment, RIG, self.log, **chosen)
 
     def send(self, to, data):
-        if not self.room.cut:
+        if self.room.cut not in (True, self.name):
             self.room.post.append((to, self.name, data))
 
     def step(self, time_s, post):
@@ -127,6 +127,10 @@ def break_link(room, broken):
     room.cut = broken
 
 
+def mute_the_leader(room, broken):
+    room.cut = broken and "a"
+
+
 def lose_animal(room, broken):
     room.bowls[1].seen = not broken
 
@@ -145,6 +149,7 @@ def crash(index):
     ("harm", "reasons"),
     [
         (break_link, ["link_lost", "link_lost"]),
+        (mute_the_leader, ["link_lost", "link_lost"]),
         (lose_animal, ["partner_lost", "lost"]),
         (crash(0), ["interrupted", "partner_absent"]),
         (crash(1), ["partner_absent", "interrupted"]),
@@ -165,11 +170,12 @@ def test_a_trial_without_its_partner_is_marked_and_run_again(harm, reasons):
         assert bowl.runner.results[1].start_s - AHEAD_S[bowl.name] > 2.8
 
 
-@pytest.mark.parametrize(("at_s", "for_s"), [(0.8, 0.3), (1.3, 1)])
-def test_a_cut_too_short_or_late_to_end_a_trial_still_keeps_it_from_counting(at_s, for_s):
+@pytest.mark.parametrize("cut", [True, "a", "b"])
+@pytest.mark.parametrize(("at_s", "for_s"), [(0.8, 0.3), (1.2, 1)])
+def test_a_cut_too_short_or_late_to_end_a_trial_still_keeps_it_from_counting(at_s, for_s, cut):
     room = Room()
     room.run(at_s)
-    room.cut = True
+    room.cut = cut
     room.run(for_s)
     room.cut = False
     for bowl in room.run(1):

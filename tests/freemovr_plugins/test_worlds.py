@@ -386,7 +386,8 @@ def test_every_world_draws_the_same_frames_in_any_order(tmp_path, movie):
                 world, time_s = shots[index]
                 moment = gallery["moment"](time_s)
                 eye = Pose(np.add(moment.eye.position_m, 0.05 * math.sin(time_s)))
-                renderer.draw_world(world, Moment(time_s, time_s, eye, 5, moment.arrays))
+                shown = Moment(time_s, time_s, eye, 5, moment.arrays, partners=moment.partners)
+                renderer.draw_world(world, shown)
                 frames[index] = renderer.read_pixels().tobytes()
             return frames
 

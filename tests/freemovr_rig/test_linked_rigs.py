@@ -49,7 +49,8 @@ def shared_trial(a, b, after_s):
         starts, partners = rig.table("trial_starts"), rig.table("partners_shown")
         if not len(starts) or (last := starts.iloc[-1]).start_s < after_s + skew_s:
             return None
-        return (partners.target_s > last.start_s).sum() > 10 and (last.trial, last.condition)
+        drawn = (partners.target_s > last.start_s).sum()
+        return (int(last.trial), last.condition) if drawn > 10 else None
 
     return wait_until(lambda: (own := shown(a, 0)) == shown(b, SKEW_S) and own)[0]
 
@@ -87,7 +88,6 @@ def test_cutting_the_link_stops_neither_rig(rigs, restarts):
         timing = rig.table("link_timing")
         wrong_s = (timing.offset_s - (2 * skew_s - SKEW_S)).abs()
         assert (wrong_s <= timing.uncertainty_s + 1e-5).all()
-        print(timing.describe())
         shown = rig.table("partners_shown")
         true_m = fly_m(shown.target_s.to_numpy() - skew_s)
         assert np.median(np.linalg.norm(shown[["x", "y", "z"]] - true_m, axis=1)) < 0.05

@@ -31,16 +31,16 @@ def bowls(plan, out, **link):
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
-    brief = plan(1.9, trial_s=0.25, rest_s=0, order="sequential")
+    brief = plan(2, trial_s=0.25, rest_s=0, order="sequential")
     return bowls(brief, tmp_path_factory.mktemp("linked") / "out", delay_s=DELAY_S)
 
 
 def test_the_example_is_short_and_runs_each_condition_on_both_at_once(pair):
     assert len(EXAMPLE.read_text().splitlines()) < 60
     a, b = (each["trials"][["trial", "condition", "start_s", "end_s"]] for each in pair)
-    assert a.equals(b) and list(a.condition[:3]) == ["live", "replayed", "model"]
+    assert a.equals(b) and list(a.condition) == ["live", "replayed", "model", "alone"]
     for recording in pair:
-        assert recording["trials"].counted[:3].all() and recording["disturbances"].empty
+        assert recording["trials"].counted.all() and recording["disturbances"].empty
         assert list(recording["partners_shown"].source.unique()) == ["live", "replay", "model"]
     assert np.linalg.norm(positions_m(pair[0])[0] - positions_m(pair[1])[0]) > 0.005
 

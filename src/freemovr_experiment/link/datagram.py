@@ -66,7 +66,9 @@ class Datagram(Settings):
     recording: str = ""
     sent_s: float = 0.0
     echo_s: float | None = None
-    """The receiver's latest `sent_s`, plus the time since that arrived."""
+    """The receiver's latest `sent_s`..."""
+    held_s: float = 0.0
+    """...and the time since that arrived."""
     stance: Stance | None = None
     animal: tuple[float, ...] | None = None
     """As `Partner.numbers`."""
@@ -77,6 +79,7 @@ class Heard(Settings):
 
     name: str
     time_s: float
+    """When the link last worked both ways."""
     stance: Stance | None
     animal: tuple[float, ...] | None
 

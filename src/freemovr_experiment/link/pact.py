@@ -31,6 +31,8 @@ class Pact:
         """Whether the leader's schedule is."""
         self._log = log
         self._heard: dict[str, Heard] = {}
+        self._gaps_s = dict.fromkeys(self.others, 0.0)
+        """The longest silence of each, in this trial."""
         self._call: Call | None = None
         self._ended: Ending | None = None
         self._running, self._next_trial = False, 0
@@ -38,6 +40,8 @@ class Pact:
         self._due_s = math.inf
 
     def hear(self, heard: Heard) -> None:
+        if last := self._heard.get(heard.name):
+            self._gaps_s[heard.name] = max(self._gaps_s[heard.name], heard.time_s - last.time_s)
         self._heard[heard.name] = heard
         if heard.animal:
             self.seen[heard.name] = Partner.from_numbers(heard.name, "live", heard.animal)
@@ -88,7 +92,7 @@ class Pact:
         if not (animal and self._call and now_s >= self._call.start_s - 1e-6):
             return None
         self._running, self._next_trial = True, self._call.trial + 1
-        self._due_s = math.inf
+        self._due_s, self._gaps_s = math.inf, dict.fromkeys(self.others, 0.0)
         return animal, self._call
 
     def reason_to_end(self, obj_id: int, now_s: float) -> str | None:
@@ -110,17 +114,18 @@ class Pact:
         return None
 
     def end(self, reason: str, now_s: float, quiet_s: float, *, counted: bool) -> bool:
-        """Whether the trial counts. Every rig must have been heard in it within `quiet_s`."""
+        """Whether the trial counts. Every rig must be in it, and never silent for `quiet_s`."""
         if not (self._running and (call := self._call)):
             return counted
         quiet_s = min(quiet_s, SILENCE_S)
         for name in self.others:
-            if ended := self._ending_of(name):
-                fault = None if ended.counted else f"its trial there ended as {ended.reason}"
-            elif name not in self._heard or now_s - self._heard[name].time_s > quiet_s:
+            silent_s = now_s - self._heard[name].time_s if name in self._heard else math.inf
+            if max(silent_s, self._gaps_s[name]) > quiet_s:
                 fault = "it was cut off"
+            elif ended := self._ending_of(name):
+                fault = "" if ended.counted else f"its trial there ended as {ended.reason}"
             else:
-                fault = None if self._takes_part(name) else "it did not take part"
+                fault = "" if self._takes_part(name) else "it did not take part"
             if fault:
                 counted = False
                 self._log.add_disturbance(now_s, now_s, f"linked rig {name}: {fault}")

@@ -68,9 +68,9 @@ class Wire:
         stance = self._stance if abs(now_s - self._stance_s) <= SILENCE_S else None
         for name, peer in self._peers.items():
             self._note_silence(name, peer, now_s)
-            fresh = peer.heard_s is not None and 0 <= now_s - peer.heard_s <= SILENCE_S
-            echo_s = peer.sent_s + (now_s - (peer.heard_s or 0.0)) if fresh else None
-            news = {"sent_s": now_s, "echo_s": echo_s, "stance": stance, "animal": self._animal}
+            news = {"sent_s": now_s, "stance": stance, "animal": self._animal}
+            if peer.heard_s is not None and 0 <= now_s - peer.heard_s <= SILENCE_S:
+                news |= {"echo_s": peer.sent_s, "held_s": now_s - peer.heard_s}
             self._send(name, self._own.model_copy(update=news).model_dump_json().encode())
 
     def take(self, name: str, data: bytes, now_s: float) -> Heard | None:
@@ -92,8 +92,9 @@ class Wire:
         if peer.silent:
             peer.silent = False
             self._log.add_event(now_s, SOURCE, "info", f"Rig {name} is heard again.")
-        if got.echo_s is not None:
-            peer.clock.note(got.echo_s, got.sent_s, now_s)
+        if got.echo_s is None:
+            return None  # it does not hear this rig, and a link counts only if it works both ways
+        peer.clock.note(got.echo_s + got.held_s, got.sent_s, now_s)
         if not peer.clock.measured.is_set():
             return None
         offset_s, stance = peer.clock.ahead_s, got.stance
@@ -102,7 +103,7 @@ class Wire:
             call = stance.call.model_copy(update={"start_s": stance.call.start_s + offset_s})
             stance = stance.model_copy(update={"call": call})
         animal = (animal[0] + offset_s, *animal[1:]) if animal else None
-        return Heard(name=name, time_s=now_s, stance=stance, animal=animal)
+        return Heard(name=name, time_s=now_s - got.held_s, stance=stance, animal=animal)
 
     def _note_delay(self, name: str, peer: _Peer, delay_s: float, now_s: float) -> None:
         peer.delays_s.append(delay_s)

@@ -49,7 +49,7 @@ Command = tuple[ControlRequest, Future[ControlResponse]]
 
 def run(node: Node) -> None:
     plan, rig = node.read_plan(), node.rig
-    link = plan.link and LinkDesk(node, plan.link)
+    link = LinkDesk(node, plan.link) if plan.link else None
     loop = _Loop(node, link)
 
     def remember(checkpoint: dict[str, Any]) -> None:
