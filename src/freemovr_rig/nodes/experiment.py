@@ -101,7 +101,7 @@ def _history(node: Node) -> History | None:
 
 
 class _Loop:
-    def __init__(self, node: Node, link: LinkDesk | None) -> None:
+    def __init__(self, node: Node, link: LinkDesk | None = None) -> None:
         self._link = link
         self._node, self._stopped, self._now_s = node, False, 0.0
         self._inbox: queue.SimpleQueue[Tracks | Command] = queue.SimpleQueue()
