@@ -5,13 +5,16 @@ import signal
 import socket
 import time
 from contextlib import closing
+from io import BytesIO
 
 import numpy as np
 import pytest
 
-from freemovr import Recording
+from freemovr import Partner, Pose, Recording
 from freemovr.errors import SetupError
 from freemovr.plan import Link
+from freemovr.world_state import FrameRecord
+from freemovr_rig import ros_install
 from freemovr_rig.link_socket import LinkSocket
 from support.hosts import add_bridge, add_host, ip
 from support.live_cameras import RATE_HZ, fly_m
@@ -120,3 +123,17 @@ def test_only_the_named_rigs_are_heard():
                 assert port.receive() == heard
             with pytest.raises(SetupError, match="a free port"):
                 LinkSocket(link)
+
+
+def test_a_frame_keeps_its_partners_on_the_way_to_the_dashboard():
+    ros_install.activate()
+    from freemovr_rig import messages
+
+    partner = Partner("b", Pose.from_heading((0.1, 0.2, 0.3), 1), (4, 5, 6), "live", 7.0)
+    times_s = (1.0, 1.1, 1.2, 1.3, 1.4)
+    frame = FrameRecord(
+        "left", 1, "world", 2, 3, 4, *times_s, "wall", False, Pose(), 0, 0, (partner,)
+    )
+    messages.partners_message(frame).serialize(sent := BytesIO())
+    received = messages.msg.FrameWithPartners().deserialize(sent.getvalue())
+    assert messages.read_frame_with_partners(received) == frame

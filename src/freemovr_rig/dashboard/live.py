@@ -50,7 +50,9 @@ class LiveFeeds:
     def _follow_pages(self) -> None:
         wanted: list[tuple[str, type, Callable[[Any], None]]] = [
             (topics.WORLD_STATE, msg.WorldState, self._take_state),
-            (topics.FRAMES_WITH_PARTNERS, msg.FrameWithPartners, self._take_frame),
+            (topics.FRAMES_WITH_PARTNERS, msg.FrameWithPartners, self._take_frame)
+            if "link" in self._node.parameters.peers
+            else (topics.FRAMES, msg.FrameShown, self._take_plain_frame),
             (topics.CAMERA_PREVIEWS, msg.CameraPreview, self._take_preview),
         ]
         while self._wait_until_watched():
@@ -90,6 +92,9 @@ class LiveFeeds:
             ]
             heads = [_head(head) for head in tracks.heads[:MAX_ANIMALS]]
             self._shelf.add_tracks((tracks.exposure_s, animals, heads))
+
+    def _take_plain_frame(self, frame: msg.FrameShown) -> None:
+        self._take_frame(msg.FrameWithPartners(frame, []))
 
     def _take_frame(self, message: msg.FrameWithPartners) -> None:
         if message.frame.display in self._displays:
