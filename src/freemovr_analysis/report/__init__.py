@@ -21,8 +21,8 @@ from freemovr.plumbing.drafts import drafted
 from freemovr_analysis.recorded_run import DISTANCES_M
 from freemovr_analysis.report import animals, animation, exhibits, plots, quality, record, rig
 from freemovr_analysis.report.blocks import Section, Toned, duration, number
-from freemovr_analysis.report.triggers import triggers
 from freemovr_analysis.report.link import link
+from freemovr_analysis.report.triggers import triggers
 from freemovr_analysis.report.video import video
 from freemovr_analysis.study import Study
 

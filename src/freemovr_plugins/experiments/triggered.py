@@ -1,5 +1,6 @@
 """Does a loom or a pulse of light change the flight of a fly that crosses a volume?"""
 
+import math
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
