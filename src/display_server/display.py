@@ -115,10 +115,7 @@ class Display:
             self.renderer, plugins, self._on_built, self._report, self._lateness.dropped
         )
         self._resting_eye = Pose(rig.resting_eye_m)
-        self._handover = None
-        if smooth and rig.eye.between_trials == "follow":
-            speed_m_per_s = rig.eye.handover_m_per_s or float(rig.arena.size_m.max())
-            self._handover = Handover(self._resting_eye, speed_m_per_s)
+        self._handover = Handover(rig) if smooth and rig.eye.between_trials == "follow" else None
         self._confinement = EyeConfinement(Barriers.of(rig), rig)
         self._count, self._trial = 0, NO_TRIAL
         self._last_swap_s: float | None = None

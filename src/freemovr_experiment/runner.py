@@ -87,7 +87,8 @@ class Runner:
         if not pact and (linked := set(names) & set(self._rehearsal.linked_conditions)):
             raise InputError(f"Condition {min(linked)!r} cannot run. {NOT_LINKED}")
         self._events = Events(log, seed, displays)
-        self._escort = Escort(experiment.start_zone) if rig.eye.between_trials == "follow" else None
+        following = rig.eye.between_trials == "follow"
+        self._escort = Escort(experiment.start_zone, rig) if following else None
         if desk is None and clock == SIMULATED_CLOCK:
             desk = Desk.simulated(rig, log, seed, outputs)
         self._desk = desk or Desk(rig, log, outputs)
@@ -354,14 +355,15 @@ class Runner:
     def _wait_for_animal(self, tracks: Tracks, now_s: float) -> None:
         animals = animals_in(tracks)
         waiting = self._gate.waiting(tracks, animals, now_s)
-        if self._escort:
-            alive = [each for each in animals if not self._still.bars(each.obj_id, now_s)]
-            self._escort.choose(alive, [animal.obj_id for animal in waiting], now_s)
         if self.paused or now_s < self._rest_until_s or not self._desk.ready:
+            self._pass_eye(animals, waiting, now_s)
             return
         ready = self._gate.ready(tracks, waiting, now_s)
         try:
             animal = next(filter(self.experiment.accepts, ready), None)
+            arrived = self._pass_eye(animals, [animal] if animal else waiting, now_s)
+            if self.experiment.waits_for_eye and not arrived:
+                animal = None
             block, condition = self._next_block()
             if self._pact:
                 if animal:
@@ -379,6 +381,16 @@ class Runner:
             self._fail(error, now_s)
         else:
             self._end_trial(reason, now_s)
+
+    def _pass_eye(
+        self, animals: list[TrackedAnimal], waiting: list[TrackedAnimal], now_s: float
+    ) -> bool:
+        """False while it glides."""
+        if not self._escort:
+            return True
+        alive = [each for each in animals if not self._still.bars(each.obj_id, now_s)]
+        self._escort.choose(alive, [animal.obj_id for animal in waiting], now_s)
+        return self._escort.has_arrived(now_s)
 
     def _next_block(self) -> tuple[int, str]:
         """A replay that has nothing to replay yet runs its source first."""
@@ -457,7 +469,7 @@ class Runner:
 
     def _release(self, view: OnScreen, now_s: float) -> None:
         if self._trial and self._escort:
-            self._escort.obj_id = self._trial.lock.animal.obj_id
+            self._escort.take_over(self._trial.lock.animal)
         self._events.end_trial(self._next_state - 1)
         self._trial, self._idle_view = None, view
         self._rest_until_s = now_s + self.experiment.rest_s

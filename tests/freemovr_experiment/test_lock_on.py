@@ -183,3 +183,10 @@ def test_an_experiment_is_given_the_head_and_where_it_came_from():
     expected = [(source, *head) for source in ("shape", "external") for head in turned]
     assert seen[-6:] == [("travel", 0, 0), ("travel", 0.1, 0), *expected]  # after the rehearsal
     assert bodies[-3:] == [(*MIDDLE, 0)] * 3
+
+
+@pytest.mark.parametrize(("waits", "start_s"), [(False, 1.0), (True, 1.45)])
+def test_a_trial_can_wait_for_the_eye_to_come_from_another_animal(waits, start_s):
+    bench = Bench(Show(start_zone=ZONE, waits_for_eye=waits))
+    bench.run(2, lambda t: {1: at(-0.3), **({2: at(0)} if t >= 1 else {})})
+    assert bench.log.rows["trial_starts"][0]["start_s"] == pytest.approx(start_s, abs=0.011)

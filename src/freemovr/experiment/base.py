@@ -99,6 +99,8 @@ class Experiment(Settings, metaclass=_PlainDefaults):
     """Where an animal must be for a trial to start. Anywhere in the arena by default."""
     hold_s: NonNegative = 0.0
     """How long it must have been there."""
+    waits_for_eye: bool = False
+    """No trial starts while the eye still glides over from another animal."""
     rest_s: NonNegative = 0.5
     """The least time between trials."""
     trials_per_animal: Count | None = None

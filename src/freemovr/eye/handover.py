@@ -4,18 +4,23 @@ import math
 from collections.abc import Hashable
 
 from freemovr.geometry.pose import Pose
+from freemovr.rig import Rig
 
 _PEAK_PER_MEAN = 1.5
 """Of the speed, in an eased step."""
 
 
+def glide_s(gap_m: float, rig: Rig) -> float:
+    return _PEAK_PER_MEAN * gap_m / (rig.eye.handover_m_per_s or float(rig.arena.size_m.max()))
+
+
 class Handover:
     """For one display. Give it each frame's eye, or tell it that there is none."""
 
-    def __init__(self, resting_eye: Pose, speed_m_per_s: float) -> None:
-        self.eye = resting_eye
+    def __init__(self, rig: Rig) -> None:
+        self.eye = Pose(rig.resting_eye_m)
         """As it was last drawn."""
-        self._speed_m_per_s, self._time_s = speed_m_per_s, 0.0
+        self._rig, self._time_s = rig, 0.0
         self._whose: Hashable = None
         self._has_begun = False
         self._glide: tuple[Pose, float, float] | None = None
@@ -38,16 +43,14 @@ class Handover:
         """A run's first animal has seen no other picture, and gets its own at once."""
         if whose != self._whose and self._has_begun:
             gap_m = math.dist(self.eye.position_m, eye.position_m)
-            self._glide = self.eye, self._time_s, _PEAK_PER_MEAN * gap_m / self._speed_m_per_s
+            self._glide = self.eye, self._time_s, glide_s(gap_m, self._rig)
         self._whose, self._has_begun, self._time_s = whose, True, time_s
         if self._glide:
             start, since_s, lasts_s = self._glide
             if 0 <= time_s - since_s < lasts_s:
                 share = (time_s - since_s) / lasts_s
-                eased, ends = (
-                    share**2 * (3 - 2 * share),
-                    zip(start.position_m, eye.position_m, strict=True),
-                )
+                eased = share**2 * (3 - 2 * share)
+                ends = zip(start.position_m, eye.position_m, strict=True)
                 eye = Pose([a + eased * (b - a) for a, b in ends], eye.orientation_xyzw)
             else:
                 self._glide = None

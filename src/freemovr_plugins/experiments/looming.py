@@ -40,6 +40,7 @@ class Looming(Experiment):
         "speed_m_per_s": Measure("Peak speed", unit="m/s", summary="max"),
     }
     start_zone = CylinderZone(radius_m=0.12)
+    waits_for_eye = True
     trial_s = 2
     rest_s = 5
 
