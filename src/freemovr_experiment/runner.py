@@ -83,6 +83,7 @@ class Runner:
         self.virtual_animals = self._rehearsal.preview.virtual_animals
         understudy = self._rehearsal.preview.understudy
         self._witness = Witness(understudy, rig, log, live=clock != SIMULATED_CLOCK)
+        self.close = self._witness.close
         self._pact = pact
         if not pact and (linked := set(names) & set(self._rehearsal.linked_conditions)):
             raise InputError(f"Condition {min(linked)!r} cannot run. {NOT_LINKED}")

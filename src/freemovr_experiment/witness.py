@@ -2,11 +2,10 @@
 
 import math
 from collections import OrderedDict, deque
-from collections.abc import Hashable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from threading import Semaphore
+from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from freemovr.scene.whereabouts import poses_of
 from freemovr.tables.virtual_tables import STIMULI, VIRTUAL_ANIMALS
 from freemovr.world import for_building, for_posing
 from freemovr.world_state import NO_TRIAL, WorldSpec
+from freemovr_experiment.apart import Apart
 from freemovr_experiment.coverage import Coverage
 from freemovr_experiment.lines.switchboard import SOURCE
 from freemovr_experiment.lock_on import animals_in
@@ -29,7 +29,7 @@ _HEIGHTS = (0, 1 / 6, -1 / 6)
 """Above the resting eye, in heights of the arena: a rehearsal cannot know where an animal keeps."""
 _KEPT_SCENES = 8
 _KEPT_STATES = 1000
-_MAX_WAITING_FRAMES = 2000
+_BEHIND = "A world hangs, crashes or takes too long to build or pose. Make it simpler."
 _DECIMALS = 6
 """A micrometre. More would only fill the disk."""
 
@@ -38,13 +38,16 @@ class Understudy:
     """Builds and poses worlds without drawing them."""
 
     def __init__(self, rig: Rig, plugins: Plugins | None) -> None:
-        self.coverage, self._plugins = Coverage(rig), plugins
+        self.coverage, self.plugins = Coverage(rig), plugins
         self._built: OrderedDict[Hashable, tuple[Scene, World] | Exception] = OrderedDict()
         self._read: tuple[WorldSpec, World] | None = None
 
+    def forget(self) -> None:
+        self._built.clear()
+
     def world(self, spec: WorldSpec) -> World:
         if self._read is None or self._read[0] is not spec:
-            self._read = spec, read_world(spec, self._plugins)
+            self._read = spec, read_world(spec, self.plugins)
         return self._read[1]
 
     @contextmanager
@@ -115,43 +118,76 @@ class _Stretch:
 
 
 class Witness:
-    """Fills `virtual_animals` and `stimuli`. If `live`, on a thread, since building takes time."""
+    """Fills `virtual_animals` and `stimuli`.
+
+    If `live`, a child process does it, which finds the worlds by the understudy's plugins.
+    """
 
     def __init__(self, understudy: Understudy, rig: Rig, log: Log, *, live: bool) -> None:
-        self._understudy, self._rig, self._log = understudy, rig, log
-        self._worker = ThreadPoolExecutor(1, "witness") if live else None
-        self._room = Semaphore(_MAX_WAITING_FRAMES)
+        self._scribe, self._rig, self._log = _Scribe(log, rig, understudy), rig, log
         self._states: deque[WorldState] = deque(maxlen=_KEPT_STATES)
+        self._files = understudy.plugins.files if live and understudy.plugins else None
+        self._child: Apart | None = None
+        self._told: WorldState | None = None
+        self._time_s = 0.0
+        if self._files is not None:
+            understudy.forget()
+
+    def note(self, state: WorldState | None, tracks: Tracks | None) -> None:
+        """Takes each state that is published, and each camera frame."""
+        if self._files is not None:  # not before, as a Runner may be made only to check a plan
+            self._child = Apart(self._log, _scribe_apart, self._rig, self._files)
+            self._files = None
+        if state:
+            self._states.append(state)
+        if tracks is None:
+            return
+        states, self._time_s = self._states, tracks.exposure_s
+        while len(states) > 1 and states[1].effective_s <= tracks.exposure_s:
+            states.popleft()
+        if not states or states[0].effective_s > tracks.exposure_s:
+            return
+        news = None if states[0] is self._told else states[0]
+        if not self._child:
+            self._scribe.watch(news, tracks)
+        elif not self._child.call("watch", news, tracks):
+            self._scribe.warn(self._time_s, "behind", _BEHIND)
+            return
+        self._told = states[0]
+
+    def finish(self) -> None:
+        """Never waits. A live run then calls `close`."""
+        self._scribe.finish()
+        if self._child and not self._child.call("finish"):
+            self._scribe.warn(self._time_s, "behind", _BEHIND)
+
+    def close(self, beat: Callable[[], object] = lambda: None) -> None:
+        """Waits a few seconds at most for the last rows, and calls `beat` meanwhile."""
+        child, self._child = self._child, None
+        if child and not child.close(beat):
+            self._scribe.warn(self._time_s, "behind", _BEHIND)
+
+
+def _scribe_apart(log: Log, rig: Rig, files: list[Path]) -> "_Scribe":
+    return _Scribe(log, rig, Understudy(rig, Plugins(files)))
+
+
+class _Scribe:
+    def __init__(self, log: Log, rig: Rig, understudy: Understudy) -> None:
+        self._understudy, self._rig, self._log = understudy, rig, log
+        self._state: WorldState | None = None
         self._stretches: dict[str, _Stretch] = {}
         self._trial, self._looked_s = NO_TRIAL, -math.inf
         self._eye = Pose(rig.resting_eye_m)
         self._said: set[str] = set()
 
-    def note(self, state: WorldState | None, tracks: Tracks | None) -> None:
-        """Takes each state that is published, and each camera frame."""
-        if state:
-            self._states.append(state)
-        if tracks is None:
-            return
-        states = self._states
-        while len(states) > 1 and states[1].effective_s <= tracks.exposure_s:
-            states.popleft()
-        if not states or states[0].effective_s > tracks.exposure_s:
-            return
-        if not self._room.acquire(blocking=False):
-            self._warn(tracks.exposure_s, "behind", "The worlds take too long to build or pose.")
-        elif self._worker:
-            self._worker.submit(self._watch, states[0], tracks)
-        else:
-            self._watch(states[0], tracks)
-
     def finish(self) -> None:
-        if self._worker:
-            self._worker.shutdown()
-            self._worker = None
         self._close(*self._stretches)
 
-    def _watch(self, state: WorldState, tracks: Tracks) -> None:
+    def watch(self, news: WorldState | None, tracks: Tracks) -> None:
+        """`news` is None while the state stays the same."""
+        state = self._state = news or self._state
+        assert state
         try:
             if state.trial != self._trial:
                 self._close(*self._stretches)
@@ -160,10 +196,8 @@ class Witness:
                 self._record(state, state.world, tracks)
             else:
                 self._close(*self._stretches)
-        except Exception as error:
-            self._warn(tracks.exposure_s, state.world.name if state.world else "", explain(error))
-        finally:
-            self._room.release()
+        except (Exception, SystemExit) as error:
+            self.warn(tracks.exposure_s, state.world.name if state.world else "", explain(error))
 
     def _record(self, state: WorldState, spec: WorldSpec, tracks: Tracks) -> None:
         time_s, world = tracks.exposure_s, self._understudy.world(spec)
@@ -206,10 +240,10 @@ class Witness:
             percent = 100 * each.misses / each.looks
             self._log.add(STIMULI, [(self._trial, name, each.start_s, each.end_s, percent)])
 
-    def _warn(self, time_s: float, topic: str, cause: str) -> None:
+    def warn(self, time_s: float, topic: str, cause: str) -> None:
         if topic not in self._said:
             self._said.add(topic)
-            message = f"The tables virtual_animals and stimuli may lack rows from here on. {cause}"
+            message = f"The tables virtual_animals and stimuli may lack rows. {cause}"
             self._log.add_event(time_s, SOURCE, "warning", message)
 
 

@@ -87,6 +87,7 @@ def run(node: Node) -> None:
     if node.parameters.paused and not node.restarted:
         runner.pause(node.now_s())
     loop.run(runner)
+    runner.close(lambda: node.running)  # which is its heartbeat
 
 
 def _history(node: Node) -> History | None:
