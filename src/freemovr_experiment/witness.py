@@ -25,6 +25,8 @@ from freemovr_experiment.lock_on import animals_in
 from freemovr_experiment.views import OnScreen
 
 LOOK_EVERY_S = 0.05
+UNSEEN, LACKING = "falls where no projector", "may lack rows"
+"""In its warnings, for a simulation to repeat them by."""
 _HEIGHTS = (0, 1 / 6, -1 / 6)
 """Above the resting eye, in heights of the arena: a rehearsal cannot know where an animal keeps."""
 _KEPT_SCENES = 8
@@ -102,7 +104,7 @@ class Preview:
     @property
     def warnings(self) -> list[str]:
         return [
-            f"{where}: seen from the arena's middle, {name!r} falls where no projector of "
+            f"{where}: seen from the arena's middle, {name!r} {UNSEEN} of "
             f"{self._rig.name} lights the screen. Move it, or the animal may never see it."
             for (where, name), seen in self._seen.items()
             if not seen
@@ -243,7 +245,7 @@ class _Scribe:
     def warn(self, time_s: float, topic: str, cause: str) -> None:
         if topic not in self._said:
             self._said.add(topic)
-            message = f"The tables virtual_animals and stimuli may lack rows. {cause}"
+            message = f"The tables virtual_animals and stimuli {LACKING}. {cause}"
             self._log.add_event(time_s, SOURCE, "warning", message)
 
 

@@ -29,6 +29,7 @@ from freemovr_experiment import Runner, describe_experiment
 from freemovr_experiment.link.pact import Pact
 from freemovr_experiment.provenance import start_recording
 from freemovr_experiment.subject_state import planned_subject
+from freemovr_experiment.witness import LACKING, UNSEEN
 from freemovr_sim.refreshes import Draw
 from freemovr_sim.sight import Screen
 from freemovr_sim.stage import Exposure, PhysicalRig
@@ -259,9 +260,9 @@ class _SummarisingLog(HeldLog):
 
     def add_event(self, time_s: float, source: str, level: Level, message: str) -> None:
         super().add_event(time_s, source, level, message)
-        unannounced = level == "warning" and UNANNOUNCED in message
+        of_world = level == "warning" and any(w in message for w in (UNANNOUNCED, UNSEEN, LACKING))
         if is_detector_warning(source, level, message) or (
-            (unannounced or source == drops.SOURCE or (source == "link" and level != "info"))
+            (of_world or source == drops.SOURCE or (source == "link" and level != "info"))
             and message not in self.warnings
         ):
             self.warnings.append(message)

@@ -161,6 +161,13 @@ def test_check_warns_of_a_loom_where_no_screen_is(freemovr):
     assert found["ok"] and "Warning: Condition 'looming'" in found["message"]
 
 
+def test_a_simulation_repeats_that_warning(tmp_path):
+    experiment = Choice.of(experiments.Looming(elevation_deg=-80))
+    plan = Plan(rig=find_rig("flycave"), experiment=experiment, animal=Choice(name="wanderer"))
+    summary = simulate(plan.changed(seconds=0.1), tmp_path / "run")
+    assert any("'disc' falls where no projector" in text for text in summary["warnings"])
+
+
 class Showing(Experiment):
     _world: World
 
