@@ -106,6 +106,9 @@ def steps(
         if saver:
             saver.clip(start_s, end_s)
 
+    subject = planned_subject(plan, out)
+    if place:  # all start from the record, and only the first adds to it
+        subject["on_subject_state"] = None
     with ExitStack() as stack:
         runner = Runner(
             experiment,
@@ -118,7 +121,7 @@ def steps(
             on_clip=save_clip,
             displays=len(rig.displays),
             pact=port.pact if port else None,
-            **planned_subject(plan, out),
+            **subject,
         )
         displays = open_displays(stack, rig, plugins, log)
         screen, tracking = Screen(rig, displays, log), _Tracking(rig, plan.clock, log, plugins)
