@@ -389,6 +389,8 @@ class Runner:
         """False while it glides."""
         if not self._escort:
             return True
+        if pact := self._pact:
+            waiting = [each for each in animals if each.obj_id == pact.promised] or waiting
         alive = [each for each in animals if not self._still.bars(each.obj_id, now_s)]
         self._escort.choose(alive, [animal.obj_id for animal in waiting], now_s)
         return self._escort.has_arrived(now_s)

@@ -39,6 +39,11 @@ class Pact:
         self._obj_id, self._ready_s = NO_ANIMAL, -math.inf
         self._due_s = math.inf
 
+    @property
+    def promised(self) -> int:
+        """The animal that a trial has been called for, if any."""
+        return self._obj_id if self._call else NO_ANIMAL
+
     def hear(self, heard: Heard) -> None:
         if last := self._heard.get(heard.name):
             self._gaps_s[heard.name] = max(self._gaps_s[heard.name], heard.time_s - last.time_s)
