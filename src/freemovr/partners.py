@@ -12,7 +12,8 @@ from freemovr.geometry.pose import Pose
 
 PartnerSource = Literal["live", "replay", "model"]
 _PREFIX = "partner:"
-_NUMBERS = 11
+_NUMBERS = 12
+_SMOOTHING_S = 0.03
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,8 @@ class Partner:
     source: PartnerSource = "model"
     known_s: float = math.nan
     """When it was last seen or steered, on this rig's clock. Its pose is predicted from then."""
+    speed_gain_m_per_s2: float = 0.0
+    """Smoothed, and negative while it slows. The rig works it out, since a World has no history."""
 
     def __post_init__(self) -> None:
         velocity = tuple(map(float, self.velocity_m_per_s))
@@ -43,13 +46,23 @@ class Partner:
     @property
     def numbers(self) -> tuple[float, ...]:
         """The form in which it travels and is recorded."""
-        return (self.known_s, *self.position_m, *self.pose.orientation_xyzw, *self.velocity_m_per_s)
+        pose = (*self.position_m, *self.pose.orientation_xyzw)
+        return (self.known_s, *pose, *self.velocity_m_per_s, self.speed_gain_m_per_s2)
 
     @classmethod
     def from_numbers(cls, name: str, source: PartnerSource, numbers: Sequence[float]) -> Self:
-        if len(numbers) != _NUMBERS or not math.isfinite(numbers[0]):
+        if len(numbers) != _NUMBERS or not math.isfinite(numbers[0] + numbers[11]):
             raise InputError(f"Partner {name!r:.80} needs {_NUMBERS} finite numbers.")
-        return cls(name, Pose(numbers[1:4], numbers[4:8]), numbers[8:], source, float(numbers[0]))
+        pose = Pose(numbers[1:4], numbers[4:8])
+        return cls(name, pose, numbers[8:11], source, float(numbers[0]), float(numbers[11]))
+
+    def after(self, earlier: "Partner | None") -> Self:
+        """With the gain in speed since the same animal was last known."""
+        gain = earlier.speed_gain_m_per_s2 if earlier else 0.0
+        if earlier and (dt_s := self.known_s - earlier.known_s) > 0:
+            change = math.hypot(*self.velocity_m_per_s) - math.hypot(*earlier.velocity_m_per_s)
+            gain += (gain - change / dt_s) * math.expm1(-dt_s / _SMOOTHING_S)
+        return replace(self, speed_gain_m_per_s2=gain)
 
     def predicted(self, time_s: float, horizon_s: float) -> Self:
         ahead_s = min(max(time_s - self.known_s, 0.0), horizon_s)

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 import pytest
 
-from freemovr import Experiment, InputError, Partner, Pose, load_rig
+from freemovr import CylinderZone, Experiment, InputError, Partner, Pose, load_rig
 from freemovr.partners import read_cast
 from freemovr.plan import Choice, Link, Plan
 from freemovr.recording import MemoryLog
@@ -50,6 +50,7 @@ class Bowl:
         plan = {"experiment": Choice.of(experiment), "seed": 5, **plan}
         plan = Plan(rig=find_rig("fishvr"), link=self.link, **plan)
         self.wire, self.seen, self.running = Wire(plan, name, self.log, self.send), True, True
+        self.animals = {}
         self.start()
 
     def start(self, history=None):
@@ -67,7 +68,8 @@ class Bowl:
             if to == self.name and (heard := self.wire.take(sender, data, now_s)):
                 self.pact.hear(heard)
         place = ((SPEED * time_s, Y_M[self.name], -0.03), (SPEED, 0, 0))
-        tracks = pretend_tracks(round(time_s / STEP_S), now_s, {7: place} if self.seen else {})
+        animals = {7: place} | self.animals if self.seen else {}
+        tracks = pretend_tracks(round(time_s / STEP_S), now_s, animals)
         if self.running and not self.runner.finished:
             self.runner.step(tracks, now_s)
         if self.running:
@@ -203,6 +205,28 @@ def test_a_pause_on_one_rig_holds_all_and_only_the_leader_moves_on():
     assert [t[2:] for t in a.trials + b.trials] == [("partner_paused", False), ("paused", False)]
     with pytest.raises(InputError, match="Rig a keeps the schedule"):
         b.runner.next_condition(1002.8)
+
+
+def test_the_eye_stays_with_the_animal_whose_trial_is_called():
+    room = Room(experiment=Meeting(start_zone=CylinderZone(radius_m=0.03)))
+    a, _ = room.bowls
+    while not a.runner.stance(0).call and room.frame < 100:
+        room.run(STEP_S)
+    a.animals = {7: ((0.08, 0, -0.03), (SPEED, 0, 0)), 8: ((-0.01, 0, -0.03), (SPEED, 0, 0))}
+    focal_ids = {room.run(STEP_S)[0].runner.state.focal_id for _ in range(15)}
+    assert focal_ids == {7} and a.runner.status()["phase"] == "trial"
+
+
+def test_a_modelled_partner_is_given_its_gain_in_speed():
+    class Slowing(Experiment):
+        def step(self, trial, animal):
+            velocity = (0, 0.02 * trial.elapsed_s - 0.05, 0)
+            trial.show(PartnerFish())
+            trial.set_partners(Partner("model", Pose((0, 0, -0.02)), velocity))
+
+    run = dry_run(Slowing(), RIG, lambda t: (0.01 * t, 0, -0.03), 1)
+    (partner,) = read_cast(run.shown(run.trials[0])[50].arrays)
+    assert partner.speed_gain_m_per_s2 == pytest.approx(-0.02)
 
 
 def test_a_replay_shows_the_partner_of_the_earlier_trial_and_not_the_live_one():

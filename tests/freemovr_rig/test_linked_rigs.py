@@ -1,10 +1,12 @@
 """Two whole rigs, each in a network namespace, joined by a bridge on the first."""
 
+import json
 import os
 import signal
 import socket
 import time
 from contextlib import closing
+from http.client import HTTPConnection
 from io import BytesIO
 
 import numpy as np
@@ -13,12 +15,13 @@ import pytest
 from freemovr import Partner, Pose, Recording
 from freemovr.errors import SetupError
 from freemovr.plan import Link
+from freemovr.subjects import SubjectRecord
 from freemovr.world_state import FrameRecord
 from freemovr_rig import ros_install
 from freemovr_rig.link_socket import LinkSocket
 from support.hosts import add_bridge, add_host, ip
 from support.live_cameras import RATE_HZ, fly_m
-from support.live_rig import HERE, REFRESH_HZ, LiveRig, wait_until
+from support.live_rig import HERE, REFRESH_HZ, LiveRig, stop, wait_until
 from support.ros import own_network
 
 pytestmark = pytest.mark.ros
@@ -45,6 +48,18 @@ def start(rig, name, *options, **how):
     rig.process = rig.start(*command, *options, via=rig.via, **how)
 
 
+def start_both(a, b, on_a=(), on_b=()):
+    """Returns their cameras."""
+    start(a, "a", *on_a)
+    start(b, "b", *on_b, FREEMOVR_CLOCK_SKEW_S=str(SKEW_S))
+    cameras = []
+    for rig, skew_s in ((a, 0), (b, SKEW_S)):
+        wait_until(lambda rig=rig: "ROS_MASTER_URI=" in rig.screen.read_text())
+        rig.uri = rig.screen.read_text().partition("ROS_MASTER_URI=")[2].split()[0]
+        cameras.append(rig.film("a", "b", "c", skew_s=skew_s, via=rig.via))
+    return cameras
+
+
 def shared_trial(a, b, after_s):
     """Waits for a trial in which both have drawn the other's animal, and returns its number."""
 
@@ -61,12 +76,7 @@ def shared_trial(a, b, after_s):
 @pytest.mark.parametrize("restarts", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_cutting_the_link_stops_neither_rig(rigs, restarts):
     a, b = rigs
-    start(a, "a")
-    start(b, "b", FREEMOVR_CLOCK_SKEW_S=str(SKEW_S))
-    for rig, skew_s in ((a, 0), (b, SKEW_S)):
-        wait_until(lambda rig=rig: "ROS_MASTER_URI=" in rig.screen.read_text())
-        rig.uri = rig.screen.read_text().partition("ROS_MASTER_URI=")[2].split()[0]
-        rig.film("a", "b", "c", skew_s=skew_s, via=rig.via)
+    start_both(a, b)
     first = shared_trial(a, b, 0)
     pids = [sorted(rig.pids("__name:=")) for rig in rigs]
 
@@ -101,6 +111,46 @@ def test_cutting_the_link_stops_neither_rig(rigs, restarts):
         shared_trial(a, b, time.time())
 
 
+@pytest.mark.slow
+def test_rigs_with_their_own_subjects_resume_with_the_drawn_seed(rigs):
+    a, b = rigs
+    records = [SubjectRecord.start(rig.folder / f"fish-{rig.folder.name}", {}) for rig in rigs]
+    on_a, on_b = (["--subject", record.folder] for record in records)
+    numbers = []
+    for again in ([], ["--resume"]):
+        began_s = time.time()
+        cameras = start_both(a, b, [*on_a, *again, "--dashboard", "8077"], [*on_b, *again])
+        numbers.append(shared_trial(a, b, began_s))
+        wait_until(lambda: "data:image" in str(dashboard()["changed"].get("view")))
+        for rig, camera in zip(rigs, cameras, strict=True):
+            rig.process.send_signal(signal.SIGINT)
+            assert rig.process.wait(60) == 0
+            stop(camera)
+            rig.screen.unlink()
+    assert numbers[1] > numbers[0]
+    plans = [Recording(rig.out).manifest["plan"] for rig in rigs]
+    assert plans[0]["seed"] == plans[1]["seed"] != 0
+    assert [plan["subject"]["id"] for plan in plans] == ["fish-a", "fish-b"]
+    for rig, record in zip(rigs, records, strict=True):
+        assert [day["recording"] for day in record.days()] == [str(rig.out)] * 2
+
+
+@pytest.mark.slow
+def test_both_end_by_themselves_when_the_schedule_is_finished(rigs):
+    brief = ["--set", "trial_s=0.5", "--set", "repeats=1"]
+    start_both(*rigs, brief, brief)
+    assert [rig.process.wait(90) for rig in rigs] == [0, 0]
+    for rig in rigs:
+        assert set(rig.table("trials").query("counted").condition) == {"x", "y"}
+
+
+def dashboard():
+    connection = HTTPConnection("127.0.0.1", 8077, timeout=30)
+    with closing(connection):
+        connection.request("GET", "/state?live=true")
+        return json.load(connection.getresponse())
+
+
 def test_rigs_with_other_settings_refuse_each_other_before_they_record(rigs):
     a, b = rigs
     start(a, "a")
@@ -129,7 +179,7 @@ def test_a_frame_keeps_its_partners_on_the_way_to_the_dashboard():
     ros_install.activate()
     from freemovr_rig import messages
 
-    partner = Partner("b", Pose.from_heading((0.1, 0.2, 0.3), 1), (4, 5, 6), "live", 7.0)
+    partner = Partner("b", Pose.from_heading((0.1, 0.2, 0.3), 1), (4, 5, 6), "live", 7.0, -0.5)
     times_s = (1.0, 1.1, 1.2, 1.3, 1.4)
     frame = FrameRecord(
         "left", 1, "world", 2, 3, 4, *times_s, "wall", False, Pose(), 0, 0, (partner,)

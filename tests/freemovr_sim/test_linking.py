@@ -6,17 +6,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from freemovr import InputError, Recording
+from freemovr import InputError, Moment, Partner, Pose, Recording, Scene
+from freemovr.subjects import SubjectRecord
 from freemovr_analysis.replay import Replay
 from freemovr_analysis.report.link import link
 from freemovr_analysis.study import Study
 from freemovr_cli.plan_options import make_plan
+from freemovr_plugins.worlds import PartnerFish
 from freemovr_sim import simulate
 from freemovr_sim.linking import simulate_linked
 from support.simulations import positions_m
 
 EXAMPLE = Path(__file__).parents[2] / "examples/linked_bowls.py"
 DELAY_S = 0.012
+TAIL_LAG_S = 0.05
 
 
 def plan(seconds, seed=0, condition=None, **settings):
@@ -32,7 +35,9 @@ def bowls(plan, out, **link):
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
     brief = plan(2, trial_s=0.25, rest_s=0, order="sequential")
-    return bowls(brief, tmp_path_factory.mktemp("linked") / "out", delay_s=DELAY_S)
+    folder = tmp_path_factory.mktemp("linked")
+    facts = SubjectRecord.start(folder / "fish", {}, simulated=True).facts({})
+    return bowls(brief.changed(subject=facts), folder / "out", delay_s=DELAY_S)
 
 
 def test_the_example_is_short_and_runs_each_condition_on_both_at_once(pair):
@@ -72,6 +77,25 @@ def test_a_replay_draws_the_partner_where_it_was_recorded(pair):
         assert replay.displays["projector1"].shot.moment.partners == record.partners
         record.partners = ()
         assert not np.array_equal(drawn, replay.draw(record))
+
+
+def test_only_the_first_bowl_adds_to_the_subjects_record(pair):
+    days = SubjectRecord(pair[0].folder.parents[1] / "fish").days()
+    assert [day["recording"] for day in days] == [str(pair[0].folder)]
+
+
+def test_the_tail_beats_in_the_partners_bursts_and_is_still_in_its_glides(tmp_path):
+    own, other = bowls(plan(2, condition="live"), tmp_path / "out")
+    speeds = np.linalg.norm(np.gradient(positions_m(other), axis=0), axis=1)
+    shown, world, efforts = own["partners_shown"], PartnerFish(most=1), []
+    world.build(scene := Scene())
+    for _, _, name, source, *numbers in shown.itertuples(index=False):
+        partner = Partner.from_numbers(name, source, numbers)
+        world.pose(scene, Moment(0, 0, Pose(), partners=(partner,)))
+        efforts.append(scene["fish0"].shader["effort"])
+    gains = np.interp(shown.target_s - TAIL_LAG_S, other["truth"].frame / 100, np.gradient(speeds))
+    beating = np.ravel(efforts) > 0.5
+    assert beating[gains > 0].mean() > 0.7 and beating[gains < 0].mean() < 0.2
 
 
 def test_mistakes_leave_no_folder(tmp_path):

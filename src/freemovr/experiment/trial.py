@@ -263,7 +263,10 @@ class Trial:
         if len({each.name for each in partners}) < len(partners):
             raise InputError("trial.set_partners: two partners have one name. Rename one.")
         self._requests.live_partners = bool(live)
-        self._requests.partners = tuple(replace(each, known_s=self.now_s) for each in partners)
+        earlier = {each.name: each for each in self._requests.partners}
+        self._requests.partners = tuple(
+            replace(each, known_s=self.now_s).after(earlier.get(each.name)) for each in partners
+        )
 
     def log(self, **values: ArrayLike) -> None:
         """Records numbers, truth values, or vectors of two or three numbers."""

@@ -19,6 +19,7 @@ PARTNERS_SHOWN = Table(
         *(Column(axis, float, "m", "predicted to `target_s`") for axis in "xyz"),
         *(Column(f"q{axis}", float, "", "orientation") for axis in "xyzw"),
         *(Column(f"{axis}vel", float, "m/s", "velocity") for axis in "xyz"),
+        Column("speed_gain_m_per_s2", float, "m/s²", "smoothed, and negative while it slows"),
     ),
 )
 LINK_TIMING = Table(

@@ -51,24 +51,26 @@ class Wire:
         self._stance: Stance | None = None
         self._stance_s = -math.inf
         self._began_s: float | None = None
-        self._animal: tuple[float, ...] | None = None
+        self._animal: Partner | None = None
 
     def set_stance(self, stance: Stance, now_s: float) -> None:
         """Renew it often. Otherwise the others are told that the experiment is away."""
         self._stance, self._stance_s = stance, now_s
 
     def set_tracks(self, tracks: Tracks) -> None:
-        self._animal = None
+        earlier, self._animal = self._animal, None
         if self._stance and (estimate := tracks.find(self._stance.obj_id)) is not None:
             parts = ("position_m", "orientation_xyzw", "velocity_m_per_s")
             numbers = (tracks.exposure_s, *(x for part in parts for x in estimate[part].tolist()))
-            self._animal = numbers if math.isfinite(sum(numbers)) else None
+            if math.isfinite(sum(numbers)):
+                self._animal = Partner.from_numbers("", "live", (*numbers, 0.0)).after(earlier)
 
     def send(self, now_s: float) -> None:
         stance = self._stance if abs(now_s - self._stance_s) <= SILENCE_S else None
+        animal = self._animal.numbers if self._animal else None
         for name, peer in self._peers.items():
             self._note_silence(name, peer, now_s)
-            news = {"sent_s": now_s, "stance": stance, "animal": self._animal}
+            news = {"sent_s": now_s, "stance": stance, "animal": animal}
             if peer.heard_s is not None and 0 <= now_s - peer.heard_s <= SILENCE_S:
                 news |= {"echo_s": peer.sent_s, "held_s": now_s - peer.heard_s}
             self._send(name, self._own.model_copy(update=news).model_dump_json().encode())
