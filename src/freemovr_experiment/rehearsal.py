@@ -168,7 +168,8 @@ def _try_condition(
         if key := _try_view(trial.requests.world, trial.view, run.rig, scenes):
             seen[key] = scenes[key]
         heading_rad = lock.animal.heading_rad
-        preview.look(trial.view, frame * STEP_S, f"Condition {condition!r}", heading_rad)
+        time_s, where = frame * STEP_S, f"Condition {condition!r}"
+        preview.look(trial.view, time_s, where, heading_rad, trial.company.at(time_s))
         if reason or frame == STEPS:
             break
         frame += 1

@@ -170,7 +170,7 @@ class Runner:
             if tracks is not None and not self.finished:
                 self._wait_for_animal(tracks, now_s)
         state = self._publish(now_s)
-        self._witness.note(state, tracks)
+        self._witness.note(state, tracks, self._run.linked.seen)
         self._events.write(now_s)
         self._offer_checkpoint()
         return state

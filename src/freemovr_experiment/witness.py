@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from freemovr import Layers, Log, Moment, Pose, Rig, Scene, Tracks, World, WorldState
 from freemovr.arrays import Floats
 from freemovr.layers import read_world, scene_key
+from freemovr.partners import Partner, present, read_cast
 from freemovr.plugins import Plugins, explain
 from freemovr.scene.posable import Undoing
 from freemovr.scene.whereabouts import poses_of
@@ -81,11 +82,20 @@ class Preview:
         """The most that were on show at once."""
         self._seen: dict[tuple[str, str], bool] = {}
 
-    def look(self, view: OnScreen, time_s: float, where: str, heading_rad: float = 0.0) -> None:
+    def look(
+        self,
+        view: OnScreen,
+        time_s: float,
+        where: str,
+        heading_rad: float = 0.0,
+        partners: Sequence[Partner] = (),
+    ) -> None:
         if view.world:
             eye = Pose.from_heading(self._rig.resting_eye_m, heading_rad)
             elapsed_s, seed = time_s - view.started_s, view.world.seed
-            moment = Moment(time_s, elapsed_s, eye, seed, view.arrays, view.arrays_s)
+            moment = Moment(
+                time_s, elapsed_s, eye, seed, view.arrays, view.arrays_s, tuple(partners)
+            )
             self.look_at(self.understudy.world(view.world), moment, where)
 
     def look_at(self, world: World, moment: Moment, where: str) -> None:
@@ -135,8 +145,10 @@ class Witness:
         if self._files is not None:
             understudy.forget()
 
-    def note(self, state: WorldState | None, tracks: Tracks | None) -> None:
-        """Takes each state that is published, and each camera frame."""
+    def note(
+        self, state: WorldState | None, tracks: Tracks | None, linked: Mapping[str, Partner]
+    ) -> None:
+        """Takes each state that is published, each camera frame, and the linked rigs' animals."""
         if self._files is not None:  # not before, as a Runner may be made only to check a plan
             self._child = Apart(self._log, _scribe_apart, self._rig, self._files)
             self._files = None
@@ -151,8 +163,8 @@ class Witness:
             return
         news = None if states[0] is self._told else states[0]
         if not self._child:
-            self._scribe.watch(news, tracks)
-        elif not self._child.call("watch", news, tracks):
+            self._scribe.watch(news, tracks, linked)
+        elif not self._child.call("watch", news, tracks, dict(linked)):
             self._scribe.warn(self._time_s, "behind", _BEHIND)
             return
         self._told = states[0]
@@ -186,7 +198,7 @@ class _Scribe:
     def finish(self) -> None:
         self._close(*self._stretches)
 
-    def watch(self, news: WorldState | None, tracks: Tracks) -> None:
+    def watch(self, news: WorldState | None, tracks: Tracks, linked: Mapping[str, Partner]) -> None:
         """`news` is None while the state stays the same."""
         state = self._state = news or self._state
         assert state
@@ -195,20 +207,24 @@ class _Scribe:
                 self._close(*self._stretches)
                 self._trial, self._looked_s = state.trial, -math.inf
             if state.world:
-                self._record(state, state.world, tracks)
+                self._record(state, state.world, tracks, linked)
             else:
                 self._close(*self._stretches)
         except (Exception, SystemExit) as error:
             self.warn(tracks.exposure_s, state.world.name if state.world else "", explain(error))
 
-    def _record(self, state: WorldState, spec: WorldSpec, tracks: Tracks) -> None:
+    def _record(
+        self, state: WorldState, spec: WorldSpec, tracks: Tracks, linked: Mapping[str, Partner]
+    ) -> None:
         time_s, world = tracks.exposure_s, self._understudy.world(spec)
         looks = state.trial != NO_TRIAL and time_s - self._looked_s > LOOK_EVERY_S - 1e-6
         if not (looks or _has_animals(world)):
             return
         eye = self._eye_for(state, tracks)
         elapsed_s = time_s - state.started_s
-        moment = Moment(time_s, elapsed_s, eye, spec.seed, state.arrays, state.arrays_s)
+        known = present(read_cast(state.arrays), linked, time_s - self._rig.eye.lost_after_s)
+        partners = tuple(each.predicted(time_s, self._rig.eye.max_prediction_s) for each in known)
+        moment = Moment(time_s, elapsed_s, eye, spec.seed, state.arrays, state.arrays_s, partners)
         with self._understudy.posed(world, moment) as scene:
             names, poses = _animals(world, scene, eye)
             if names:

@@ -132,3 +132,32 @@ def test_linked_fish_keep_closer_together_than_with_the_link_off(tmp_path, seed)
     linked_m, apart_m = distance_m("live"), distance_m("alone")
     print(f"seed {seed}: {1e3 * linked_m:.0f} mm linked, {1e3 * apart_m:.0f} mm with it off")
     assert linked_m < 0.6 * apart_m
+
+
+OWN_AVATAR = """
+from freemovr import Experiment, Sphere, World
+
+class Ball(World):
+    virtual_animals = ("ball",)
+
+    def build(self, scene):
+        scene.add(Sphere(name="ball", diameter_m=0.003)).visible = False
+
+    def pose(self, scene, moment):
+        for partner in moment.partners:
+            scene["ball"].position_m, scene["ball"].visible = partner.position_m, True
+
+class Own(Experiment):
+    def start(self, trial):
+        trial.show(Ball())
+        trial.set_partners(live=True)
+"""
+
+
+def test_an_avatar_of_ones_own_is_recorded_where_its_partner_is(tmp_path):
+    (tmp_path / "own.py").write_text(OWN_AVATAR)
+    own = make_plan("fishvr", str(tmp_path / "own.py"), animal="fish", seconds=0.8, seed=0)
+    a, b = bowls(own, tmp_path / "out")
+    rows = a["virtual_animals"]
+    off_m = np.linalg.norm(rows[["x", "y", "z"]] - positions_m(b)[rows.frame], axis=1)
+    assert len(rows) > 30 and off_m.max() < 0.007
