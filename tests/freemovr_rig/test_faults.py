@@ -139,7 +139,7 @@ def test_nan_poses_and_malformed_messages_are_refused(night):
         ("experiment-raises", "ZeroDivisionError: on purpose"),
         ("experiment-hangs", "time.sleep(3600)"),
         ("world-raises", "World shade failed"),
-        ("world-hangs", "live_plugins.py, line 15: TimeoutError"),
+        ("world-hangs", "live_plugins.py, line 16: TimeoutError"),
     ],
 )
 def test_a_plugin_that_raises_or_hangs_is_shown_with_its_line(night, fault, told):

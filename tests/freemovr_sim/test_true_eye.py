@@ -98,7 +98,8 @@ def test_a_rig_that_was_tuned_on_a_white_mouse_and_a_black_floor_simulates(simul
 
 
 def summary(rig, animal, out, seconds):
-    choices = {"experiment": Choice(name="virtual_post"), "animal": Choice(name=animal)}
+    experiment = "elevated_maze" if rig == "mousemaze" else "virtual_post"  # a floor shows no post
+    choices = {"experiment": Choice(name=experiment), "animal": Choice(name=animal)}
     return simulate(Plan(rig=find_rig(rig), seconds=seconds, **choices), out)
 
 

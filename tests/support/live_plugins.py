@@ -1,6 +1,7 @@
 """An experiment of short trials, which misbehaves once for each file that a test leaves it."""
 
 import time
+import traceback
 from pathlib import Path
 
 from freemovr import Experiment, Live, World
@@ -23,7 +24,9 @@ class Shade(World):
     level: Live[float] = 0.0
 
     def pose(self, scene, moment):
-        misbehave(self.folder, "world")
+        # Only on a display. The experiment poses it too, for its record.
+        if not any("witness" in frame.filename for frame in traceback.extract_stack(limit=6)):
+            misbehave(self.folder, "world")
         scene.background = self.level
 
 
