@@ -109,19 +109,12 @@ def _check_declarations(experiment: Experiment, rig: Rig, name: str) -> None:
     if not isinstance(measures, dict) or not all(isinstance(m, Measure) for m in measures.values()):
         raise InputError(f'{name}: write measures as {{"speed_m_per_s": Measure("Speed")}}.')
     inputs = experiment.inputs if "inputs" not in type(experiment).model_fields else ()
-    for what, declared, listed, had in (
-        ("switches the output", outputs, outputs, rig.outputs),
-        ("reads the input", inputs, declared_inputs(experiment), rig.inputs),
-    ):
-        section = f"{what.split()[-1]}s"
-        if isinstance(declared, str):
-            raise InputError(f"{name}: write {section} as a list: [{declared!r}].")
-        for line in listed:
-            if line not in had:
-                raise InputError(
-                    f"{name} {what} {line!r}, which rig {rig.name} lacks. "
-                    f"{suggestion(line, had)} Add it under `{section}` in the rig file."
-                )
+    _require_list(name, "outputs", outputs)
+    for output in outputs:
+        _require_line(f"{name} switches the output", output, rig, "outputs")
+    _require_list(name, "inputs", inputs)
+    for line in declared_inputs(experiment):
+        _require_line(f"{name} reads the input", line, rig, "inputs")
     kind = type(experiment)
     if all(getattr(kind, hook) is getattr(Experiment, hook) for hook in _HOOKS):
         raise InputError(f"{name} does nothing. Give it a `start(self, trial)` method.")
@@ -140,6 +133,19 @@ def _check_declarations(experiment: Experiment, rig: Rig, name: str) -> None:
         method = getattr(kind, hook)
         if inspect.isgeneratorfunction(method) or inspect.iscoroutinefunction(method):
             raise InputError(f"{name}.{hook} would never run. Remove its `yield` or `async`.")
+
+
+def _require_list(name: str, section: str, declared: object) -> None:
+    if isinstance(declared, str):
+        raise InputError(f"{name}: write {section} as a list: [{declared!r}].")
+
+
+def _require_line(use: str, line: str, rig: Rig, section: str) -> None:
+    if line not in (known := getattr(rig, section)):
+        raise InputError(
+            f"{use} {line!r}, which rig {rig.name} lacks. "
+            f"{suggestion(line, known)} Add it under `{section}` in the rig file."
+        )
 
 
 def _sounds_in(held: Any) -> Iterator[Sound]:

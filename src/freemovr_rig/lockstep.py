@@ -35,7 +35,7 @@ class Lockstep:
         self.sensed: dict[str, float] = {}
         """What the experiment has on, as of the last frame that it has answered."""
         self._sensed_frame = math.inf
-        if node.rig.outputs or node.rig.sound:
+        if node.rig.cues:
             self._sensed_frame = -1
             node.subscribe(
                 topics.OUTPUT_LEVELS, msg.OutputLevels, self._sense, queue_size=50, publishers=1

@@ -13,7 +13,6 @@ from freemovr.observations import SIMULATED_CLOCK, HeadSource, Tracks, blank_est
 from freemovr.plugins import explain, plugin_name
 from freemovr.recording import Log
 from freemovr.rig import Rig
-from freemovr.rig.inputs import ANY_SOUND
 from freemovr.rig.rig_file import as_built
 from freemovr.settings import Vector
 from freemovr.tables.loop_tables import TRUTH
@@ -63,7 +62,7 @@ class PhysicalRig:
         self._heads_m: Floats = np.zeros((0, 3))
         self._sight = Sight(rig, screen, build.size_m)
         self._sight.eyes_m = [self._eye_on_pose_m(Body(build, Pose()))]
-        self._all_off = dict.fromkeys([*rig.outputs, *([ANY_SOUND] if rig.sound else [])], 0.0)
+        self._all_off = dict.fromkeys(rig.cues, 0.0)
         self._habitat = Habitat(
             rig.arena, step_s, animal_rng, log, self._sight, start_s, self._all_off
         )

@@ -125,16 +125,20 @@ class Rig(Settings):
         return self
 
     def require_scriptable(self, scripts: Mapping[str, InputScript | None]) -> None:
-        cues = [*self.outputs, *([ANY_SOUND] if self.sound else [])]
         for name, script in scripts.items():
             if name not in self.inputs:
                 hint = suggestion(name, self.inputs)
                 raise InputError(f"simulation.inputs: there is no input {name!r}. {hint}")
-            if script and script.after and script.after not in cues:
+            if script and script.after and script.after not in self.cues:
                 raise InputError(
                     f"simulation.inputs.{name}.after: there is no output {script.after!r}. "
-                    + suggestion(script.after, cues)
+                    + suggestion(script.after, self.cues)
                 )
+
+    @property
+    def cues(self) -> list[str]:
+        """What a simulated animal or a scripted input can answer: each output, and any sound."""
+        return [*self.outputs, *([ANY_SOUND] if self.sound else [])]
 
     @property
     def lines(self) -> dict[str, LineSettings]:

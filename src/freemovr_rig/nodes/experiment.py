@@ -111,7 +111,7 @@ class _Loop:
         self._progress = ros.advertise(topics.PROGRESS, msg.Progress, queue_size=10)
         self._status_due_s = 0.0
         self._levels = None
-        if node.simulated and (node.rig.outputs or node.rig.sound):
+        if node.simulated and node.rig.cues:
             self._levels = ros.advertise(topics.OUTPUT_LEVELS, msg.OutputLevels, queue_size=10)
         self.desk = remote_desk(node)
         self._frames: deque[FrameRecord] | None = None
@@ -191,9 +191,8 @@ class _Loop:
         self._announce(runner.step(tracks, self._now_s))
         if tracks and node.simulated and runner.state:
             if self._levels:
-                self._levels.publish(
-                    tracks.frame, list(runner.sensed), list(runner.sensed.values())
-                )
+                sensed = runner.sensed
+                self._levels.publish(tracks.frame, list(sensed), list(sensed.values()))
             self._progress.publish("", tracks.frame, runner.state.number)
 
     def _follow_clock_back(self, runner: Runner, now_s: float) -> None:
