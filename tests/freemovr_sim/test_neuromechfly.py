@@ -1,13 +1,15 @@
 """On the real FlyGym and MuJoCo."""
 
+import shutil
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from freemovr import Habitat, InputError, Pose, load_rig
+from freemovr import Habitat, InputError, Pose, Recording, load_rig
 from freemovr.errors import SetupError
-from freemovr.recording import Log
+from freemovr.recording import Log, MemoryLog
 from freemovr_analysis import write_report
 from freemovr_plugins.animals import NeuroMechFly
 from freemovr_plugins.animals.neuromechfly import body as bodies
@@ -89,7 +91,7 @@ def test_the_report_plots_the_legs_and_shows_a_video(replayed):
     summary = write_report(replayed.folder)
     page = (replayed.folder / "report.html").read_text()
     assert summary["true_eye_error_p95_deg"] > 0 and not summary["notes"]
-    for part in ("Joint angles", "Actuator torques", "Ground contacts", "data:video/"):
+    for part in ("Joint angles", "Actuator torques", "Ground contacts", "Forces on", "data:video/"):
         assert part in page
 
 
@@ -236,3 +238,68 @@ def test_without_flygym_it_says_what_to_install_and_leaves_no_folder(
     with pytest.raises(SetupError, match=r"freemovr\[neuromechfly\]"):
         replay(type(simulations)(tmp_path))
     assert not list(tmp_path.iterdir())
+
+
+def mean_forces_n(rows):
+    """Of the ground and of adhesion, summed over the legs."""
+    means = 6 * rows.drop(columns=["time_s", "leg"]).mean().to_numpy()
+    return means[:3], means[3:]
+
+
+def test_the_forces_on_a_standing_and_a_walking_fly_add_up_to_its_weight():
+    def forces(heading_rad):
+        body = bodies.FlyBody(bodies.walking_fly(), Pose.from_heading((0, 0, 0), heading_rad))
+        gait, standing, walking = Gait(0.001, np.random.default_rng(0)), MemoryLog(), MemoryLog()
+        body.aim(gait.rest_rad)
+        body.warm_up()
+        body.step(1000)
+        body.record(standing, 0.0)
+        speeds = []
+        for angles_rad, grips in zip(*gait.walk(1.0, 1.0, 300), strict=True):
+            body.aim(angles_rad)
+            body.grip(grips)
+            for _ in range(5):
+                body.step(2)
+                body.record(walking, body.steps * bodies.STEP_S)
+                body._mujoco.mj_subtreeVel(body.model, body.data)
+                speeds.append(1e-3 * body.data.subtree_linvel[body.model.jnt_bodyid[0]])
+        tables = [pd.DataFrame(log.rows["fly_forces"]) for log in (standing, walking)]
+        return 1e-3 * body.model.body_subtreemass[body.model.jnt_bodyid[0]], *tables, speeds
+
+    mass_kg, standing, walking, speeds = forces(np.pi / 2)
+    weight_n = 9.81 * mass_kg
+    assert weight_n == pytest.approx(10e-6, rel=0.05)
+    ground_n, adhesion_n = mean_forces_n(standing)
+    assert adhesion_n == pytest.approx((0, 0, -6 * 40e-6), abs=1e-8), "FlyGym's gain is 40"
+    assert ground_n + adhesion_n == pytest.approx((0, 0, weight_n), abs=0.02 * weight_n)
+    ground_n, adhesion_n = mean_forces_n(walking)
+    assert ground_n[2] > 10 * weight_n
+    assert ground_n + adhesion_n == pytest.approx((0, 0, weight_n), abs=0.05 * weight_n)
+    # Newton's second law gives the level axes. The fly's own x is the arena's y.
+    sums_n = walking.groupby("time_s").sum()
+    pushes_n = sums_n[["ground_x_n", "ground_y_n"]].to_numpy()
+    gained = np.cumsum(pushes_n, 0) * 2 * bodies.STEP_S / mass_kg
+    for found, true in zip(
+        gained.T, (-np.array(speeds)[:, 1], np.array(speeds)[:, 0]), strict=True
+    ):
+        assert np.corrcoef(np.diff(found[::10]), np.diff(true[::10]))[0, 1] > 0.9
+
+
+def test_the_recorded_forces_carry_the_replayed_fly(replayed):
+    forces = replayed["fly_forces"]
+    assert sum(mean_forces_n(forces)) == pytest.approx((0, 0, 10e-6), abs=0.7e-6)
+    assert forces.ground_z_n.tolist() == pytest.approx(
+        replayed["fly_legs"].contact_force_n.tolist()
+    )
+
+
+def test_the_rows_of_a_steered_fly_are_not_biased_by_the_steps_of_its_gait(simulations):
+    run = simulations.run("walking", "virtual_post", "none", "neuromechfly", 0.7, eyes_covered=True)
+    net_n = sum(mean_forces_n(run["fly_forces"].query("time_s > 0.2")))
+    assert net_n == pytest.approx((0, 0, 10e-6), abs=0.5e-6)
+
+
+def test_a_recording_from_before_the_forces_is_still_plotted(replayed, tmp_path):
+    older = shutil.copytree(replayed.folder, tmp_path / "older")
+    (older / "fly_forces.csv.gz").unlink()
+    assert len(list(NeuroMechFly.report(Recording(older)))) == 5

@@ -145,8 +145,11 @@ class NeuroMechFly(_Walker):
                     body.grip(grips)
                 if not steps % record_steps:
                     body.record(habitat.log, start_s + steps * STEP_S, drives)
-                waits = (every - steps % every for every in (_GAIT_STEPS, record_steps))
-                body.step(min(due - steps, *waits))
+                to_gait, to_record = (n - steps % n for n in (_GAIT_STEPS, record_steps))
+                # Each step of the gait jolts the legs, so forces at one phase of it are biased.
+                measuring = to_record <= _GAIT_STEPS
+                wait = to_record if measuring else to_record - _GAIT_STEPS
+                body.step(min(due - steps, to_gait, wait), measuring=measuring)
 
 
 def _checked(drives: tuple[float, float]) -> tuple[float, float]:

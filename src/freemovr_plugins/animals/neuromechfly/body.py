@@ -13,6 +13,7 @@ from freemovr import Arena, FreemoVRError, Log, Pose, SetupError
 from freemovr.arrays import Floats
 from freemovr_plugins.animals.neuromechfly.tables import (
     FLY_BODY,
+    FLY_FORCES,
     FLY_LEGS,
     JOINTS,
     LEGS,
@@ -88,6 +89,7 @@ class FlyBody:
         self.model, self.data = self.simulation.mj_model, self.simulation.mj_data
         self.steps = 0
         """Since the end of the warm-up."""
+        self._measured: list[Floats] = []
         self._mujoco, self._rig_from_floor = mujoco, rig_from_floor
         self._rig_from_floor_mm = rig_from_floor.rotation.T * _M_PER_MM
 
@@ -118,8 +120,14 @@ class FlyBody:
     def grip(self, adhesion: np.ndarray) -> None:
         self.data.ctrl[self._pads] = adhesion
 
-    def step(self, count: int = 1) -> None:
-        self._mujoco.mj_step(self.model, self.data, count)
+    def step(self, count: int = 1, *, measuring: bool = False) -> None:
+        """The next `record` averages the forces of the steps that were `measuring`, if any were."""
+        if measuring:
+            for _ in range(count):
+                self._mujoco.mj_step(self.model, self.data)
+                self._measured.append(self._forces())
+        else:
+            self._mujoco.mj_step(self.model, self.data, count)
         self.steps += count
 
     @property
@@ -162,6 +170,23 @@ class FlyBody:
         np.concatenate(parts, 1, out=legs[:, 4:])
         # Rounded, since writing every digit would take a tenth as long as the physics.
         log.add(FLY_LEGS, (np.rint(legs * _LEG_SCALES) / _LEG_SCALES).tolist())
+        on_legs = np.mean(self._measured or [self._forces()], 0) @ self._rig_from_floor.rotation.T
+        self._measured.clear()
+        forces_n = (on_legs.reshape(len(LEGS), -1) * _N_PER_UNIT).round(_DECIMALS["N"]) + 0.0
+        log.add(FLY_FORCES, np.column_stack([legs[:, :2], forces_n]).tolist())
+
+    def _forces(self) -> Floats:
+        """On each leg, in the floor's axes: the ground's reaction and the pad's pull. (6, 2, 3).
+
+        A pad's moment arms for the free joint's three slides are the direction of its force on the
+        fly, and are zero without a contact. The sensors give the legs' force on the floor.
+        """
+        data, arms = self.data, np.zeros((len(LEGS), self.model.nv))
+        for leg, pad in enumerate(self._pads):
+            own = slice(start := data.moment_rowadr[pad], start + data.moment_rownnz[pad])
+            arms[leg, data.moment_colind[own]] = data.actuator_moment[own]
+        on_floor = self.simulation.get_ground_contact_info(_NAME)[1]
+        return np.stack([-on_floor, arms[:, :3] * data.actuator_force[self._pads, None]], 1)
 
     def place(self, pose: Pose, angles_rad: Floats) -> None:
         """Sets a recorded posture, passive joints included, for drawing."""

@@ -11,6 +11,7 @@ from freemovr.arrays import Floats, Image
 from freemovr_plugins.animals.neuromechfly.body import FlyBody, floor_z_m, replay_fly
 from freemovr_plugins.animals.neuromechfly.tables import (
     FLY_BODY,
+    FLY_FORCES,
     FLY_LEGS,
     JOINTS,
     LEGS,
@@ -23,6 +24,7 @@ _DETAIL_S = 0.4
 _VIDEO_S, _VIDEO_FPS, _VIDEO_SPEED = 1.0, 20.0, 0.2
 _VIDEO_PX = (300, 480)
 _COLOURS = ("#0072b2", "#56b4e9", "#009e73", "#d55e00", "#e69f00", "#cc79a7")
+_FORCE_TITLES = ("Ground reaction", "Adhesion", "Both, summed over the legs")
 _POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
 
 
@@ -60,6 +62,12 @@ def exhibits(recording: Recording) -> Iterator[Exhibit]:
         "joints at four moments.",
         _steps(body, by_leg("contact")[..., 0], 1e3 * places_m.reshape(count, len(LEGS), -1, 3)),
     )
+    if FLY_FORCES.name in recording.tables:
+        yield Plot(
+            "Forces on the legs in the arena's axes, in µN. The ground also pushes back against "
+            "adhesion, so it is their sum that carries the fly.",
+            _forces(_beginning(recording, FLY_FORCES)),
+        )
     assert recording.rig, "a simulation has one"
     try:
         fly = replay_fly()
@@ -101,6 +109,25 @@ def _joints(times_s: Floats, values: Floats, targets: Floats | None = None) -> F
     for top, bottom in zip(panels[0], panels[-1], strict=True):
         top.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
         bottom.set_xlabel("time (s)")
+    return figure
+
+
+def _forces(rows: pd.DataFrame) -> Figure:
+    figure = Figure((10, 6), layout="constrained")
+    panels = figure.subplots(3, 3, sharex=True)
+    rows = rows[rows.time_s >= rows.time_s.max() - _DETAIL_S]
+    for axis, (ground, adhesion, net) in zip("xyz", panels, strict=True):
+        pushes, pulls = (1e6 * rows[f"{kind}_{axis}_n"] for kind in ("ground", "adhesion"))
+        for leg, colour in enumerate(_COLOURS):
+            own = rows.leg == leg
+            ground.plot(rows.time_s[own], pushes[own], colour, linewidth=1)
+            adhesion.plot(rows.time_s[own], pulls[own], colour, linewidth=1)
+        net.plot((pushes + pulls).groupby(rows.time_s).sum(), "black", linewidth=1)
+        ground.set_ylabel(f"{axis} (µN)")
+    for top, bottom, title in zip(panels[0], panels[-1], _FORCE_TITLES, strict=True):
+        top.set_title(title)
+        bottom.set_xlabel("time (s)")
+    figure.legend(panels[0, 0].lines, LEGS, loc="outside lower center", ncols=len(LEGS))
     return figure
 
 

@@ -60,3 +60,15 @@ FLY_LEGS = Table(
         ),
     ),
 )
+FLY_FORCES = Table(
+    "fly_forces.csv.gz",
+    "The forces on NeuroMechFly's legs, in the arena's axes: a row for each of `fly_legs`.",
+    (
+        *FLY_LEGS.columns[:2],
+        *(
+            Column(f"ground_{axis}_n", float, "N", "the ground's push and friction")
+            for axis in "xyz"
+        ),
+        *(Column(f"adhesion_{axis}_n", float, "N", "the pull of the foot's pad") for axis in "xyz"),
+    ),
+)
