@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,8 @@ class AnimalFilm:
             known = suggestion(camera, video.files)
             raise InputError(f"--camera: {video.folder} holds no video of {camera!r}. {known}")
         self._video, self._rig = video, rig
+        own = video.recording.cameras  # not the rig's, if it was tracked again
+        self._system = replace(own, cameras=tuple(c.facing(rig.arena.centre_m) for c in own))
         self._names = [camera] if camera else list(video.files)
         self._current: str | None = None
         self._reels: dict[str, tuple[Iterator[SavedImage], list[SavedImage]]] = {}
@@ -48,7 +51,7 @@ class AnimalFilm:
         self.sightings = 0
 
     def at(self, time_s: float, focal_ids: Collection[int]) -> Sighting:
-        system, place_m = self._rig.camera_system, self._animal_m(time_s, focal_ids)
+        system, place_m = self._system, self._animal_m(time_s, focal_ids)
 
         def preference(name: str) -> tuple[bool, bool, float]:
             camera, place_px = system[name], system[name].project(place_m, system.water)
@@ -80,7 +83,7 @@ class AnimalFilm:
         return next((i for i in reversed(pair) if 0 <= time_s - i.exposure_s < self._stale_s), None)
 
     def _sighting(self, name: str, saved: SavedImage, place_m: Floats) -> Sighting:
-        system = self._rig.camera_system
+        system = self._system
         camera, label = system[name], f"{name}, frame {saved.frame}"
         image = np.zeros(camera.size_px[::-1], np.uint8)
         for left, top, part in saved.parts:

@@ -1,8 +1,9 @@
 """`freemovr replay`: a video of the intended and delivered views, and the projectors' frames."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -20,14 +21,15 @@ from freemovr.tables.video_tables import VIDEO_FILES
 from freemovr.video.reader import SavedVideo
 from freemovr.world_state import FrameRecord
 from freemovr_analysis.replay.animal import AnimalFilm
+from freemovr_analysis.replay.mp4 import saved_as_mp4
 from freemovr_analysis.replay.player import Replay
-from freemovr_analysis.replay.views import ViewPair, views
+from freemovr_analysis.replay.views import ARENA, BODY, HEAD, ViewPair, views
 from freemovr_analysis.study import Study
 
 DEFAULT_S = 20.0
 MAX_S = 600.0
 MAX_STEPS = 20_000
-VIDEO_FILE = "views.webm"
+VIDEO_FILE, MP4_FILE = "views.webm", "views.mp4"
 _VIEW_PX, _LABEL_PX, _FRAME_PX, _ANIMAL_PX = 480, 24, 216, 288
 
 
@@ -40,6 +42,7 @@ def write_replay(
     seconds: float | None = None,
     fps: float = 20.0,
     every_frame: bool = False,
+    follow_head: bool = False,
     camera: str | None = None,
     backend: str | None = None,
     trust_plugins: bool = False,
@@ -62,12 +65,14 @@ def write_replay(
             raise InputError(f"That is over {MAX_STEPS:,} pictures. Lower --fps or --seconds.")
         times_s = [first_s + i / fps for i in range(max(round((last_s - first_s) * fps), 1))]
         saved: set[Path] = set()
+        facings = Counter[str]()
         video, film = SavedVideo(replay.recording), None
         if video.files or camera:
             film = AnimalFilm(video, replay.rig, camera, (first_s, last_s))
 
         def pictures() -> Iterator[Image]:
-            for step, view in enumerate(views(study, replay, times_s, _VIEW_PX), 1):
+            for step, view in enumerate(views(study, replay, times_s, _VIEW_PX, follow_head), 1):
+                facings[view.facing] += 1
                 with writing(out):
                     out.mkdir(parents=True, exist_ok=True)
                 for name, record in () if every_frame else view.records.items():
@@ -75,15 +80,22 @@ def write_replay(
                 yield _composed(view, list(replay.maps), film)
                 advance(step / len(times_s) / (1 + every_frame))
 
-        if not write_webm(out / VIDEO_FILE, pictures(), fps):
+        both = stack.enter_context(closing(saved_as_mp4(out / MP4_FILE, pictures(), fps)))
+        if not write_webm(out / VIDEO_FILE, both, fps):
             raise InputError(f"{folder}: no display showed a frame then. Choose another time.")
         for record, pixels in replay.frames(first_s, last_s) if every_frame else ():
             saved.add(_save(out, record, pixels))
             advance(0.5 + (record.display_s - first_s) / (last_s - first_s) / 2)
         if film and not film.sightings:
             notes.append(f"No video was saved of that time. {VIDEO_FILES.file} lists what was.")
+        if follow_head and facings[HEAD] < facings.total():
+            notes.append(
+                f"Of {facings.total()} pictures, {facings[BODY]} face {BODY}, since no head was "
+                f"seen, and {facings[ARENA]} face {ARENA}, since no animal was followed."
+            )
         return {
             "video": str(out / VIDEO_FILE),
+            "mp4": str(out / MP4_FILE),
             "frames_folder": str(out / "frames"),
             "frames": len(saved),
             "start_s": first_s - study.start_s,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from freemovr.arrays import Image
+from freemovr.arrays import Floats, Image
 from freemovr.eye.screen import screen_of
 from freemovr.formats.pictures import for_monitor
 from freemovr.geometry.pose import Pose
@@ -19,11 +19,13 @@ from freemovr_analysis.series import QUATERNION, XYZ
 from freemovr_analysis.study import Study
 from freemovr_analysis.trials import rows_at
 
+HEAD, BODY, ARENA = "the head's direction", "the body's heading", "+x"
 _OFF_SCREEN = (38, 48, 66)
+_HEAD_WITHIN_FRAMES = 3
 
 
 class ViewPair(NamedTuple):
-    """Panoramas have +x in the middle, with azimuth rising to the left."""
+    """Panoramas have what they are `facing` in the middle, with azimuth rising to the left."""
 
     caption: str
     intended: Image
@@ -34,10 +36,12 @@ class ViewPair(NamedTuple):
     frames: dict[str, Image]
     """By display. One that has not yet drawn is left out."""
     time_s: float
+    facing: str
+    """HEAD, BODY or ARENA."""
 
 
 def views(
-    study: Study, replay: Replay, times_s: Sequence[float], width_px: int
+    study: Study, replay: Replay, times_s: Sequence[float], width_px: int, follow_head: bool = False
 ) -> Iterator[ViewPair]:
     """One for each time at which any display was showing a frame."""
     from display_server.views import panorama_directions
@@ -53,14 +57,44 @@ def views(
         frames = {name: replay.draw(record) for name, record in records.items()}
         newest = max(records.values(), key=lambda record: record.display_s)
         eye, meant = (_eye(study, newest, time_s - lag_s) for lag_s in (0, newest.added_lag_s))
-        points_m = screen.intersect(eye.position_m, directions)
+        facing, turn = _facing(study, newest, time_s) if follow_head else (ARENA, Pose())
+        sights = directions @ turn.rotation.T
+        points_m = screen.intersect(eye.position_m, sights)
         delivered = for_monitor(screen_light(maps, points_m).light(frames))
         replay.draw(replace(newest, eye=meant, target_s=time_s))
-        intended = for_monitor(replay.displays[newest.display].panorama(width_px) / 255)
+        display = replay.displays[newest.display]
+        if facing == ARENA:
+            intended = for_monitor(display.panorama(width_px) / 255)
+        else:
+            intended = for_monitor(_looked_up(display.panorama(2 * width_px), sights) / 255)
         off_screen = np.isnan(points_m[..., 0])
         delivered[off_screen] = _OFF_SCREEN
         intended[off_screen] = intended[off_screen] // 4 + _OFF_SCREEN
-        yield ViewPair(_caption(study, time_s), intended, delivered, records, frames, time_s)
+        caption = _caption(study, time_s) + f". In the middle: {facing}" * follow_head
+        yield ViewPair(caption, intended, delivered, records, frames, time_s, facing)
+
+
+def _facing(study: Study, record: FrameRecord, time_s: float) -> tuple[str, Pose]:
+    """The focal animal's head as it was seen then, or else its orientation as it was drawn."""
+    within_s = _HEAD_WITHIN_FRAMES / study.frame_rate_hz
+    if seen := list(study.heads.seen.pieces(record.focal_id, time_s - within_s, time_s + within_s)):
+        rows = np.concatenate(seen)
+        return HEAD, Pose((0, 0, 0), rows[np.abs(rows[:, 0] - time_s).argmin(), 4:])
+    if record.track_frame >= 0:
+        return BODY, Pose((0, 0, 0), record.eye.orientation_xyzw)
+    return ARENA, Pose()
+
+
+def _looked_up(panorama: Image, sights: Floats) -> Image:
+    """What a panorama with +x in its middle shows in those unit directions."""
+    import cv2
+
+    height, width = panorama.shape[:2]
+    x, y, z = np.moveaxis(sights, -1, 0)
+    columns = width * (0.5 - np.arctan2(y, x) / (2 * np.pi)) - 0.5
+    rows = (height * np.arccos(z.clip(-1, 1)) / np.pi - 0.5).clip(0, height - 1)
+    places = np.dstack([columns, rows]).astype(np.float32)
+    return np.asarray(cv2.remap(panorama, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP))
 
 
 def _eye(study: Study, record: FrameRecord, time_s: float) -> Pose:

@@ -24,6 +24,10 @@ def command(
         bool,
         typer.Option("--every-frame", help="Save every projector frame, not only the video's."),
     ] = False,
+    follow_head: Annotated[
+        bool,
+        typer.Option("--follow-head", help="Turn the views, to keep the head's direction central."),
+    ] = False,
     camera: Annotated[
         str | None, typer.Option(help="Show this camera's video. By default, one with the animal.")
     ] = None,
@@ -44,6 +48,7 @@ def command(
             seconds=seconds,
             fps=fps,
             every_frame=every_frame,
+            follow_head=follow_head,
             camera=camera,
             backend=backend,
             trust_plugins=trust_plugins,
