@@ -22,7 +22,7 @@ from freemovr.formats.camera_values import require_metres
 from freemovr.formats.cameras import read_cameras
 from freemovr.formats.detections import open_detections
 from freemovr.formats.kinds import Kind, kind_of
-from freemovr.formats.manifest import MANIFEST_FILE
+from freemovr.formats.manifest import MANIFEST_FILE, RETRACKED_KEY
 from freemovr.formats.movies import MOVIE_SUFFIXES
 from freemovr.formats.movies.image_folder import is_image
 from freemovr.geometry.refraction import Water
@@ -80,10 +80,15 @@ def open_for_tracking(
     if water_z_m is not None and not math.isfinite(water_z_m):
         raise InputError(f"--water-z must be a height in metres, not {water_z_m}.")
     video = saved_video(inputs)
+    is_ours = (inputs[0] / MANIFEST_FILE).is_file()
+    recording = video.recording if video else Recording(inputs[0]) if is_ours else None
     chosen = load_rig(rig) if rig else video.recording.rig if video else None
     cameras = read_cameras(calibration) if calibration else chosen.camera_system if chosen else None
+    own = recorded_settings(recording) if recording and not rig else None
+    if video and RETRACKED_KEY in video.recording.manifest and not (rig or calibration):
+        cameras = video.recording.cameras  # its rig has the live ones
     detecting = detector_with_options(chosen.detector if chosen else DetectorSettings(), detector)
-    tracking = with_options(chosen.tracker if chosen else _own_settings(inputs[0]), tracker)
+    tracking = with_options(own or (chosen.tracker if chosen else TrackerSettings()), tracker)
     if cameras:
         detecting = expecting(detecting, tracking, cameras, chosen.arena if chosen else None)
     mode = "free" if tracking.free_running else chosen.cameras.sync.mode if chosen else None
@@ -120,9 +125,5 @@ def open_for_tracking(
             files = [f for p in (*plugins.files, *finder.files.values()) for f in files_under(p)]
             if files:
                 manifest["finder_files"] = {str(file): file_sha256(file) for file in files}
-    return Job(source, cameras, tracking, manifest, notes, finder.keypoints if finder else ())
-
-
-def _own_settings(path: Path) -> TrackerSettings:
-    is_ours = (path / MANIFEST_FILE).is_file()
-    return recorded_settings(Recording(path)) if is_ours else TrackerSettings()
+    keypoints = finder.keypoints if finder else ()
+    return Job(source, cameras, tracking, manifest, notes, keypoints, recording)

@@ -17,7 +17,7 @@ from flydra_tracker.tracker import SOURCE, TrackBlock, Tracker
 from freemovr.formats.detections import DetectionSource
 from freemovr.formats.frame_block import NO_IMAGE, FrameBlock
 from freemovr.geometry.camera import CameraSystem
-from freemovr.recording import Log, MemoryLog, RecordingWriter
+from freemovr.recording import Log, MemoryLog, Recording, RecordingWriter
 from freemovr.rig.tracking import TrackerSettings
 from freemovr.tables.log import Rows
 from freemovr.tables.table import Table
@@ -38,6 +38,8 @@ class Job:
     """What was assumed. They join the warnings."""
     keypoints: Sequence[str] = ()
     """The names of the detections' keypoints, unless the source gives them."""
+    experiment: Recording | None = None
+    """The run that the source is part of, for `retracking` to carry over."""
 
 
 def track_to_recording(

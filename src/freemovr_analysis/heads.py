@@ -12,8 +12,10 @@ from freemovr.arrays import Floats
 from freemovr.eye.prediction import eye_positions_m
 from freemovr.observations import HeadSource
 from freemovr.recording import Recording
+from freemovr.recording.retracked import live_part
 from freemovr.rig.arena import EyeSettings
 from freemovr.tables.braid_tables import ESTIMATES
+from freemovr.tables.loop_tables import FRAMES
 from freemovr.tables.tracking_tables import HEADS
 from freemovr_analysis.series import QUATERNION, XYZ, SeriesStore
 
@@ -23,13 +25,22 @@ Times = Callable[[pd.DataFrame], Floats]
 """Gives the time of each row of tracks."""
 
 
-class Heads:
-    def __init__(self, recording: Recording, times_s: Times) -> None:
-        self._eye = recording.rig.eye if recording.rig else EyeSettings()
+class Heads(ExitStack):
+    def __init__(self, recording: Recording, times_s: Times, eye: EyeSettings) -> None:
+        super().__init__()
+        self._eye = eye
         self._counts: Counter[int] = Counter()
         self._reach_sums_m: dict[int, float] = {}
-        self.seen = SeriesStore(8, self._seen_rows(recording, times_s))
+        self.seen = self.enter_context(SeriesStore(8, self._seen_rows(recording, times_s)))
         """By `obj_id`: time, position and orientation. Stand-ins and guesses are left out."""
+        self._drawn_live: SeriesStore | None = None
+        """After tracking again: the `display_s` of the frames that were drawn from a live head."""
+        if eye.uses_head and (live := live_part(recording)) is not recording:
+            with Heads(live, times_s, eye) as then:
+                chunks = live.chunks(FRAMES, ["focal_id", "exposure_s", "display_s"])
+                drawn = (frames.display_s[then.drew(frames)].to_numpy() for frames in chunks)
+                rows = ((np.zeros(len(s), int), np.column_stack([s, s])) for s in drawn)
+                self._drawn_live = self.enter_context(SeriesStore(2, rows))
 
     def _seen_rows(
         self, recording: Recording, times_s: Times
@@ -52,6 +63,8 @@ class Heads:
         """Which frames were drawn from a head that was seen, and not only carried on."""
         if not self._eye.uses_head:
             return np.zeros(len(frames), bool)
+        if self._drawn_live:
+            return np.isfinite(self._drawn_live.at(0, frames.display_s.to_numpy(), 0)[:, 0])
         return np.isfinite(self.seen.at(frames.focal_id, frames.exposure_s.to_numpy(), 0)[:, 0])
 
     def missed_m(self, frames: pd.DataFrame, from_head: NDArray[np.bool_]) -> Floats:

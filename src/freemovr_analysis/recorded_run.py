@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,17 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.eye.prediction import eye_positions_m
 from freemovr.eye.screen import screen_of
+from freemovr.formats.manifest import RETRACKED_KEY
 from freemovr.observations import SIMULATED_CLOCK
 from freemovr.recording import Recording
+from freemovr.recording.retracked import TrackMatches, live_part
+from freemovr.rig.arena import EyeSettings
 from freemovr.surfaces import Surface
 from freemovr.tables.braid_tables import DETECTIONS, ESTIMATES
 from freemovr.tables.loop_tables import FRAMES, TRACKER_TIMING, TRUTH
 from freemovr.tables.table import Table
 from freemovr.tables.tracking_tables import SMOOTHED
+from freemovr.tables.trial_tables import TRIAL_STARTS, TRIALS
 from freemovr.tables.truth_tables import TRUE_HEADS
 from freemovr_analysis.heads import Heads, gazes
 from freemovr_analysis.series import QUATERNION, XYZ, SeriesStore
@@ -33,6 +38,23 @@ from freemovr_analysis.trials import Showings, read_trials
 DISTANCES_M = (0.1, 1.0, math.inf)
 _MAX_GAP_FRAMES = 10
 _EARLIEST_DATE_S = 1e8
+
+
+class _MatchedShowings(Showings):
+    """The live track of one world state may have become several."""
+
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(live := live_part(recording))
+        self._matches = TrackMatches(recording)
+        self._live_ids: dict[int, int] = {}
+        for table in (TRIAL_STARTS, TRIALS):
+            self._live_ids |= live[table].set_index("trial").obj_id.to_dict()
+
+    def tracks_of(self, trial: pd.Series) -> Iterator[tuple[int, float, float]]:
+        as_it_ran = {key: getattr(trial, key) for key in ("trial", "start_s", "end_s")}
+        as_it_ran["obj_id"] = self._live_ids[trial.trial]
+        for stretch in super().tracks_of(pd.Series(as_it_ran, dtype=object)):
+            yield from self._matches.stretches(*stretch)
 
 
 class RecordedRun(ExitStack):
@@ -55,6 +77,8 @@ class RecordedRun(ExitStack):
         self.rig = self.recording.rig
         self.simulated = self.recording.manifest["clock"] == SIMULATED_CLOCK
         self.frame_rate_hz: float = self.recording.manifest["frame_rate_hz"]
+        self.retracked: dict[str, Any] | None = self.recording.manifest.get(RETRACKED_KEY)
+        """What the manifest says of it, if these are not the live tracks."""
         self.unsmoothed = ""
         """Why `smoothed` gave the live tracks instead, if it has."""
 
@@ -68,8 +92,9 @@ class RecordedRun(ExitStack):
     def _smoothed_in(self) -> tuple[Recording, Table]:
         if SMOOTHED.name in self.recording.tables:
             return self.recording, SMOOTHED
-        if self.simulated and self.rig and self.rig.simulation.eye_source == "truth":
-            return self.recording, ESTIMATES  # they are exact
+        exact = self.simulated and self.rig and self.rig.simulation.eye_source == "truth"
+        if exact and not self.retracked:
+            return self.recording, ESTIMATES
         from flydra_tracker.smoother import smooth_recording
 
         folder = self.recording.folder
@@ -102,9 +127,8 @@ class RecordedRun(ExitStack):
 
     @cached_property
     def heads(self) -> Heads:
-        heads = Heads(self.recording, self.times_s)
-        self.enter_context(heads.seen)
-        return heads
+        eye = self.rig.eye if self.rig else EyeSettings()
+        return self.enter_context(Heads(self.recording, self.times_s, eye))
 
     @cached_property
     def truth(self) -> SeriesStore:
@@ -192,6 +216,13 @@ class RecordedRun(ExitStack):
     @cached_property
     def identifier(self) -> str:
         """32 hexadecimal digits that no other recording has."""
+        if not self.retracked:
+            return self.run_identifier
+        return uuid.uuid5(uuid.UUID(self.run_identifier), self.retracked["date"]).hex
+
+    @cached_property
+    def run_identifier(self) -> str:
+        """The original's `identifier`, which its re-tracked copies share."""
         manifest = [self.recording.manifest.get(key) for key in ("created", "computer", "plan")]
         return uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(manifest, sort_keys=True)).hex
 
@@ -217,7 +248,7 @@ class RecordedRun(ExitStack):
 
     @cached_property
     def showings(self) -> Showings:
-        return Showings(self.recording)
+        return (_MatchedShowings if self.retracked else Showings)(self.recording)
 
     @cached_property
     def screen(self) -> Surface:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from freemovr.errors import InputError
-from freemovr.formats.manifest import read_manifest
+from freemovr.formats.manifest import RETRACKED_KEY, read_manifest
 from freemovr.plan import Choice, Plan
 from freemovr.plugins import Plugins
 from freemovr.plumbing.textfiles import read_yaml
@@ -50,6 +50,9 @@ def _without_newer(settings: Any, earlier: Any, used: Any) -> Any:
 
 def require_same_run(folder: Path, plan: Plan, rig: Rig) -> None:
     manifest = read_manifest(folder)
+    if RETRACKED_KEY in manifest:
+        original = manifest[RETRACKED_KEY]["source"]
+        raise InputError(f"{folder} was tracked again, so it cannot be resumed. Resume {original}.")
     if SETUP_KEY not in manifest:
         raise InputError(f"{folder} was not made by `freemovr run`, so it cannot be resumed.")
     given = plan.model_dump(mode="json", exclude={"rig", "plugins", "seconds"})

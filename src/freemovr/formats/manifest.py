@@ -13,6 +13,7 @@ from freemovr.plumbing.textfiles import read_json
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
+RETRACKED_KEY = "retracked"
 _NUMBER = int | float
 _CHOICE = {"name!": str, "settings!": dict}
 _SHAPE: dict[str, Any] = {
@@ -26,6 +27,7 @@ _SHAPE: dict[str, Any] = {
     "reopened": [str],
     **{key: {"*": str} for key in ("plugins", "rig_files", "versions")},
     "lost_rows": {"*": int},
+    RETRACKED_KEY: {"source!": str, "date!": str, "original!": dict, "warnings": [str]},
 }
 """What readers rely on. `!` marks a key that must be there, and `*` stands for every key."""
 _CHECKED = {"calibration_check": {"date!": datetime, "error_mm!": _NUMBER, "error_deg!": _NUMBER}}

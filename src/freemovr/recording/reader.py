@@ -13,6 +13,7 @@ from freemovr.geometry.camera import CameraSystem
 from freemovr.recording.catalogue import catalogue_with, own_tables, stored
 from freemovr.tables.rows import GZIP_END_BYTES, ends_after_flush, whole_rows, written_bytes
 from freemovr.tables.table import Table
+from freemovr.tables.tracking_tables import SMOOTHED
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -57,7 +58,7 @@ class Recording:
         """The whole table; without rows if it was never written."""
         import pandas as pd
 
-        return pd.concat(self.chunks(table), ignore_index=True)
+        return pd.concat(list(self.chunks(table)), ignore_index=True)
 
     def chunks(
         self, table: str | Table, columns: Sequence[str] | None = None
@@ -74,6 +75,12 @@ class Recording:
                 known = suggestion(name, table.column_names)
                 raise InputError(f"The table {table.name} has no column {name!r}. {known}")
         path = self.folder / table.file
+        if table == SMOOTHED and not path.exists():
+            warnings.warn(
+                f"{self.folder} has not been smoothed, so {table.name} has no rows. First call "
+                f"flydra_tracker.smooth_recording({str(self.folder)!r}), or run `freemovr report`.",
+                stacklevel=2,
+            )
         header = b""
         try:
             for block in self._blocks(path):

@@ -96,6 +96,22 @@ SMOOTHED = Table(
         *(Column(f"P{i}{i}", float, "m²", "variance of position") for i in "012"),
     ),
 )
+NO_MATCH = 0
+"""In place of a live track that no new one matches. New tracks count from 1."""
+TRACK_MATCHES = Table(
+    "track_matches.csv",
+    "After tracking again: each stretch in which a live track and a new one are the same animal.",
+    (
+        Column("live_id", int, "", "the live track's number"),
+        Column("obj_id", int, "", "the new track's"),
+        Column("start_frame", int, "", "its first camera frame"),
+        Column("end_frame", int, "", "its last"),
+        Column("start_s", float, "s", "the first one's exposure"),
+        Column("end_s", float, "s", "the last one's"),
+        Column("shared_blobs", int, "", "blobs that both used; 0 if matched by distance"),
+        Column("shift_m", float, "m", "mean distance between the two"),
+    ),
+)
 
 
 def shape_rows(camn: int, detections: Detections) -> list[tuple[Any, ...]]:

@@ -59,12 +59,22 @@ def command(
     smooth: Annotated[
         bool, typer.Option("--smooth", help="Also store smoothed tracks, apart from the live ones.")
     ] = False,
+    same_frame: Annotated[
+        bool,
+        typer.Option(
+            "--same-frame",
+            help="Keep the experiment, however far the calibration moves the tracks.",
+        ),
+    ] = False,
     plugins: PluginsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Track animals in 3D, with the same causal estimates as a live rig."""
+    """Track animals in 3D, with the same causal estimates as a live rig.
+
+    The recording of an experiment keeps its trials and other tables, to be graded again.
+    """
     from flydra_tracker.inputs import open_for_tracking
-    from flydra_tracker.offline import track_to_recording
+    from flydra_tracker.retracking import retrack
     from freemovr.recording import require_unused
 
     require_unused(out)
@@ -81,7 +91,7 @@ def command(
         plugin_paths=plugins or (),
     )
     with progress("Tracking") as advance:
-        summary = track_to_recording(job, out, advance)
+        summary = retrack(job, out, advance, same_frame=same_frame)
     if smooth:
         from flydra_tracker.smoother import smooth_recording
 
