@@ -170,6 +170,22 @@ def test_tracks_that_split_or_vanish(original, tmp_path):
     assert drawn.equals(graded(source)[1].from_head), "though no head is seen now"
 
 
+def test_a_hole_in_a_track_that_keeps_its_number_is_no_match(original, tmp_path):
+    source = shutil.copytree(original, tmp_path / "source")
+    edit(source, "data2d_distorted", lambda r: r.assign(x=r.x.mask(r.frame.between(110, 189))))
+    edit(source, "shapes", lambda rows: rows[~rows.frame.between(110, 189)])
+    rig = changed_rig(tmp_path / "rig", "walking", tracker={"animals": 1})
+    assert track(source, tmp_path / "out", "--rig", rig)["unmatched_trials"] == [1]
+    assert Recording(tmp_path / "out")["track_matches"].obj_id.tolist() == [1, 1]
+
+
+def test_live_tracks_without_blobs_are_matched_by_distance(original, tmp_path):
+    source = shutil.copytree(original, tmp_path / "source")
+    (source / "data_association.csv.gz").unlink()
+    assert track(source, tmp_path / "out")["unmatched_trials"] == []
+    assert Recording(tmp_path / "out")["track_matches"].shared_blobs.tolist() == [0]
+
+
 def test_frames_drawn_from_a_head_are_not_judged_without_one(original, tmp_path):
     source = shutil.copytree(original, tmp_path / "source")
     (source / "shapes.csv.gz").unlink()
