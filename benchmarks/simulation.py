@@ -34,6 +34,7 @@ from freemovr_plugins.animals.neuromechfly.body import FlyBody
 from freemovr_sim import loop
 from freemovr_sim.cameras import VirtualCamera
 from freemovr_sim.sight import Sight
+from freemovr_sim.tracking import Tracking
 
 RUNS = (
     ("flycave", "virtual_post", "post", "wanderer"),
@@ -47,7 +48,7 @@ RUNS = (
 PARTS = {
     "eyes": (Sight, "__call__"),
     "cameras": (VirtualCamera, "expose"),
-    "tracker": (loop._Tracking, "deliver"),
+    "tracker": (Tracking, "deliver"),
     "displays": (Display, "draw"),
     "experiment": (Runner, "step"),
     "physics": (FlyBody, "step"),

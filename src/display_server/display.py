@@ -123,6 +123,8 @@ class Display:
         self._hung: tuple[str, int] | None = None
         self.swap_basis: Basis | None = None
         """What the last live frame's time rests on."""
+        self.state: WorldState | None = None
+        """The one that the last frame's record names."""
         self._beat: Beat | None = None
         self.renderer.shoot(
             Shot(None, Moment(0, 0, self._resting_eye), None, self._patches(0)), window
@@ -452,7 +454,7 @@ class Display:
             draw_s=draw_s,
             partners=choice.partners,
         )
-        self._count += 1
+        self._count, self.state = self._count + 1, state
         self._log.add_frame(record)
         return record
 

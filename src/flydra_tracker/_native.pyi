@@ -134,6 +134,54 @@ class Attendance:
     absences: int
     changed_at_frame: int
 
+class Physique:
+    def __init__(
+        self,
+        length_m: float,
+        speck_px: float,
+        speck_radii_m: Floats,
+        half_widths_m: Floats,
+        half_heights_m: Floats,
+        opacities: Floats,
+    ) -> None: ...
+
+class Vantage:
+    def __init__(
+        self,
+        *,
+        camera: Camera,
+        centre_m: Floats,
+        focal_px: float,
+        fold_px: float,
+        width: int,
+        height: int,
+        clear_to_m: NDArray[np.float32] | None,
+        floor_level: float,
+        animal_level: float,
+        threshold: float,
+        min_area_px: int,
+        max_area_px: int,
+        max_points: int,
+        eye_widths: float | None,
+    ) -> None: ...
+
+class Sketcher:
+    def __init__(
+        self,
+        physique: Physique,
+        vantages: Sequence[Vantage],
+        blur_px: float,
+        noise_levels: float,
+        exposure_s: float,
+        seed: int,
+    ) -> None: ...
+    def sketch(
+        self,
+        bodies: Sequence[Sequence[float]],
+        spines_m: Sequence[NDArray[np.complex128]],
+        exposed: Sequence[bool],
+    ) -> tuple[list[int], Records, Records]: ...
+
 class Loop:
     def __init__(
         self,
@@ -158,6 +206,17 @@ class Loop:
         found: object,
     ) -> None: ...
     def take(self) -> list[tuple[Any, ...]]: ...
+    def put_frame(
+        self,
+        frame: int,
+        exposure_s: float,
+        received_s: float,
+        due_at: float,
+        counts: Sequence[int],
+        points: Records,
+        shapes: Records,
+    ) -> None: ...
+    def take_frames(self) -> list[tuple[Any, ...]]: ...
     def serve(self) -> None: ...
     def stop(self) -> None: ...
     def advance(self, now: float) -> None: ...

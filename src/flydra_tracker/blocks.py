@@ -1,7 +1,8 @@
 """The recording's rows for many frames at once, which is far cheaper than frame by frame."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from freemovr.formats.frame_block import NO_IMAGE, FrameBlock
 from freemovr.formats.frame_order import POINT_FIELDS
 from freemovr.tables import braid_tables, tracking_tables
 from freemovr.tables.log import Log
-from freemovr.tables.table import RowBlock, Table
+from freemovr.tables.table import RowBlock, Table, format_text
 
 
 class NumberBlock(RowBlock):
@@ -26,6 +27,31 @@ class NumberBlock(RowBlock):
 
     def csv(self) -> str:
         return _native.format_csv(self._values, [kind is int for kind in self._kinds])
+
+
+class MixedBlock(RowBlock):
+    """Rows of numbers, and of a few texts that come again and again."""
+
+    def __init__(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        self._table, self._rows = table, rows
+
+    def __iter__(self) -> Iterator[Sequence[Any]]:
+        return iter(self._rows)
+
+    def csv(self) -> str:
+        parts: list[Sequence[str]] = []
+        columns = zip(self._table.columns, zip(*self._rows, strict=True), strict=True)
+        for is_text, run in groupby(columns, lambda column: column[0].kind is str):
+            if is_text:
+                for _, texts in run:
+                    cells = {text: format_text(text) for text in set(texts)}
+                    parts.append([cells[text] for text in texts])
+            else:
+                kinds, values = zip(*run, strict=True)
+                numbers = np.ascontiguousarray(np.array(values, float).T)
+                whole = [column.kind is not float for column in kinds]
+                parts.append(_native.format_csv(numbers, whole).splitlines())
+        return "\n".join(map(",".join, zip(*parts, strict=True))) + "\n"
 
 
 def log_all_detections(log: Log, block: FrameBlock) -> None:
@@ -60,7 +86,12 @@ def _log_details(log: Log, block: FrameBlock) -> None:
         )
 
 
-def log_all_tracks(log: Log, block: FrameBlock, tracks: TrackBlock) -> None:
+class FrameStamps(NamedTuple):
+    frames: Sequence[int]
+    exposures_s: Sequence[float]
+
+
+def log_all_tracks(log: Log, block: FrameBlock | FrameStamps, tracks: TrackBlock) -> None:
     """The rows of `Log.add_tracks`, for each frame."""
 
     def add(table: Table, rows: Records, stamp: Floats, *fields: str) -> None:

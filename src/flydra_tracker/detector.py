@@ -56,8 +56,11 @@ class Detector:
         self._expected = expected = settings.cameras.get(camera or "", Appearance())
         self.threshold = expected.threshold or settings.threshold
         self._plan = PLANS[expected.species or "fly"]
-        self._signs = SIGNS[expected.polarity or settings.polarity]
+        self.signs = SIGNS[expected.polarity or settings.polarity]
         self._length_px = (expected.length_px or 0) * settings.bodies
+        shaped = settings.bodies and not 0 < self._length_px < _POINT_PX
+        self.traits = self._plan if shaped else None
+        """Of the bodies whose shapes it finds. None if every blob is a point."""
         bodies = _native.Expected(
             plan=_native.BodyTraits(*self._plan),
             length_px=self._length_px,
@@ -71,12 +74,12 @@ class Detector:
             threshold=self.threshold,
             sigmas=settings.noise_sigmas,
             adaptation_frames=settings.adaptation_frames,
-            polarity=sum(self._signs),
+            polarity=sum(self.signs),
             min_area_px=settings.min_area_px,
             max_area_px=settings.max_area_px,
             max_points=settings.max_points,
             instruction_set=self.instruction_set,
-            bodies=bodies if settings.bodies and not 0 < self._length_px < _POINT_PX else None,
+            bodies=bodies if shaped else None,
         )
         if self._length_px >= LEAST_LENGTH_PX:
             import_module("flydra_tracker.standing")  # now, lest OpenCV's import delay an image
@@ -148,7 +151,7 @@ class Detector:
         from flydra_tracker.standing import StillPicture
 
         still = StillPicture(image, self._length_px, self.watched)
-        animals = still.animals(self._plan, self._signs)[: self._expected.animals]
+        animals = still.animals(self._plan, self.signs)[: self._expected.animals]
         if not animals:
             return None
         return self._start_from(still.without(animals), image)

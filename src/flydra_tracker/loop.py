@@ -18,7 +18,7 @@ from flydra_tracker.finding import Detectors, FinderDetector
 from flydra_tracker.sync import FrameNumberer
 from flydra_tracker.sync.losses import LossWatch
 from flydra_tracker.tracker import Tracker
-from freemovr.arrays import Image
+from freemovr.arrays import Image, Records
 from freemovr.formats.bundles import Bundle, StampWatch
 from freemovr.observations import Detections, Tracks, blank_points
 from freemovr.plumbing.clocks import read_both
@@ -196,6 +196,31 @@ class FrameLoop:
             found = Found(image.points, image.shapes, image.outlines, image.keypoints)
             stamps = (*numbered, image.received_s, image.clock)
             self._put(_Parcel(image.camera, *stamps, found=found, detect_s=detect_s), None, None)
+
+    def put_frame(
+        self,
+        frame: int,
+        exposure_s: float,
+        received_s: float,
+        counts: Sequence[int],
+        points: Records,
+        shapes: Records,
+    ) -> None:
+        """Every camera's blobs at once, already numbered, as in a row of a FrameBlock.
+
+        It is the only input of a loop that is not live. Call `advance`, and then `take_frames`.
+        """
+        stamps = frame, exposure_s, received_s, self.advance(received_s)
+        self._native.put_frame(*stamps, counts, points, shapes)
+
+    def take_frames(self) -> list[tuple[Tracks, float, int, float, float]]:
+        """Each one's tracks, arrival and count of images, and `closed_s` and `track_s`."""
+        assert self._tracker
+        taken = []
+        for frame, exposure_s, rows, *rest in self._native.take_frames():
+            self._tracker.check_health(frame, exposure_s)
+            taken.append((Tracks(frame, exposure_s, self._clock, *rows), *rest))
+        return taken
 
     def _put(self, parcel: _Parcel, image: Image | None, due_at_s: float | None) -> None:
         self.heard_at_s = at_s = time.monotonic()

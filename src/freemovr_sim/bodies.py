@@ -25,15 +25,18 @@ _DRAG_PER_S = 5.0
 _STILL, _AT_REST = (0.0, 0.0, 0.0), Posture()
 
 
-def _masses(trunk: Sequence[Part]) -> Floats:
-    """The share of the trunk's volume at each of `_SPINE`."""
+def _sections(trunk: Sequence[Part], at: Floats) -> tuple[Floats, Floats, Floats]:
+    """So far from the snout: half width times half height, their ratio, and the opacity."""
     axial = sorted(
-        (bead.back, *bead.radii) for _, beads in trunk for bead in beads if not bead.left
+        (bead.back, *bead.radii, opacity)
+        for opacity, beads in trunk
+        for bead in beads
+        if not bead.left
     )
-    backs, reaches, widths, heights = np.transpose(axial)
-    rounded = widths * heights * (1 - ((_SPINE[:, None] - backs) / reaches) ** 2)
-    sections = np.maximum(np.interp(_SPINE, backs, widths * heights, 0, 0), rounded.max(1))
-    return sections / sections.sum()
+    backs, reaches, widths, heights, opacities = np.transpose(axial)
+    rounded = widths * heights * (1 - ((at[:, None] - backs) / reaches) ** 2)
+    sections = np.maximum(np.interp(at, backs, widths * heights, 0, 0), rounded.max(1))
+    return sections, np.interp(at, backs, widths / heights), np.interp(at, backs, opacities)
 
 
 class Build:
@@ -42,7 +45,8 @@ class Build:
     def __init__(self, plan: BodyPlan, size_m: ArrayLike) -> None:
         self.anatomy, self.size_m = ANATOMIES[plan], np.array(size_m, float)
         self.length_m = float(self.size_m[0])
-        self._masses = _masses(self.anatomy.trunk)
+        sections = _sections(self.anatomy.trunk, _SPINE)[0]
+        self._masses = sections / sections.sum()
         self.eyes_m = (self.length_m * float(self._masses @ _SPINE - self.anatomy.eyes), 0.0, 0.0)
         """Midway between them, at rest."""
         self.speck_radii_m = np.maximum(self.size_m, self.anatomy.speck_girth * self.length_m) / 2
@@ -56,6 +60,16 @@ class Build:
         if plan != species or not length_m or animal.has_own_size:
             return cls(plan, animal.size_m)
         return cls(plan, length_m * np.array([1, *[ANATOMIES[plan].girth] * 2]))
+
+    def sections(self, backs: Floats) -> tuple[Floats, Floats, Floats]:
+        """The trunk's half width and half height in metres, and its opacity, at those places."""
+        products, ratios, opacities = _sections(self.anatomy.trunk, backs)
+        _, width_m, height_m = self.size_m
+        return (
+            width_m * (products * ratios) ** 0.5,
+            height_m * (products / ratios) ** 0.5,
+            opacities,
+        )
 
     def spine(self, posture: Posture) -> tuple[np.ndarray, Floats]:
         """At each of `_SPINE`: its place as x + iy in metres, and how far left it points."""
@@ -81,6 +95,10 @@ class Body:
             return Pose(self.build.eyes_m)
         place_m, angle_rad = (np.interp(self.build.anatomy.eyes, _SPINE, v) for v in self._spine)
         return Pose.from_heading((place_m.real, place_m.imag, 0), angle_rad)
+
+    def spine_m(self, backs: Floats) -> np.ndarray:
+        """In its own frame, as x + iy, at so many body lengths from the snout."""
+        return np.interp(backs, _SPINE, self._spine[0])
 
     @cached_property
     def figure(self) -> Figure:

@@ -7,8 +7,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from flydra_tracker import _native
+from flydra_tracker.detector import Detector
+from flydra_tracker.native_model import native_cameras
 from freemovr.arrays import Floats, Image
-from freemovr.geometry.camera import Camera
+from freemovr.errors import InputError
+from freemovr.geometry.camera import Camera, CameraSystem
 from freemovr.geometry.refraction import Water
 from freemovr.rig.arena import Arena
 from freemovr.rig.simulation import Obstacle, SimulationSettings
@@ -22,7 +26,7 @@ _NOISE_SHIFTS = 2**18
 """An image's noise is one of this many windows on a long sequence, which is cheap to draw."""
 _SMALL = 1e-3
 """Outlines come from steps this small: a whole body might cross the water's surface."""
-_SPECK_PX = 6.0
+SPECK_PX = 6.0
 """A body shorter than this is drawn as one ellipsoid."""
 _TRIED_PLACES = 4000
 
@@ -50,8 +54,8 @@ class VirtualCamera:
         """
         self.camera, self._water, self._settings, self._rng = camera, water, settings, rng
         self._fold_px = _fold_px(camera)
-        rows = camera.matrix[:, :3]
-        self._focal_px = float(np.linalg.norm(np.cross(rows[0], rows[2])) / (rows[2] @ rows[2]))
+        right, _, ahead = camera.matrix[:, :3]
+        self._focal_px = float(np.linalg.norm(np.cross(right, ahead)) / (ahead @ ahead))
         shape, places_px = (camera.height, camera.width), self._places_px(arena)
         stored = detector and stored_scene(camera, detector, settings, places_px)
         background, self._level = stored or made_up_scene(shape, settings, places_px, rng)
@@ -63,9 +67,39 @@ class VirtualCamera:
                 background[distances_m < self._clear_to_m] = obstacle.level
             self._clear_to_m = np.minimum(self._clear_to_m, distances_m)
         self._background = _levels(background)
+        columns, rows = places_px.clip(0).astype(int).T
+        self._floor_level = float(np.median(background[rows, columns]))
         noise = rng.standard_normal(math.prod(shape) + _NOISE_SHIFTS, np.float32)
         noise *= settings.noise_levels
         self._gains, self._losses = _levels(noise), _levels(-noise)
+
+    def vantage(self, detector: Detector, settings: DetectorSettings) -> _native.Vantage:
+        """What a quick rehearsal keeps of this camera and its detector."""
+        camera = self.camera
+        if detector.watched.shape != self._background.shape:
+            raise InputError(
+                f"Camera {camera.name!r} has images of another size in simulation.true_cameras "
+                "than in its calibration. Make them agree."
+            )
+        clear_to_m = np.where(detector.watched, self._clear_to_m, 0).astype(np.float32)
+        threshold = max(detector.threshold, settings.noise_sigmas * self._settings.noise_levels)
+        sought = np.sign(self._level - self._floor_level) in detector.signs
+        return _native.Vantage(
+            camera=native_cameras(CameraSystem((camera,), self._water))[0],
+            centre_m=camera.centre_m,
+            focal_px=self._focal_px,
+            fold_px=self._fold_px,
+            width=camera.width,
+            height=camera.height,
+            clear_to_m=None if np.isinf(clear_to_m).all() else clear_to_m,
+            floor_level=self._floor_level,
+            animal_level=self._level,
+            threshold=threshold if sought else math.inf,
+            min_area_px=settings.min_area_px,
+            max_area_px=settings.max_area_px,
+            max_points=settings.max_points,
+            eye_widths=detector.traits.eye_widths if detector.traits else None,
+        )
 
     def soil(self, droppings: Sequence[Figure]) -> None:
         """They are in every image from now on."""
@@ -79,7 +113,7 @@ class VirtualCamera:
         layers = [_Layer(shadow, 0.0, self._settings.shadow) for shadow in shadows]
         for body in bodies:
             distance_m = math.dist(body.centre.position_m, self.camera.centre_m)
-            small = self._focal_px * body.build.length_m < _SPECK_PX * distance_m
+            small = self._focal_px * body.build.length_m < SPECK_PX * distance_m
             figure = body.speck if small else body.figure
             layers.append(_Layer(figure, self._level, 1.0, body.velocity_m_per_s))
         self._paint(image, layers)

@@ -75,6 +75,7 @@ def simulate_linked(
     cuts_s: Sequence[tuple[float, float]] = (),
     video: str | None = None,
     draw_all: bool = False,
+    quick: bool = False,
     progress: Callable[[float], None] | None = None,
 ) -> dict[str, Any]:
     """Runs the plan on copies of its rig, each with an animal, and records in `out/a`, `out/b`...
@@ -96,12 +97,14 @@ def simulate_linked(
         for place, name in enumerate(names):
             own = plan.changed(link=Link(name=name, rigs=dict.fromkeys(names)))
             port, told = partial(_Port, own, out / name, network), None if place else progress
-            run = steps(own, out / name, summaries[name], video, draw_all, None, told, port, place)
+            options = video, draw_all, None, told, port, place, quick
+            run = steps(own, out / name, summaries[name], *options)
             runs.append(stack.enter_context(closing(run)))
         deque(heapq.merge(*runs), maxlen=0)  # whichever rig is furthest behind moves on
     warnings = [f"{n}: {text}" for n, s in summaries.items() for text in s.get("warnings", ())]
     return {
         "recordings": [summary["recording"] for summary in summaries.values()],
+        **({"quick": True} if quick else {}),
         **{key: summaries["a"][key] for key in ("frames", "simulated_s", "simulated_s_per_s")},
         **({"warnings": warnings} if warnings else {}),
     }

@@ -1,26 +1,23 @@
 """The whole loop in one process, on a simulated clock. One seed gives one recording."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Protocol
 
 from display_server.display import Display, open_displays
 from display_server.lateness import UNANNOUNCED
-from flydra_tracker.cameras import Grab, Timing
-from flydra_tracker.rig_loop import RigLoop, rig_detectors
-from flydra_tracker.sync import FrameNumberer, log_losses
 from freemovr import disk
-from freemovr.errors import FreemoVRError
+from freemovr.errors import FreemoVRError, InputError
 from freemovr.observations import Tracks
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
 from freemovr.recording import Log, require_unused
 from freemovr.recording.detector_warnings import is_detector_warning
+from freemovr.recording.writer import FLUSH_INTERVAL_S
 from freemovr.rig import Rig, load_rig
-from freemovr.tables.log import HeldLog, Level
+from freemovr.tables.log import Level
 from freemovr.tables.video_tables import VIDEO_FOLDER
 from freemovr.video import drops, needs
 from freemovr.video.saver import VideoSaver
@@ -30,14 +27,14 @@ from freemovr_experiment.link.pact import Pact
 from freemovr_experiment.provenance import start_recording
 from freemovr_experiment.subject_state import planned_subject
 from freemovr_experiment.witness import LACKING, UNSEEN
+from freemovr_sim.batches import BatchLog
+from freemovr_sim.projectors import Projectors
 from freemovr_sim.refreshes import Draw
 from freemovr_sim.sight import Screen
 from freemovr_sim.stage import Exposure, PhysicalRig
-from freemovr_sim.timeline import Deliver, Event, Expose, Publish, timeline
+from freemovr_sim.timeline import Deliver, Expose, Publish, timeline
+from freemovr_sim.tracking import Tracking
 
-SAMPLED_FRAMES_HZ = 2
-"""Unless all are asked for, so many frames a second are drawn in full, to time and check them."""
-_ROUNDING_S = 2e-9
 _MOST_WARNINGS = 10
 """In the summary. The recording has them all."""
 
@@ -48,16 +45,17 @@ def simulate(
     *,
     video: str | None = None,
     draw_all: bool = False,
+    quick: bool = False,
     on_frame: Callable[[Display, FrameRecord], None] | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> dict[str, Any]:
     """Runs the plan, records it in the folder `out`, and returns a summary.
 
     Every frame is logged, but pixels are drawn only where something looks at them. `video`
-    replaces the rig's `video.save`.
+    replaces the rig's `video.save`. If `quick`, blobs are modelled, and no camera's image is made.
     """
     summary: dict[str, Any] = {}
-    for _ in steps(plan, out, summary, video, draw_all, on_frame, progress):
+    for _ in steps(plan, out, summary, video, draw_all, on_frame, progress, quick=quick):
         pass
     return summary
 
@@ -82,6 +80,7 @@ def steps(
     progress: Callable[[float], None] | None = None,
     make_port: Callable[[Log], LinkPort] | None = None,
     place: int = 0,
+    quick: bool = False,
 ) -> Generator[float, None, None]:
     """Yields each time before it acts on it, and at the end fills `summary`.
 
@@ -89,7 +88,10 @@ def steps(
     """
     require_unused(out)
     rig, plugins = load_rig(plan.rig), Plugins(plan.plugins)
-    rig = rig.changed(video=rig.video.saving(video))
+    if quick:
+        _require_no_images(rig, video, draw_all)
+    unfilmed = quick and video is None and rig.video.save != "off"
+    rig = rig.changed(video=rig.video.saving("off" if quick else video))
     saver: VideoSaver | None = None
     if filmed := rig.camera_system.names if rig.video.save != "off" else ():
         needs.require_images(rig, simulated=True)
@@ -97,7 +99,10 @@ def steps(
         disk.check_space(out, rig, plan.seconds, filmed=filmed)
     experiment, animal = plan.make_experiment(plugins), plan.make_animal(plugins)
     # Held, so that a mistake found while setting up leaves no folder behind.
-    log = _SummarisingLog()
+    log = _SummarisingLog(rig.camera_system.names)
+    if unfilmed:
+        message = "A quick rehearsal makes no images, so the rig's video.save is passed over."
+        log.add_event(0.0, drops.SOURCE, "warning", message)
     port = make_port(log) if make_port else None
 
     def save_clip(start_s: float, end_s: float) -> None:
@@ -106,6 +111,7 @@ def steps(
         if saver:
             saver.clip(start_s, end_s)
 
+    label = {"quick": True} if quick else {}
     subject = planned_subject(plan, out)
     if place:  # all start from the record, and only the first adds to it
         subject["on_subject_state"] = None
@@ -124,17 +130,27 @@ def steps(
             **subject,
         )
         displays = open_displays(stack, rig, plugins, log)
-        screen, tracking = Screen(rig, displays, log), _Tracking(rig, plan.clock, log, plugins)
-        stage = PhysicalRig(rig, animal, plan.seed + (place << 64), log, screen)
+        screen = Screen(rig, displays, log)
+        tracking = Tracking(rig, plan.clock, log, plugins, quick)
+        stage = PhysicalRig(rig, animal, plan.seed + (place << 64), log, screen, quick=quick)
+
+        def note_frame(display: Display, record: FrameRecord) -> None:
+            runner.note_frame(record)
+            if on_frame:
+                on_frame(display, record)
+
+        projectors = Projectors(displays, screen, log, note_frame, draw_all=draw_all, quick=quick)
         recording = start_recording(
             out,
             plan,
             rig,
-            tracking_params=tracking.tracker.braid_parameters(),
+            tracking_params=tracking.loop.tracker.braid_parameters(),
             experiment=describe_experiment(experiment),
             plugin_sources=plugins.sources(experiment),
+            manifest=label,
         )
         log.release_to(stack.enter_context(recording))
+        stack.callback(log.flush)
         if filmed:
             kept_bytes = disk.kept_bytes(rig, plan.seconds)
             saver = tracking.loop.video = VideoSaver(
@@ -145,29 +161,29 @@ def steps(
 
         def announce(state: WorldState | None) -> None:
             if state:
-                for display in displays.values():
+                for display in projectors.leaders:
                     display.set_world_state(state)
                 if saver:
                     saver.note_trial(state.trial, state.effective_s)
 
         exposures: dict[int, Exposure] = {}
-        drawn_s = dict.fromkeys(displays, -1.0)
         frames, now_s, began_s = 0, 0.0, time.perf_counter()
+        flushed_s, drawing = began_s, [display.settings for display in projectors.leaders]
         stack.callback(lambda: runner.finish(now_s))
         announce(runner.step(None, now_s))
-        for event in timeline(rig, plan.seconds, log=log):
+        for event in timeline(rig, plan.seconds, log=log, displays=drawing):
             for now_s, tracks in tracking.arrivals(event):
                 yield now_s
                 if port:
-                    port.receive(displays.values(), now_s)
-                for display in displays.values():
+                    port.receive(projectors.leaders, now_s)
+                for display in projectors.leaders:
                     display.set_tracks(tracks)
                 announce(runner.step(tracks, now_s))
                 if port:
                     port.send(runner, tracks, now_s)
             yield (now_s := event.time_s)
             if port:
-                port.receive(displays.values(), now_s)
+                port.receive(projectors.leaders, now_s)
             match event:
                 case Expose():
                     if runner.finished or (exposure := stage.expose(event, runner.sensed)) is None:
@@ -179,30 +195,37 @@ def steps(
                     frames += 1
                     if saver:
                         _require_whole(saver)
+                    if time.perf_counter() - flushed_s > FLUSH_INTERVAL_S / 2:
+                        recording.catch_up()
+                        log.flush()
+                        flushed_s = time.perf_counter()
                     if progress and plan.seconds:
                         progress(now_s / plan.seconds)
                 case Draw():
-                    due = draw_all or now_s - drawn_s[event.display] >= 1 / SAMPLED_FRAMES_HZ
-                    if due:
-                        drawn_s[event.display] = now_s
-                    display = displays[event.display]
-                    record = display.draw(
-                        now_s, event.swap_s, planned_swap_s=event.planned_swap_s, pixels=due
-                    )
-                    screen.show(event.display, record.display_s, display.shot)
-                    runner.note_frame(record)
-                    if on_frame:
-                        on_frame(display, record)
+                    projectors.draw(event)
         tracking.finish(now_s)
     simulated_s = frames / rig.steady_frame_rate_hz
     warnings = [*stage.warnings, *log.warnings][:_MOST_WARNINGS]
     summary |= {
         "recording": str(out),
+        **label,
         "frames": frames,
         "simulated_s": simulated_s,
         "simulated_s_per_s": simulated_s / (time.perf_counter() - began_s),
         **({"warnings": warnings} if warnings else {}),
     }
+
+
+def _require_no_images(rig: Rig, video: str | None, draw_all: bool) -> None:
+    if video not in (None, "off"):
+        raise InputError("A quick rehearsal makes no images to save. Leave out --video or --quick.")
+    if draw_all:
+        raise InputError("A quick rehearsal times no drawing. Leave out --draw-all or --quick.")
+    if rig.detector.finder and rig.simulation.eye_source == "tracker":
+        raise InputError(
+            f"Rig {rig.name} has a detector.finder, which needs images, and a quick rehearsal "
+            "makes none. Leave out --quick, or rehearse a copy of the rig without the finder."
+        )
 
 
 def _require_whole(saver: VideoSaver) -> None:
@@ -213,52 +236,11 @@ def _require_whole(saver: VideoSaver) -> None:
         )
 
 
-class _Tracking:
-    """The rig's own loop. It gets images, never the truth."""
-
-    def __init__(self, rig: Rig, clock: str, log: Log, plugins: Plugins) -> None:
-        self._log, self._delay_s = log, rig.simulation.tracker_delay_s
-        names = rig.camera_system.names
-        numberer = FrameNumberer.of(rig.cameras, names, self._log, mode="stamps", origin_s=0.0)
-        detectors = rig_detectors(rig, names, plugins, live=False)
-        self.loop = RigLoop(rig, numberer, detectors, clock, self._log)
-        self.tracker = self.loop.tracker
-        self._on_their_way: deque[tuple[float, Tracks]] = deque()
-
-    def deliver(self, exposure: Exposure, now_s: float) -> None:
-        for name, image in exposure.images.items():
-            self.loop.put(name, Grab(image, Timing(now_s, exposure.time_s)))
-        if exposure.true_tracks:
-            self._log.add_tracks(exposure.true_tracks)
-            self._on_their_way.append((now_s + self._delay_s, exposure.true_tracks))
-        self.loop.warn_of_losses(now_s)
-
-    def arrivals(self, event: Event) -> Iterator[tuple[float, Tracks]]:
-        """The tracks that reach the displays before this event, or as it, and when they do."""
-        self.loop.advance(event.time_s)
-        self._take()
-        end_s = event.time_s + (_ROUNDING_S if isinstance(event, Publish) else -_ROUNDING_S)
-        while self._on_their_way and self._on_their_way[0][0] < end_s:
-            time_s, tracks = self._on_their_way.popleft()
-            yield (event.time_s if time_s > event.time_s - _ROUNDING_S else time_s), tracks
-
-    def finish(self, now_s: float) -> None:
-        self.loop.close()
-        self._take()
-        log_losses(self._log, now_s, self.loop.counts)
-
-    def _take(self) -> None:
-        for outcome in self.loop.take():
-            self.loop.record(outcome, published_s := outcome.closed_s + self._delay_s)
-            if outcome.tracks:
-                self._on_their_way.append((published_s, outcome.tracks))
-
-
-class _SummarisingLog(HeldLog):
+class _SummarisingLog(BatchLog):
     """Keeps the warnings that foretell trouble on a rig."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, cameras: Sequence[str]) -> None:
+        super().__init__(cameras)
         self.warnings: list[str] = []
 
     def add_event(self, time_s: float, source: str, level: Level, message: str) -> None:

@@ -21,6 +21,7 @@ from freemovr_sim.bodies import Body, Build, Troupe
 from freemovr_sim.cameras import VirtualCamera
 from freemovr_sim.floor import ArenaFloor
 from freemovr_sim.sight import Screen, Sight
+from freemovr_sim.sketches import Sketch, Sketcher
 from freemovr_sim.timeline import Expose
 
 _MISFIT = 2.0
@@ -34,6 +35,8 @@ class Exposure:
     """By camera, less those that dropped this frame."""
     true_tracks: Tracks | None
     """In place of images, where the rig's `eye_source` is "truth"."""
+    sketch: Sketch | None = None
+    """In place of images, in a quick rehearsal."""
 
 
 class PhysicalRig:
@@ -45,6 +48,7 @@ class PhysicalRig:
         log: Log,
         screen: Screen | None = None,
         start_s: float = 0.0,
+        quick: bool = False,
     ) -> None:
         """Without a `screen`, the animal sees nothing."""
         self._animal, self._model, self._log, self._screen = animal, rig.simulation, log, screen
@@ -71,6 +75,7 @@ class PhysicalRig:
             for name, rng in zip(rig.camera_system.names, camera_rngs, strict=True)
             if rig.simulation.eye_source == "tracker"
         ]
+        self._sketcher = Sketcher(rig, self._cameras, build, floor_rng) if quick else None
         expected_m = rig.tracker.body_length_m if self._cameras else None
         self.warnings = self._misfits(build.length_m, expected_m)
         for warning in self.warnings if not start_s else ():
@@ -105,12 +110,17 @@ class PhysicalRig:
         if not self._cameras:
             tracks = self._true_tracks(event, step_s, bodies, heads)
             return Exposure(event.frame, event.time_s, {}, tracks)
+        lost = self._model.dropped_frames
+        exposed = [not lost or self._drops.random() >= lost for _ in self._cameras]
+        if self._sketcher:
+            sketch = self._sketcher.sketch(bodies, exposed)
+            return Exposure(event.frame, event.time_s, {}, None, sketch)
         shadows = self._floor.shadows(bodies)
         droppings = self._floor.droppings(bodies, step_s)
         images = {}
-        for virtual in self._cameras:
+        for virtual, is_exposed in zip(self._cameras, exposed, strict=True):
             virtual.soil(droppings)
-            if self._drops.random() >= self._model.dropped_frames:
+            if is_exposed:
                 images[virtual.camera.name] = virtual.expose(bodies, shadows, event.time_s)
         return Exposure(event.frame, event.time_s, images, None)
 

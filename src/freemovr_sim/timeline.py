@@ -3,13 +3,14 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count, takewhile, tee
 
 from flydra_tracker.sync.lock import CUE_EVERY_S, REMEMBERED_ARRIVALS, RefreshCue, RefreshLock
 from freemovr.recording import Log
 from freemovr.rig import Rig
+from freemovr.rig.displays import DisplaySettings
 from freemovr.rig.simulation import SimulationSettings
 from freemovr.tables.log import Level
 from freemovr_sim.refreshes import Draw, draws
@@ -37,11 +38,16 @@ Event = Expose | Deliver | Publish | Draw
 
 
 def timeline(
-    rig: Rig, seconds: float | None, start_s: float = 0.0, log: Log | None = None
+    rig: Rig,
+    seconds: float | None,
+    start_s: float = 0.0,
+    log: Log | None = None,
+    displays: Iterable[DisplaySettings] | None = None,
 ) -> Iterator[Event]:
     """Every event in order of time; it ends at the time `seconds`, wherever it starts.
 
-    Tracks that arrive just as a display starts to draw are too late for that frame.
+    Tracks that arrive just as a display starts to draw are too late for that frame. With
+    `displays`, only those draw.
     """
     model, rate_hz = rig.simulation, rig.cameras.frame_rate_hz
     end_s = math.inf if seconds is None else seconds
@@ -55,7 +61,7 @@ def timeline(
     return heapq.merge(
         *(
             takewhile(lambda draw: draw.time_s < end_s, draws(display, model, start_s))
-            for display in rig.displays
+            for display in (rig.displays if displays is None else displays)
         ),
         exposed,
         (Deliver(deliver_s(event.time_s), event.frame) for event in filmed),

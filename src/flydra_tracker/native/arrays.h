@@ -87,5 +87,6 @@ inline py::tuple ToArrays(const Dtypes& dtypes, const Findings& found) {
 }
 
 void BindLoop(py::module_& module);
+void BindSketcher(py::module_& module);
 
 }  // namespace flydra

@@ -219,5 +219,6 @@ PYBIND11_MODULE(_native, module) {
   flydra::BindCamera(module);
   flydra::BindTracker(module);
   flydra::BindLoop(module);
+  flydra::BindSketcher(module);
   flydra::BindOffline(module);
 }

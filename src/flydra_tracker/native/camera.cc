@@ -3,6 +3,36 @@
 #include <cmath>
 
 namespace flydra {
+namespace {
+
+Matrix2 Focal(const Lens& lens) {
+  Matrix2 focal;
+  focal << lens.fx, lens.fx * lens.skew, 0, lens.fy;
+  return focal;
+}
+
+struct Bent {
+  Vector2 position;
+  Matrix2 derivative;
+  double gain;
+};
+
+// In focal lengths from the lens's centre.
+inline Bent Bend(const Lens& lens, const Vector2& ideal) {
+  const auto& [fx, fy, cx, cy, k1, k2, p1, p2, k3, skew] = lens;
+  const double x = ideal.x(), y = ideal.y(), r2 = x * x + y * y;
+  const double gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3));
+  const double slope = 2 * (k1 + r2 * (2 * k2 + 3 * k3 * r2));
+  const Vector2 bent(gain * x + 2 * p1 * x * y + p2 * (r2 + 2 * x * x),
+                     gain * y + p1 * (r2 + 2 * y * y) + 2 * p2 * x * y);
+  const double mixed = slope * x * y + 2 * p1 * x + 2 * p2 * y;
+  Matrix2 derivative;
+  derivative << gain + slope * x * x + 2 * p1 * y + 6 * p2 * x, mixed, mixed,
+      gain + slope * y * y + 6 * p1 * y + 2 * p2 * x;
+  return {bent, derivative, gain};
+}
+
+}  // namespace
 
 Camera::Camera(const Matrix34& matrix, const std::optional<Lens>& lens, int width, int height,
                const std::optional<Water>& water)
@@ -16,22 +46,11 @@ Camera::Camera(const Matrix34& matrix, const std::optional<Lens>& lens, int widt
 std::optional<IdealPixel> Camera::Undistort(const Vector2& raw_px) const {
   if (!raw_px.allFinite()) return std::nullopt;
   if (!lens_) return IdealPixel{raw_px, Matrix2::Identity()};
-  const auto& [fx, fy, cx, cy, k1, k2, p1, p2, k3, skew] = *lens_;
-  Matrix2 focal;
-  focal << fx, fx * skew, 0, fy;
-  const Matrix2 inverse_focal = focal.inverse();
-  const Vector2 centre(cx, cy), target = inverse_focal * (raw_px - centre);
+  const Matrix2 focal = Focal(*lens_), inverse_focal = focal.inverse();
+  const Vector2 centre(lens_->cx, lens_->cy), target = inverse_focal * (raw_px - centre);
   Vector2 guess = target;
   for (int round = 0; round < 30; ++round) {
-    const double x = guess.x(), y = guess.y(), r2 = x * x + y * y;
-    const double gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3));
-    const double slope = 2 * (k1 + r2 * (2 * k2 + 3 * k3 * r2));
-    const Vector2 bent(gain * x + 2 * p1 * x * y + p2 * (r2 + 2 * x * x),
-                       gain * y + p1 * (r2 + 2 * y * y) + 2 * p2 * x * y);
-    const double mixed = slope * x * y + 2 * p1 * x + 2 * p2 * y;
-    Matrix2 derivative;
-    derivative << gain + slope * x * x + 2 * p1 * y + 6 * p2 * x, mixed, mixed,
-        gain + slope * y * y + 6 * p1 * y + 2 * p2 * x;
+    const auto [bent, derivative, gain] = Bend(*lens_, guess);
     const Matrix2 inverse = derivative.inverse();
     const Vector2 step = inverse * (target - bent);
     guess += step;
@@ -41,6 +60,14 @@ std::optional<IdealPixel> Camera::Undistort(const Vector2& raw_px) const {
     }
   }
   return std::nullopt;
+}
+
+std::pair<Vector2, Matrix2> Camera::Distort(const Vector2& ideal_px) const {
+  if (!lens_) return {ideal_px, Matrix2::Identity()};
+  const Matrix2 focal = Focal(*lens_), inverse_focal = focal.inverse();
+  const Vector2 centre(lens_->cx, lens_->cy);
+  const Bent bent = Bend(*lens_, inverse_focal * (ideal_px - centre));
+  return {focal * bent.position + centre, focal * bent.derivative * inverse_focal};
 }
 
 Projection Camera::ProjectInAir(const Vector3& point_m) const {

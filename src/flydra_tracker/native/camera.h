@@ -54,6 +54,8 @@ class Camera {
 
   /// Empty for a pixel that is not finite, or that the lens cannot have produced.
   std::optional<IdealPixel> Undistort(const Vector2& raw_px) const;
+  /// The raw pixel, and its derivative by the ideal one.
+  std::pair<Vector2, Matrix2> Distort(const Vector2& ideal_px) const;
   /// Through the water's surface, for a point below it.
   Projection Project(const Vector3& point_m) const;
   Line LineInAir(const Vector2& ideal_px) const;

@@ -54,6 +54,46 @@ class PythonLoop {
     loop.Put(shot);
   }
 
+  // A whole frame's blobs, camera after camera, with a negative count for a missing image. Their
+  // results are for TakeFrames, so a loop takes either these or parcels.
+  void PutFrame(int64_t frame, double exposure_s, double received_s, double due_at,
+                const std::vector<int>& counts, const py::object& points,
+                const py::object& shapes) {
+    std::vector<py::array> held;
+    const PointSpan span = SpanOf(points, shapes, dtypes_, held);
+    size_t first = 0;
+    for (size_t camera = 0; camera < detectors_.size(); ++camera) {
+      if (counts.at(camera) < 0) continue;
+      const size_t end = first + counts[camera];
+      if (end > static_cast<size_t>(span.size)) throw py::value_error("there are too few points");
+      const auto shot = std::make_shared<Shot>();
+      shot->camera = camera, shot->frame = frame;
+      shot->exposure_s = exposure_s, shot->received_s = received_s, shot->due_at = due_at;
+      shot->found.points.assign(span.data + first, span.data + end);
+      const auto known = [](const Shape& shape) { return !std::isnan(shape.head.x); };
+      if (span.shapes && std::any_of(span.shapes + first, span.shapes + end, known))
+        shot->found.shapes.assign(span.shapes + first, span.shapes + end);
+      loop.Put(shot);
+      first = end;
+    }
+  }
+
+  py::list TakeFrames() {
+    py::list taken;
+    for (const Result& result : loop.Take()) {
+      if (result.fate != Fate::kFramed) continue;
+      const Bundle& bundle = result.bundle;
+      int images = 0;
+      double received_s = -INFINITY;
+      for (const ShotPtr& shot : bundle.shots) {
+        if (shot) ++images, received_s = std::max(received_s, shot->received_s);
+      }
+      taken.append(py::make_tuple(bundle.frame, bundle.exposure_s, RowsOfTracks(result), received_s,
+                                  images, bundle.closed_at, result.track_s));
+    }
+    return taken;
+  }
+
   py::list Take() {
     for (auto each = images_.begin(); each != images_.end();) {
       each = each->second.first->pixels_done ? images_.erase(each) : std::next(each);
@@ -67,17 +107,20 @@ class PythonLoop {
                                      ToArrays(dtypes_, shot->found), shot->condition,
                                      shot->detect_s));
       }
-      const py::tuple rows = py::make_tuple(ToArray(dtypes_.estimate, result.estimates),
-                                            ToArray(dtypes_.association, result.associations),
-                                            ToArray(dtypes_.head, result.heads));
       taken.append(py::make_tuple(result.fate, images, result.bundle.frame,
-                                  result.bundle.exposure_s, rows, result.bundle.closed_at,
-                                  result.published_at, result.track_s));
+                                  result.bundle.exposure_s, RowsOfTracks(result),
+                                  result.bundle.closed_at, result.published_at, result.track_s));
     }
     return taken;
   }
 
  private:
+  py::tuple RowsOfTracks(const Result& result) const {
+    return py::make_tuple(ToArray(dtypes_.estimate, result.estimates),
+                          ToArray(dtypes_.association, result.associations),
+                          ToArray(dtypes_.head, result.heads));
+  }
+
   // The parcel's `examine` gets the image and its blobs, and answers with a Found or None.
   bool Examine(Shot& shot) {
     const py::gil_scoped_acquire acquired;
@@ -126,6 +169,8 @@ void BindLoop(py::module_& module) {
            "period_s"_a, "max_wait_s"_a, "patient"_a, "live"_a)
       .def("put", &PythonLoop::Put)
       .def("take", &PythonLoop::Take)
+      .def("put_frame", &PythonLoop::PutFrame)
+      .def("take_frames", &PythonLoop::TakeFrames)
       .def(
           "serve", [](PythonLoop& own) { own.loop.Serve(); }, Released())
       .def("stop", [](PythonLoop& own) { own.loop.Stop(); })

@@ -128,6 +128,10 @@ class RecordingWriter(Log):
         else:
             self._pending.put((table, rows))
 
+    def catch_up(self) -> None:
+        """Waits until it has taken all rows so far. For one who adds very many at a time."""
+        self._pending.join()
+
     def _is_new(self, table_name: str, row: Sequence[Any]) -> bool:
         """A restarted experiment sends again those results that had not yet reached the disk."""
         with self._lock:
@@ -236,6 +240,8 @@ class RecordingWriter(Log):
                     self._write(*item)
             except Exception as error:  # the other tables go on
                 self._failure = self._failure or error
+            if item:
+                self._pending.task_done()
             if closing or time.monotonic() - self._flushed_s > FLUSH_INTERVAL_S:
                 steps = [file.close if closing else file.flush for file in self._files.values()]
                 if all([self._attempt(step) for step in (self._save_manifest, *steps)]):  # noqa: C419

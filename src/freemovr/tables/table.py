@@ -47,9 +47,18 @@ class Table:
         if all(column.kind is not str for column in self.columns):
             line = ",".join("%s" if c.kind is float else "%d" for c in self.columns) + "\n"
             return "".join([line % tuple(row) for row in rows]).replace("nan", "NaN")
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-        return text.getvalue()
+        return _lines(rows)
+
+
+def format_text(text: str) -> str:
+    """One cell of a row, quoted if need be."""
+    return _lines([(text, "")])[:-2]
+
+
+def _lines(rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
 
 
 def _cell(value: Any) -> Any:

@@ -26,6 +26,9 @@ def command(
     draw_all: Annotated[
         bool, typer.Option("--draw-all", help="Draw every frame, even those that nothing reads.")
     ] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Model the cameras' detections, and make no images.")
+    ] = False,
     linked: Annotated[
         int | None, typer.Option(help="Link this many copies of the rig, each with an animal.")
     ] = None,
@@ -59,7 +62,9 @@ def command(
     )
     with progress("Simulating") as advance:
         if linked is None:
-            result = simulate(plan, out, video=video, draw_all=draw_all, progress=advance)
+            result = simulate(
+                plan, out, video=video, draw_all=draw_all, quick=quick, progress=advance
+            )
         else:
             result = linking.simulate_linked(
                 plan,
@@ -69,6 +74,7 @@ def command(
                 cuts_s=list(map(_span_s, link_cut or ())),
                 video=video,
                 draw_all=draw_all,
+                quick=quick,
                 progress=advance,
             )
     print_result(result, as_json)

@@ -16,7 +16,7 @@ from freemovr_rig import messages, ros, topics
 from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.node import CLOCK_START_S, Node
 from freemovr_rig.twin_topics import Header
-from freemovr_sim.loop import SAMPLED_FRAMES_HZ
+from freemovr_sim.projectors import SAMPLED_FRAMES_HZ
 from freemovr_sim.refreshes import draws
 
 
