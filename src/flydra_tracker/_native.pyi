@@ -162,7 +162,7 @@ class Vantage:
         min_area_px: int,
         max_area_px: int,
         max_points: int,
-        eye_widths: float | None,
+        traits: BodyTraits | None,
     ) -> None: ...
 
 class Sketcher:

@@ -59,10 +59,11 @@ class Detector:
         self.signs = SIGNS[expected.polarity or settings.polarity]
         self._length_px = (expected.length_px or 0) * settings.bodies
         shaped = settings.bodies and not 0 < self._length_px < _POINT_PX
-        self.traits = self._plan if shaped else None
+        traits = _native.BodyTraits(*self._plan)
+        self.traits = traits if shaped else None
         """Of the bodies whose shapes it finds. None if every blob is a point."""
         bodies = _native.Expected(
-            plan=_native.BodyTraits(*self._plan),
+            plan=traits,
             length_px=self._length_px,
             least_length_px=self._length_px * (expected.far_share or 1),
             area_px=expected.area_px or 0,

@@ -49,6 +49,7 @@ class Build:
         self._masses = sections / sections.sum()
         self.eyes_m = (self.length_m * float(self._masses @ _SPINE - self.anatomy.eyes), 0.0, 0.0)
         """Midway between them, at rest."""
+        self.head_at_rest = Pose(self.eyes_m)
         self.speck_radii_m = np.maximum(self.size_m, self.anatomy.speck_girth * self.length_m) / 2
 
     @classmethod
@@ -80,7 +81,7 @@ class Build:
         return self.length_m * (places - self._masses @ places), angles_rad
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which is slow to make
 class Body:
     build: Build
     centre: Pose
@@ -92,7 +93,7 @@ class Body:
     def centre_from_head(self) -> Pose:
         """The head's origin is midway between the eyes, and its x is the gaze."""
         if not self.build.anatomy.spine:
-            return Pose(self.build.eyes_m)
+            return self.build.head_at_rest
         place_m, angle_rad = (np.interp(self.build.anatomy.eyes, _SPINE, v) for v in self._spine)
         return Pose.from_heading((place_m.real, place_m.imag, 0), angle_rad)
 
@@ -168,10 +169,8 @@ class Troupe:
 
     def _moved(self, before: Body, centre: Pose) -> Body:
         step_s, length_m, last = self._step_s, self._build.length_m, before.posture
-        x, y, z = (
-            (now - then) / step_s
-            for now, then in zip(centre.position_m, before.centre.position_m, strict=True)
-        )
+        (x, y, z), (last_x, last_y, last_z) = centre.position_m, before.centre.position_m
+        x, y, z = (x - last_x) / step_s, (y - last_y) / step_s, (z - last_z) / step_s
         speed, last_speed = math.hypot(x, y, z), math.hypot(*before.velocity_m_per_s)
         turn_rad = math.remainder(centre.heading_rad - before.centre.heading_rad, math.tau)
         thrust = ((speed - last_speed) / step_s + _DRAG_PER_S * speed) / length_m

@@ -98,7 +98,7 @@ class VirtualCamera:
             min_area_px=settings.min_area_px,
             max_area_px=settings.max_area_px,
             max_points=settings.max_points,
-            eye_widths=detector.traits.eye_widths if detector.traits else None,
+            traits=detector.traits,
         )
 
     def soil(self, droppings: Sequence[Figure]) -> None:

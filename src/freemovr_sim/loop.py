@@ -35,6 +35,7 @@ from freemovr_sim.stage import Exposure, PhysicalRig
 from freemovr_sim.timeline import Deliver, Expose, Publish, timeline
 from freemovr_sim.tracking import Tracking
 
+_QUICK_PROGRESS_FRAMES = 20
 _MOST_WARNINGS = 10
 """In the summary. The recording has them all."""
 
@@ -199,7 +200,11 @@ def steps(
                         recording.catch_up()
                         log.flush()
                         flushed_s = time.perf_counter()
-                    if progress and plan.seconds:
+                    if (
+                        progress
+                        and plan.seconds
+                        and not (quick and frames % _QUICK_PROGRESS_FRAMES)
+                    ):
                         progress(now_s / plan.seconds)
                 case Draw():
                     projectors.draw(event)

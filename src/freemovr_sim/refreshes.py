@@ -11,7 +11,7 @@ from freemovr.rig.displays import DisplaySettings
 from freemovr.rig.simulation import SimulationSettings
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Draw:
     """A display takes the newest track and starts to draw."""
 
@@ -74,10 +74,8 @@ def draws(display: DisplaySettings, model: SimulationSettings, from_s: float = 0
         lead_s = round(due_s - driver.now_s() + queued / rate_hz, 9)
         driver.sleep(need_s)
         # Counted in refreshes, so that two processes that began apart agree to the bit.
-        planned_s, swap_s = (
-            (zero + round(time_s * rate_hz)) / rate_hz
-            for time_s in (due_s, presenter.show().swap_s)
-        )
+        planned_s = (zero + round(due_s * rate_hz)) / rate_hz
+        swap_s = (zero + round(presenter.show().swap_s * rate_hz)) / rate_hz
         return Draw(planned_s - lead_s, display.name, planned_s, swap_s)
 
     frame()  # the pacer has no lead until it has seen one

@@ -27,7 +27,7 @@ from freemovr_sim.timeline import Expose
 _MISFIT = 2.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Exposure:
     frame: int
     time_s: float
@@ -63,6 +63,7 @@ class PhysicalRig:
         # A rig that draws from an offset says by it where this animal's eye is.
         declared = any(rig.eye.offset_m) and not rig.eye.uses_head
         self._declared_eye = Pose(rig.eye.offset_m) if declared else None
+        self._bends = build.anatomy.spine is not None
         self._heads_m: Floats = np.zeros((0, 3))
         self._sight = Sight(rig, screen, build.size_m)
         self._sight.eyes_m = [self._eye_on_pose_m(Body(build, Pose()))]
@@ -105,7 +106,7 @@ class PhysicalRig:
         heads = [body.centre @ (self._declared_eye or body.centre_from_head) for body in bodies]
         self._log.add(TRUTH, _rows(event.frame, poses))
         self._log.add(TRUE_HEADS, _rows(event.frame, heads))
-        if bodies:
+        if bodies and self._bends:
             self._sight.eyes_m = [self._eye_on_pose_m(body) for body in bodies]
         if not self._cameras:
             tracks = self._true_tracks(event, step_s, bodies, heads)

@@ -16,7 +16,7 @@ from freemovr.tables.log import Level
 from freemovr_sim.refreshes import Draw, draws
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which is slow to make
 class _OfFrame:
     time_s: float
     frame: int
@@ -72,11 +72,11 @@ def timeline(
 
 def _queue(model: SimulationSettings, delay_s: float) -> Callable[[float], float]:
     """Gives each exposure in turn its time of arrival. None overtakes the one before."""
-    last_s = 0.0
+    last_s, lags = 0.0, model.lags
 
     def arrival_s(time_s: float) -> float:
         nonlocal last_s
-        lag_s = sum(lag.delay_s for lag in model.lags if 0 <= time_s - lag.at_s < lag.duration_s)
+        lag_s = sum([lag.delay_s for lag in lags if 0 <= time_s - lag.at_s < lag.duration_s])
         last_s = max(last_s, time_s + delay_s + lag_s)
         return _as_ros_reads(last_s)
 

@@ -4,7 +4,7 @@ namespace flydra {
 namespace {
 
 // The scatter of the real detector on simulated images, beyond what the pixels' noise explains.
-constexpr double kSamplingPx = 0.03, kTipPx = 0.25, kSidewaysPx = 0.25;
+constexpr double kSamplingPx = 0.03, kTipPx = 0.25, kSidewaysPx = 0.15;
 constexpr double kCertainty = 3.5;
 constexpr double kOneBlobSigmas2 = 16;  // between specks. Bodies are told apart until they cross:
 constexpr double kOneBodySigmas2 = 1;
@@ -87,16 +87,17 @@ std::optional<Sketcher::Blot> Sketcher::Trunk(const Vantage& vantage, const Sitt
                            sitter.rotation * radii_m.asDiagonal());
     if (!spot) return std::nullopt;
     spots_.push_back(*spot);
+    spots_.back().opacity = physique_.opacities[i];
   }
-  const Vector2 origin = spots_.back().centre, chord = spots_.front().centre - origin;
-  const Vector2 across = Across(Unit(chord));
+  const Vector2 step = (spots_.front().centre - spots_.back().centre) / (count - 1);
+  const Vector2 origin = spots_.back().centre, across = Across(Unit(step));
+  if (vantage.traits) KeepCore(across, vantage.traits->core);
   double widths = 0, total = 0, half_width = 0, end_on = 0;
   Vector2 sum = Vector2::Zero();
   Matrix2 squares = Matrix2::Zero();
-  for (size_t i = 0; i < count; ++i) {
-    const Spot& spot = spots_[i];
+  for (const Spot& spot : spots_) {
     if (!spot.seen) continue;
-    const double reach = Reach(spot.spread, across), weight = reach * physique_.opacities[i];
+    const double reach = Reach(spot.spread, across), weight = reach * spot.opacity;
     const Vector2 at = spot.centre - origin;
     widths += reach, total += weight, sum += weight * at;
     squares += weight * (at * at.transpose() + spot.spread / 3);
@@ -105,11 +106,21 @@ std::optional<Sketcher::Blot> Sketcher::Trunk(const Vantage& vantage, const Sitt
   }
   if (!(total > 0)) return std::nullopt;
   const Vector2 mean = sum / total;
-  const double area = std::max(2 * widths * chord.norm() / (count - 1), end_on);
+  const double area = std::max(2 * widths * step.norm(), end_on);
   return Blot{
-      origin + mean, squares / total - mean * mean.transpose() + Blur(spots_[count / 2], sitter),
+      origin + mean, squares / total - mean * mean.transpose() + Blur(spots_.front(), sitter),
       area,          area * total / widths,
-      false,         vantage.eye_widths ? Ends(*vantage.eye_widths, half_width) : NoShape()};
+      false,         vantage.traits ? Ends(vantage.traits->eye_widths, half_width) : NoShape()};
+}
+
+// A thin, pale tail is blurred to less than the share of the contrast at which a body ends.
+void Sketcher::KeepCore(const Vector2& across, double core) {
+  const auto cover = [&](const Spot& spot) {
+    return spot.opacity * std::erf(Reach(spot.spread, across) / (M_SQRT2 * optics_.blur_px));
+  };
+  double most = 0;
+  for (const Spot& spot : spots_) most = std::max(most, cover(spot));
+  while (spots_.size() > kEndSlices + 1 && cover(spots_.back()) < core * most) spots_.pop_back();
 }
 
 Shape Sketcher::Ends(double eye_widths, double half_width) {
@@ -127,7 +138,8 @@ Shape Sketcher::Ends(double eye_widths, double half_width) {
     end->weight = last.seen;
     std::reverse(spots_.begin(), spots_.end());
   }
-  body.half_width = half_width, body.head.eyes = eye_widths * half_width;
+  body.half_width = std::hypot(half_width, optics_.blur_px);
+  body.head.eyes = eye_widths * body.half_width;
   body.certainty = kCertainty;
   return ShapeOf(body);
 }
@@ -155,8 +167,11 @@ std::optional<Point> Sketcher::Measure(const Vantage& vantage, const Blot& blot)
   const double contrast = vantage.animal_level - vantage.floor_level, noise = optics_.noise_levels;
   const double ink = std::abs(contrast) * blot.ink;
   // As a Gaussian, sampled by pixels.
-  const double footprint = 2 * M_PI * RootDeterminant(blot.moments + Matrix2::Identity() / 12);
-  const double peak = std::min(ink / footprint, ink / blot.area) + Noise(noise);
+  const Matrix2 sampled = blot.moments + Matrix2::Identity() / 12;
+  const Vector2 off = blot.centre - blot.centre.array().round().matrix();
+  const double footprint = 2 * M_PI * RootDeterminant(sampled);
+  const double nearest = std::exp(-off.dot(sampled.inverse() * off) / 2) / footprint;
+  const double peak = ink * std::min(nearest, 1 / blot.area) + Noise(noise);
   if (peak <= vantage.threshold) return std::nullopt;
   const double covered = blot.speck ? footprint * std::log(peak / vantage.threshold) : blot.area;
   const double area = std::max(std::round(covered), 1.0);

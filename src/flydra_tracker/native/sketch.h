@@ -32,7 +32,7 @@ struct Vantage {
   std::vector<float> clear_to_m;  // how far each pixel sees; empty if nothing is in the way
   double floor_level, animal_level, threshold;
   int min_area_px, max_area_px, max_points;
-  std::optional<double> eye_widths;  // as in BodyTraits; none if it finds no shapes
+  std::optional<BodyTraits> traits;  // none if it finds no shapes
 };
 
 struct Sitter {
@@ -57,6 +57,7 @@ class Sketcher {
     Matrix2 spread;  // the squares of its semi-axes
     Matrix23 jacobian;
     bool seen;
+    double opacity = 1;
   };
   struct Blot {
     Vector2 centre;
@@ -70,6 +71,7 @@ class Sketcher {
                            const Matrix3& axes_m) const;
   std::optional<Blot> Speck(const Vantage& vantage, const Sitter& sitter) const;
   std::optional<Blot> Trunk(const Vantage& vantage, const Sitter& sitter);
+  void KeepCore(const Vector2& across, double core);
   Shape Ends(double eye_widths, double half_width);
   Matrix2 Blur(const Spot& spot, const Sitter& sitter) const;
   void Merge();

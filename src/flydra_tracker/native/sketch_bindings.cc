@@ -18,7 +18,7 @@ void BindSketcher(py::module_& module) {
                        double fold_px, int width, int height,
                        const std::optional<Array<float>>& clear_to_m, double floor_level,
                        double animal_level, double threshold, int min_area_px, int max_area_px,
-                       int max_points, std::optional<double> eye_widths) {
+                       int max_points, const std::optional<BodyTraits>& traits) {
              std::vector<float> clear;
              if (clear_to_m) {
                if (clear_to_m->size() != py::ssize_t{width} * height)
@@ -27,11 +27,11 @@ void BindSketcher(py::module_& module) {
              }
              return Vantage{camera,      centre_m,    focal_px,    fold_px,      width,
                             height,      clear,       floor_level, animal_level, threshold,
-                            min_area_px, max_area_px, max_points,  eye_widths};
+                            min_area_px, max_area_px, max_points,  traits};
            }),
            "camera"_a, "centre_m"_a, "focal_px"_a, "fold_px"_a, "width"_a, "height"_a,
            "clear_to_m"_a, "floor_level"_a, "animal_level"_a, "threshold"_a, "min_area_px"_a,
-           "max_area_px"_a, "max_points"_a, "eye_widths"_a);
+           "max_area_px"_a, "max_points"_a, "traits"_a);
   py::class_<Sketcher>(module, "Sketcher")
       .def(py::init([](const Physique& physique, const std::vector<Vantage>& vantages,
                        double blur_px, double noise_levels, double exposure_s, uint64_t seed) {

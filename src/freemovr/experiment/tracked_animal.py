@@ -74,7 +74,7 @@ class TrackedAnimal:
     def distance_m(self, point_m: ArrayLike) -> float:
         """To a point x, y, z; or, seen from above, to a point x, y."""
         point = np.asarray(point_m, float)
-        return math.dist(point, self.position_m[: len(point)])
+        return math.dist(point.tolist(), self.position_m.tolist()[: len(point)])
 
     def bearing_rad(self, point_m: ArrayLike, *, from_course: bool = False) -> float:
         """The turn that would make it face a point, or travel towards it: positive to its left."""

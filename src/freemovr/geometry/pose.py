@@ -80,8 +80,8 @@ class Pose:
 
     @property
     def heading_rad(self) -> float:
-        forward = self.rotation[:, 0]
-        return math.atan2(forward[1], forward[0])
+        x, y, z, w = self.orientation_xyzw
+        return math.atan2(2 * (x * y + z * w), 1 - 2 * (y * y + z * z))
 
     def apply(self, points_m: ArrayLike) -> Floats:
         return np.asarray(points_m, float) @ self.rotation.T + self.position_m
@@ -99,4 +99,4 @@ class Pose:
             aw * bz + ax * by - ay * bx + az * bw,
             aw * bw - ax * bx - ay * by - az * bz,
         )
-        return Pose(self.apply(other.position_m), product)
+        return Pose(self.apply(other.position_m).tolist(), product)

@@ -17,6 +17,7 @@ from freemovr.scene.sky import Backdrop
 
 _MIDDLE_RAD = math.radians(5)
 """Of a Spot only this radius counts: a loom is lost even if its rim ends up on a screen."""
+_FEW_RAYS = 400
 _CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
@@ -67,6 +68,11 @@ class Bounds(NamedTuple):
 
     def is_met(self, eye_m: Floats, rays: Floats, slack_rad: Floats) -> bool:
         """Whether any of the unit `rays` (3, n) passes through it, or within its own slack."""
+        # A few of them nearly always settle it.
+        if rays.shape[1] > _FEW_RAYS:
+            some = slice(None, None, rays.shape[1] // _FEW_RAYS + 1)
+            if self.is_met(eye_m, rays[:, some], slack_rad[some]):
+                return True
         lower_m, upper_m = (end - eye_m @ self.axes for end in (self.lower_m, self.upper_m))
         slack_m = slack_rad * np.linalg.norm(lower_m + upper_m) / 2
         along = self.axes.T @ rays

@@ -24,12 +24,13 @@ class Wanderer(Roamer):
         position = goal = open_place(habitat)
         velocity, swerve_rad, reflex = np.zeros(3), 0.0, Reflex(habitat, self.response)
         while True:
-            while (distance := np.linalg.norm(goal - position)) < 0.1 * room_m:
+            while (distance := math.sqrt((way := goal - position) @ way)) < 0.1 * room_m:
                 goal = open_place(habitat)
             if not swerve_rad:
-                velocity += share * (speed * (goal - position) / distance - velocity)
-            pitch = math.atan2(velocity[2], math.hypot(*velocity[:2]))
-            yield Pose.from_heading(position, math.atan2(velocity[1], velocity[0]), pitch / 2)
+                velocity += share * (speed * way / distance - velocity)
+            x, y, z = velocity.tolist()
+            pitch = math.atan2(z, math.hypot(x, y))
+            yield Pose.from_heading(position.tolist(), math.atan2(y, x), pitch / 2)
             haste, swerve_rad = reflex.step()
             if swerve_rad:
                 velocity = Pose.from_heading((0, 0, 0), swerve_rad).apply(velocity)
