@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count, takewhile, tee
+from itertools import chain, count, islice, takewhile, tee
 
 from flydra_tracker.sync.lock import CUE_EVERY_S, REMEMBERED_ARRIVALS, RefreshCue, RefreshLock
 from freemovr.recording import Log
@@ -14,6 +14,8 @@ from freemovr.rig.displays import DisplaySettings
 from freemovr.rig.simulation import SimulationSettings
 from freemovr.tables.log import Level
 from freemovr_sim.refreshes import Draw, draws
+
+_AHEAD = 500
 
 
 @dataclass  # not frozen, which is slow to make
@@ -58,7 +60,7 @@ def timeline(
     exposed, filmed, tracked = tee(takewhile(lambda event: event.time_s < end_s, endless), 3)
     deliver_s = _queue(model, model.camera_delay_s)
     publish_s = _queue(model, model.camera_delay_s + model.tracker_delay_s)
-    return heapq.merge(
+    events: Iterator[Event] = heapq.merge(
         *(
             takewhile(lambda draw: draw.time_s < end_s, draws(display, model, start_s))
             for display in (rig.displays if displays is None else displays)
@@ -68,6 +70,10 @@ def timeline(
         (Publish(publish_s(event.time_s), event.frame) for event in tracked),
         key=lambda event: nanoseconds(event.time_s),
     )
+    if name:  # the lock logs its events as it goes
+        return events
+    # Many at a time, while this code is in the processor's caches.
+    return chain.from_iterable(iter(lambda: list(islice(events, _AHEAD)), []))
 
 
 def _queue(model: SimulationSettings, delay_s: float) -> Callable[[float], float]:

@@ -33,10 +33,10 @@ class TrackedAnimal:
     def from_estimate(
         cls, estimate: np.void, exposure_s: float, head: np.void | None = None
     ) -> Self:
-        seen_head, source = None, HeadSource.TRAVEL
+        seen_head, source = None, "travel"
         if head is not None and is_seen(head):
             seen_head = Pose(head["position_m"].tolist(), head["orientation_xyzw"].tolist())
-            source = HeadSource(int(head["source"]))
+            source = HeadSource(int(head["source"])).name.lower()
         velocity = estimate["velocity_m_per_s"].copy()
         heading_rad = float(estimate["heading_rad"])
         if not math.isfinite(heading_rad):
@@ -49,7 +49,7 @@ class TrackedAnimal:
             exposure_s,
             tuple(estimate["orientation_xyzw"].tolist()),
             seen_head,
-            source.name.lower(),
+            source,
             head is not None and bool(head["doubtful"]),
         )
 
@@ -78,6 +78,6 @@ class TrackedAnimal:
 
     def bearing_rad(self, point_m: ArrayLike, *, from_course: bool = False) -> float:
         """The turn that would make it face a point, or travel towards it: positive to its left."""
-        dx, dy = np.asarray(point_m, float)[:2] - self.position_m[:2]
+        dx, dy = (np.asarray(point_m, float)[:2] - self.position_m[:2]).tolist()
         ahead_rad = self.course_rad if from_course else self.heading_rad
         return float(wrap_angle(math.atan2(dy, dx) - ahead_rad))

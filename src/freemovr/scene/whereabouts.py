@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -104,7 +105,15 @@ def bounds_of(each: Placed) -> Bounds | None:
         return None
     if not (len(points_m) and math.isfinite(reach_m)):
         return None
-    lower_m, upper_m = points_m.min(0) - reach_m, points_m.max(0) + reach_m
+    ends_m = np.array([points_m.min(0) - reach_m, points_m.max(0) + reach_m], float)
+    return _placed_box(ends_m.tobytes(), matrix.tobytes())
+
+
+@lru_cache(maxsize=64)
+def _placed_box(ends: bytes, rig_from_object: bytes) -> Bounds:
+    """Most objects stay where they are from frame to frame."""
+    lower_m, upper_m = np.frombuffer(ends).reshape(2, 3)
+    matrix = np.frombuffer(rig_from_object).reshape(4, 4)
     corners_m = np.where(_CORNERS, upper_m, lower_m) @ matrix[:3, :3].T + matrix[:3, 3]
     axes = np.linalg.qr(matrix[:3, :3])[0]
     return Bounds(axes, (corners_m @ axes).min(0), (corners_m @ axes).max(0))

@@ -44,7 +44,8 @@ class Scripts:
                 self._begin(name, time_s)
 
     def tick(self, now_s: float) -> None:
-        sensors, due = self._sensors, list[tuple[float, str, float]]()
+        sensors = self._sensors
+        due: list[tuple[float, str, float]] = []
         for name in self._next:
             while self._next[name][0] <= now_s + 1e-9:
                 due.append((self._next[name][0], name, self._next[name][1]))
