@@ -1,10 +1,11 @@
 """How fast the simulation runs.
 
-    python benchmarks/simulation.py [physics|rigs] [--seconds 4]
+    python benchmarks/simulation.py [physics|rigs|quick] [--seconds 4]
 
 `physics` sets the steered NeuroMechFly, rendering aside, against bare MuJoCo stepping through the
 very same motion. `rigs` runs each built-in rig's whole loop, and says where the time goes.
-Both go by processor time, summed over threads, so that other work on the machine counts less.
+`quick` sets a quick rehearsal of a blind animal against one with images.
+All go by processor time, summed over threads, so that other work on the machine counts less.
 """
 
 import argparse
@@ -188,11 +189,38 @@ def rigs(seconds: float) -> None:
         print(f"| `{rig}` | {hardware(rig)} | `{experiment}` | `{animal}` | {speed} |", flush=True)
 
 
+def pace(rig: str, seconds: float, *, quick: bool) -> np.ndarray:
+    """Simulated seconds for each of the processor's and of the clock's, after start-up."""
+    stamps = []
+
+    def progress(share: float) -> None:
+        if share * seconds >= 0.2 and not stamps:
+            stamps.append((share * seconds, time.process_time(), time.perf_counter()))
+
+    choices = {"experiment": Choice(name="virtual_post"), "animal": Choice(name="wanderer")}
+    plan = Plan(rig=find_rig(rig), seconds=seconds, **choices)
+    with tempfile.TemporaryDirectory() as folder:
+        loop.simulate(plan, Path(folder) / "run", quick=quick, progress=progress)
+        spent_s = np.subtract((seconds, time.process_time(), time.perf_counter()), stamps[0])
+    return spent_s[0] / spent_s[1:]
+
+
+def quick(seconds: float) -> None:
+    print("| Rig | With images, per CPU s | Quick, per CPU s | Ratio | Quick, per wall s |")
+    print("|---" * 5 + "|")
+    for rig in "flycave", "fishvr", "mousemaze":
+        filmed, _ = pace(rig, seconds, quick=False)
+        cpu, wall = pace(rig, 30 * seconds, quick=True)
+        print(
+            f"| `{rig}` | {filmed:.1f} | {cpu:.0f} | {cpu / filmed:.1f} | {wall:.0f} |", flush=True
+        )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", nargs="?", choices=("physics", "rigs"))
+    parser.add_argument("part", nargs="?", choices=("physics", "rigs", "quick"))
     parser.add_argument("--seconds", type=float, default=4.0)
     options = parser.parse_args()
-    for part in physics, rigs:
+    for part in physics, rigs, quick:
         if options.part in (None, part.__name__):
             part(options.seconds)

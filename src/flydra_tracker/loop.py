@@ -216,7 +216,7 @@ class FrameLoop:
     def take_frames(self) -> list[tuple[Tracks, float, int, float, float]]:
         """Each one's tracks, arrival and count of images, and `closed_s` and `track_s`."""
         assert self._tracker
-        taken = []
+        taken: list[Any] = []
         for frame, exposure_s, rows, *rest in self._native.take_frames():
             self._tracker.check_health(frame, exposure_s)
             taken.append((Tracks(frame, exposure_s, self._clock, *rows), *rest))

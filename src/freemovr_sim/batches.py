@@ -61,9 +61,9 @@ class BatchLog(HeldLog):
         if sketches:
             frames, exposures_s, received_s, found = zip(*sketches, strict=True)
             counts, points, shapes = zip(*found, strict=True)
-            table, stamps_s = np.array(counts), np.column_stack([exposures_s, received_s])
-            stamps_s = np.where((table == NO_IMAGE)[..., None], np.nan, stamps_s[:, None])
-            images = np.array(frames), table, stamps_s, _joined(points), _joined(shapes)
+            grid, stamps_s = np.array(counts), np.column_stack([exposures_s, received_s])
+            stamps_s = np.where((grid == NO_IMAGE)[..., None], np.nan, stamps_s[:, None])
+            images = np.array(frames), grid, stamps_s, _joined(points), _joined(shapes)
             log_all_detections(self, FrameBlock(self._cameras, SIMULATED_CLOCK, *images))
 
 

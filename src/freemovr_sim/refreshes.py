@@ -10,6 +10,9 @@ from display_server.probing import Behaviour
 from freemovr.rig.displays import DisplaySettings
 from freemovr.rig.simulation import SimulationSettings
 
+_SETTLED_FRAMES = 500
+"""After so many alike, with no stall to come, the presenter need not be asked any more."""
+
 
 @dataclass(slots=True)
 class Draw:
@@ -69,15 +72,19 @@ def draws(display: DisplaySettings, model: SimulationSettings, from_s: float = 0
     behaviour = Behaviour("fixed", 1 / rate_hz, tells_flips=True)
     presenter = Presenter(driver, behaviour, rate_hz, driver_s=0.0, margin_s=0.0)
 
-    def frame() -> Draw:
+    def frame() -> tuple[float, int, int]:
+        """Its lead, the refresh that it was planned for, and the one that it got."""
         due_s = presenter.begin()
         lead_s = round(due_s - driver.now_s() + queued / rate_hz, 9)
         driver.sleep(need_s)
         # Counted in refreshes, so that two processes that began apart agree to the bit.
-        planned_s = (zero + round(due_s * rate_hz)) / rate_hz
-        swap_s = (zero + round(presenter.show().swap_s * rate_hz)) / rate_hz
-        return Draw(planned_s - lead_s, display.name, planned_s, swap_s)
+        swap_s = presenter.show().swap_s
+        return lead_s, zero + round(due_s * rate_hz), zero + round(swap_s * rate_hz)
 
-    frame()  # the pacer has no lead until it has seen one
+    lead_s, planned, shown = frame()  # the pacer has no lead until it has seen one
+    calm_s, steady = max((end_s for _, end_s in stalls_s), default=0.0), 0
     while True:
-        yield frame()
+        usual = lead_s, shown + 1, shown + 1
+        lead_s, planned, shown = this = usual if steady > _SETTLED_FRAMES else frame()
+        steady = steady + 1 if this == usual and driver.time_s > calm_s else 0
+        yield Draw(planned / rate_hz - lead_s, display.name, planned / rate_hz, shown / rate_hz)

@@ -22,7 +22,18 @@ class Simulations:
     def rig(self, name, **simulation):
         return changed_rig(next(self._folders), name, simulation=simulation)
 
-    def run(self, rig, experiment, condition, animal, seconds, seed=0, plugins=(), **settings):
+    def run(
+        self,
+        rig,
+        experiment,
+        condition,
+        animal,
+        seconds,
+        seed=0,
+        plugins=(),
+        quick=False,
+        **settings,
+    ):
         """`settings` are the animal's."""
         plan = Plan(
             rig=find_rig(rig),
@@ -33,7 +44,7 @@ class Simulations:
             seed=seed,
             plugins=plugins,
         )
-        return Recording(simulate(plan, next(self._folders))["recording"])
+        return Recording(simulate(plan, next(self._folders), quick=quick)["recording"])
 
 
 def positions_m(recording):
