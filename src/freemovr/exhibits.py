@@ -21,7 +21,7 @@ class Note:
 class Plot:
     caption: str
     figure: "Figure"
-    """The page is 10 inches wide."""
+    """Up to 10 inches wide. One of 3.5 fits a phone, and a journal's column."""
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,12 @@ def is_daily(key: str) -> bool:
     return key.casefold().split("_")[0].removesuffix("s") in _DAILY
 
 
+def identity_in(facts: Mapping[str, str]) -> str:
+    """The name of the individual that these facts are of. Empty if they give none."""
+    folded = {key.casefold(): str(text).strip() for key, text in facts.items()}
+    return folded.get("id") or folded.get("subject_id", "")
+
+
 class SubjectRecord:
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.expanduser().absolute()

@@ -9,6 +9,8 @@ from freemovr_analysis.series import XYZ
 from freemovr_analysis.statistics import Distribution, Envelope
 
 FOUND_WITHIN_M = 0.02
+_BAD_RESIDUAL_PX = 1.5
+_BAD_RESIDUAL_RATIO = 3
 
 
 class TrackingError:
@@ -55,3 +57,18 @@ def camera_residuals(run: RecordedRun) -> pd.DataFrame:
         }
         for camn, name in enumerate(names)
     )
+
+
+def moved_cameras(residuals: pd.DataFrame) -> dict[str, str]:
+    """By name, what is wrong with each camera whose residuals are too large."""
+    found = {}
+    for camera in residuals.itertuples():
+        usual_px, early_px = residuals.median_px.median(), camera.first_third_px
+        if camera.median_px > max(_BAD_RESIDUAL_PX, _BAD_RESIDUAL_RATIO * usual_px):
+            found[camera.camera] = (
+                f"disagrees with the others by {camera.median_px:.3g} px. It may have moved: "
+                "check the calibration"
+            )
+        elif camera.last_third_px > max(_BAD_RESIDUAL_PX, _BAD_RESIDUAL_RATIO * early_px):
+            found[camera.camera] = "got worse as time went on. Check whether it was bumped"
+    return found

@@ -1,11 +1,13 @@
 """One pass over every frame shown: its error, its latency and whether it was late."""
 
+import math
 from contextlib import closing
 
 import pandas as pd
 
+from freemovr_analysis.accuracy import moved_cameras
 from freemovr_analysis.fidelity import angle_name, frame_errors
-from freemovr_analysis.grades import GRADE_COLUMNS, Grader
+from freemovr_analysis.grades import GRADE_COLUMNS, Circumstances, Grader
 from freemovr_analysis.latency import Latency
 from freemovr_analysis.recorded_run import RecordedRun
 from freemovr_analysis.series import SeriesStore
@@ -15,7 +17,8 @@ from freemovr_analysis.trials import disturbances_of, replacement_times, worst_s
 
 
 class Delivery:
-    def __init__(self, run: RecordedRun) -> None:
+    def __init__(self, run: RecordedRun, residuals: pd.DataFrame) -> None:
+        self._residuals = residuals
         true = ("true_error_m", "true_error_deg", "true_total_m", "true_total_deg", "true_gaze_deg")
         names = ("error_m", "error_deg", "total_error_m", *map(angle_name, run.distances_m))
         self.errors = {name: Distribution() for name in (*names, *true)}
@@ -52,4 +55,14 @@ class Delivery:
         self.stalls.finish(complete=run.recording.manifest["complete"])
         disturbed = disturbances_of(run.recording, run.trials)
         stimuli = worst_stimuli(run.recording, run.trials)
-        self.grades = grader.grades(self.latency, disturbed, stimuli)
+        self.grades = grader.grades(self.latency, disturbed, stimuli, self._circumstances(run))
+
+    def _circumstances(self, run: RecordedRun) -> Circumstances:
+        check = run.recording.manifest.get("calibration_check", {})
+        verdict = check.get("verdict")
+        faults = ["the rig had failed its calibration check"] * (verdict == "fail")
+        faults += ["clocks disagreed"] * bool(self.latency.skews_s)
+        faults += [f"camera {name} may have moved" for name in moved_cameras(self._residuals)]
+        return Circumstances(
+            check["error_deg"] if verdict in ("pass", "fail") else math.nan, faults
+        )

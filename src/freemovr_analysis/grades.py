@@ -16,13 +16,15 @@ from freemovr_analysis.statistics import Distribution
 from freemovr_analysis.trials import rows_at
 
 GRADES = ("good", "fair", "poor", "unknown")
+EXCLUDED = ("poor", "unknown")
+"""The grades whose trials are best left out."""
 
 
 class Limit(NamedTuple):
     fair: float
     poor: float
     """Above the first a trial is only fair, and above the second poor."""
-    mark: str
+    mark: str = ""
     """What is then said of it."""
 
     def level(self, value: float) -> int:
@@ -32,6 +34,7 @@ class Limit(NamedTuple):
 
 LIMITS = {
     "error_p95_deg": Limit(2, 5, "error of {:.1f}°"),
+    "checked_error_deg": Limit(2, 5, "error of {:.1f}° with that of the calibration"),
     "unwanted_lag_ms": Limit(10, 25, "unwanted lag of {:.0f} ms"),
     "extra_latency_ms": Limit(15, 50, "latency {:.0f} ms above the usual"),
     "longest_stall_ms": Limit(20, 100, "stall of {:.0f} ms"),
@@ -46,6 +49,9 @@ LIMITS = {
 GRADE_COLUMNS = (
     Column("error_p95_mm", float, "mm", "95th percentile of `error_m`"),
     Column("error_p95_deg", float, "°", "the same as an angle, at the worst of the distances"),
+    Column(
+        "checked_error_deg", float, "°", "that, plus the last calibration check's; NaN with none"
+    ),
     Column("total_error_p95_mm", float, "mm", "95th percentile of `total_error_m`"),
     Column("added_lag_ms", float, "ms", "mean lag that the experiment asked for"),
     Column("measured_lag_ms", float, "ms", "how far the eye drawn trailed the animal's path"),
@@ -78,6 +84,15 @@ _STATE_REFRESHES, _STATE_S = 2, 0.02
 """Allowed for any later one: the longer of the two."""
 _MAX_LAG_SCATTER_S = 0.02
 _MIN_FRAMES = 10
+
+
+class Circumstances(NamedTuple):
+    """What is known of the whole recording, and bears on every trial."""
+
+    calibration_deg: float
+    """The error that the last check found, or NaN."""
+    faults: list[str]
+    """Errors of unknown size. With any, no trial is better than fair."""
 
 
 class Grader:
@@ -142,7 +157,9 @@ class Grader:
             times_s.append(np.bincount(own, minlength=len(self._trials)) * period_s)
         return np.array(times_s)
 
-    def grades(self, latency: Latency, disturbed: list[str], stimuli: pd.DataFrame) -> pd.DataFrame:
+    def grades(
+        self, latency: Latency, disturbed: list[str], stimuli: pd.DataFrame, known: Circumstances
+    ) -> pd.DataFrame:
         """One row for each trial, in the trials' order. `stimuli` is from `worst_stimuli`."""
         stalls, usual_latency_s = self._stalls, latency.total.quantile(0.5)
         blank_s, stalled_s = self._blank_s.max(0), stalls.trial_stalled_s
@@ -155,9 +172,11 @@ class Grader:
             added_ms = 1e3 * self._sums["added_lag_s"][row] / frames
             latency_s, lag_ms = self._sums["latency_s"][row] / frames, 1e3 * self._lag_s(row)
             no_head = 1 - self._sums["from_head"][row] / frames if self._uses_head else math.nan
+            error_deg = self._spreads["error_deg"].quantile(0.95, row)
             record: dict[str, Any] = {
                 "error_p95_mm": 1e3 * self._spreads["error_m"].quantile(0.95, row),
-                "error_p95_deg": self._spreads["error_deg"].quantile(0.95, row),
+                "error_p95_deg": error_deg,
+                "checked_error_deg": np.nan_to_num(error_deg) + known.calibration_deg,
                 "total_error_p95_mm": 1e3 * self._spreads["total_error_m"].quantile(0.95, row),
                 "added_lag_ms": added_ms,
                 "measured_lag_ms": added_ms + lag_ms,
@@ -180,7 +199,7 @@ class Grader:
             }
             checked = self._spreads["error_m"].count(row) >= frames / 2
             checked |= bool(self._fixed[row]) and math.isnan(frames)
-            records.append(record | _judge(record, checked))
+            records.append(record | _judge(record, checked, known.faults))
         return pd.DataFrame(records, columns=[column.name for column in GRADE_COLUMNS])
 
     def _lag_s(self, row: int) -> float:
@@ -194,13 +213,15 @@ class Grader:
         return lag_s if scatter < max(_MAX_LAG_SCATTER_S, abs(lag_s)) ** 2 else math.nan
 
 
-def _judge(record: dict[str, Any], checked: bool) -> dict[str, Any]:
+def _judge(record: dict[str, Any], checked: bool, faults: list[str]) -> dict[str, Any]:
     levels = {name: limit.level(record[name]) for name, limit in LIMITS.items()}
     levels["extra_latency_ms"] *= record["extra_latency_ms"] > 0
-    worst = max(levels.values())
+    worst = max(*levels.values(), int(bool(faults)))
+    levels["checked_error_deg"] *= levels["checked_error_deg"] > levels["error_p95_deg"]
     if levels["longest_stall_ms"] >= levels["stalled_percent"]:
         levels["stalled_percent"] = 0  # the same fault, told once
     marks = [LIMITS[n].mark.format(record[n], **record) for n, level in levels.items() if level]
+    marks += faults
     if record["disturbed"]:
         worst, marks = GRADES.index("poor"), [f"disturbed: {record['disturbed']}", *marks]
     if not checked:

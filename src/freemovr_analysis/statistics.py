@@ -81,11 +81,16 @@ class Mean(NamedTuple):
 
 
 def mean_of(values: ArrayLike) -> Mean:
-    """Of independent values, by Student's t."""
-    from scipy.special import stdtrit
-
+    """Of independent values."""
     array = np.asarray(values, float)
     array = array[np.isfinite(array)]
     n = len(array)
-    margin = stdtrit(n - 1, 0.975) * array.std(ddof=1) / math.sqrt(n) if n > 1 else math.nan
+    margin = margin_of(array.std(ddof=1), n) if n > 1 else math.nan
     return Mean(float(array.mean()) if n else math.nan, float(margin), n)
+
+
+def margin_of(deviation: ArrayLike, n: ArrayLike) -> Floats:
+    """Half the 95% confidence interval of a mean of `n` values, by Student's t."""
+    from scipy.special import stdtrit
+
+    return stdtrit(np.subtract(n, 1.0), 0.975) * np.divide(deviation, np.sqrt(n))

@@ -13,6 +13,7 @@ from freemovr_analysis.delivery import Delivery
 from freemovr_analysis.fidelity import fidelity_columns, frame_errors
 from freemovr_analysis.grades import GRADE_COLUMNS
 from freemovr_analysis.recorded_run import RecordedRun
+from freemovr_analysis.shown import Shown
 
 
 def _measure_column(name: str) -> str:
@@ -43,11 +44,15 @@ class Study(RecordedRun):
 
     @cached_property
     def delivery(self) -> Delivery:
-        return Delivery(self)
+        return Delivery(self, self.residuals)
 
     @cached_property
     def behaviour(self) -> Movements:
         return Movements(self)
+
+    @cached_property
+    def shown(self) -> Shown:
+        return Shown(self)
 
     @cached_property
     def tracking_error(self) -> TrackingError | None:

@@ -1,11 +1,13 @@
 """A recording's trials, those that a crash cut short included, and what each one showed."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from freemovr.arrays import Floats
+from freemovr.experiment.endings import CUT_SHORT, STOPPED, counts_though_stopped
 from freemovr.recording import Recording
 from freemovr.tables.loop_tables import TRACKER_TIMING, WORLD_STATES
 from freemovr.tables.trial_tables import DISTURBANCES, TRIAL_STARTS, TRIALS
@@ -13,7 +15,6 @@ from freemovr.tables.virtual_tables import STIMULI
 from freemovr.world_state import NO_TRIAL
 from freemovr_analysis.series import Ints, SeriesStore
 
-CUT_SHORT = "cut short"
 _MAX_REASONS = 3
 
 
@@ -28,8 +29,19 @@ def read_trials(recording: Recording, end_s: float) -> pd.DataFrame:
     trials = pd.concat([ended, cut.assign(counted=False)]).drop_duplicates("trial")
     trials = trials.sort_values("start_s", kind="stable", ignore_index=True)
     trials["end_s"] = np.fmin(trials.end_s, trials.start_s.shift(-1))
+    _recount_stopped(trials)
     seen_s = np.fmin(trials.start_s + _watched_s(recording, trials), trials.end_s)
     return trials.assign(seen_s=seen_s.where(trials.end_frame >= 0, trials.end_s))
+
+
+def _recount_stopped(trials: pd.DataFrame) -> None:
+    """Version 0.1 counted every trial that the run's end cut off, however short."""
+    lengths_s = trials.end_s - trials.start_s
+    for row in trials.index[trials.counted & (trials.reason == STOPPED)]:
+        before = trials.counted & (trials.index < row)
+        earlier = zip(trials.condition[before], lengths_s[before], strict=True)
+        counts = counts_though_stopped(trials.condition[row], lengths_s[row], earlier)
+        trials.loc[row, "counted"] = counts
 
 
 def _watched_s(recording: Recording, trials: pd.DataFrame) -> pd.Series:
@@ -102,7 +114,7 @@ class Showings:
         runs = np.searchsorted(self._numbers, states, side="right") - 1
         return np.append(self._trials, NO_TRIAL)[runs]
 
-    def tracks_of(self, trial: pd.Series) -> Iterator[tuple[int, float, float]]:
+    def tracks_of(self, trial: Any) -> Iterator[tuple[int, float, float]]:
         """`obj_id`, start and end of each track in a trial: several if one was lost and found."""
         obj_id, start_s = trial.obj_id, trial.start_s
         for next_id, next_s in self._focal.get(trial.trial, ()):

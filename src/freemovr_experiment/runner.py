@@ -9,6 +9,7 @@ from typing import Any
 
 from freemovr import Experiment, Subject, TrackedAnimal, TrialResult
 from freemovr.errors import InputError, suggestion
+from freemovr.experiment.endings import STOPPED, counts_though_stopped
 from freemovr.observations import NO_ANIMAL, SIMULATED_CLOCK, Tracks
 from freemovr.plugins import Plugins, explain, plugin_name
 from freemovr.recording import Log
@@ -179,7 +180,7 @@ class Runner:
         """Ends the run, with every output off and the safe background shown."""
         self._close_interrupted(None, now_s)
         self._desk.tick(now_s)
-        self._end_trial("stopped", now_s)
+        self._end_trial(STOPPED, now_s)
         self._desk.release(now_s, pulses_too=True)
         self._stopped, self._idle_view = True, OnScreen(started_s=now_s)
         self._publish(now_s)
@@ -432,6 +433,9 @@ class Runner:
             self._fail(error, now_s)
             return
         counted = counts and now_s - trial.start_s >= self.experiment.min_trial_s
+        if counted and reason == STOPPED:
+            earlier = ((r.condition, r.end_s - r.start_s) for r in self.results if r.counted)
+            counted = counts_though_stopped(trial.condition, now_s - trial.start_s, earlier)
         if trial.company.lacked_one:
             counted = False
             self._log.add_disturbance(now_s, now_s, "a live partner was missing for a time")

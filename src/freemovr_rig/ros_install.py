@@ -15,6 +15,7 @@ from pathlib import Path
 
 import freemovr_catkin
 from freemovr.errors import SetupError
+from freemovr.plumbing.drafts import cache_folder
 
 PACKAGES = Path(freemovr_catkin.__file__).resolve().parent
 """Our catkin packages."""
@@ -62,7 +63,7 @@ def install() -> None:
 def _home() -> Path:
     if sys.prefix != sys.base_prefix and os.access(sys.prefix, os.W_OK):
         return Path(sys.prefix, "share/freemovr/ros")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "freemovr/ros")
+    return cache_folder() / "ros"
 
 
 def _fingerprint() -> str:

@@ -8,6 +8,13 @@ def short_animation(monkeypatch):
     monkeypatch.setattr(animation, "STEPS", 2)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def no_animation(monkeypatch):
     """Saves opening three displays."""

@@ -1,8 +1,11 @@
 """The fidelity record and the grades, on a made-up recording whose faults are known."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy import stats
 
 from freemovr import Recording, load_rig
@@ -99,20 +102,30 @@ def test_latency_by_stage(study):
     assert medians_s | {"wait": 0.005} == pytest.approx(expected_s, rel=0.003)
 
 
-def test_statistics_count_tracks(study):
-    # Track k has trials 4k to 4k + 3, which score their numbers, and "left" has the even ones.
-    mean, by_track = study.behaviour.results["score"].mean("left"), [1, 5, 9]
-    interval = stats.ttest_1samp(by_track, 0).confidence_interval()
+def test_tracks_that_were_never_seen_together_are_one_animal(study):
+    # "left" has the even trials, which score their numbers.
+    mean = study.behaviour.results["score"].mean("left")
+    assert (mean.value, mean.n) == (5, 1) and np.isnan(mean.margin)
+    assert study.behaviour.groups["left"].occupancy.sum() == pytest.approx(1)
+
+
+def test_tracks_count_where_the_rig_has_several_animals(study, tmp_path):
+    folder = shutil.copytree(study.recording.folder, tmp_path / "run")
+    rig = yaml.safe_load((folder / "rig/rig.yaml").read_text())
+    rig["tracker"]["animals"] = 3
+    (folder / "rig/rig.yaml").write_text(yaml.safe_dump(rig))
+    with Study(folder) as several:
+        mean = several.behaviour.results["score"].mean("left")
+    interval = stats.ttest_1samp([1, 5, 9], 0).confidence_interval()  # track k has 4k to 4k + 3
     assert (mean.n, mean.value - mean.margin, mean.value + mean.margin) == pytest.approx(
         (3, *interval)
     )
-    assert study.behaviour.groups["left"].occupancy.sum() == pytest.approx(1)
 
 
 def test_speed_is_in_three_dimensions_and_occupancy_is_by_x_and_then_y(study):
     times_s = np.add.outer(np.arange(0, 12, 2), np.arange(91) / 100)  # of the trials of "left"
-    speeds = np.linalg.norm(velocity_m_per_s(times_s), axis=-1).reshape(3, -1).mean(1)
-    found = study.behaviour.results["speed_m_per_s"].by_track["left"]
+    speeds = np.linalg.norm(velocity_m_per_s(times_s), axis=-1).mean(1)
+    found = study.behaviour.results["speed_m_per_s"].points("left").to_numpy()
     assert found == pytest.approx(speeds, rel=0.01)
     cells = ((position_m(times_s.ravel())[:, :2] + 0.5) * 32).astype(int)  # the arena is 1 m wide
     expected = np.zeros((32, 32))

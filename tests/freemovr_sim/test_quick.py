@@ -163,7 +163,11 @@ def test_linked_rigs_rehearse_quickly(tmp_path):
     [
         ({"video": "all"}, {}, "Leave out --video"),
         ({"draw_all": True}, {}, "Leave out --draw-all"),
-        ({}, {"finder": {"name": "mine", "keypoints": ["head"], "body": ["head"]}}, "without the finder"),
+        (
+            {},
+            {"finder": {"name": "mine", "keypoints": ["head"], "body": ["head"]}},
+            "without the finder",
+        ),
     ],
 )
 def test_what_needs_images_is_refused(tmp_path, options, detector, message):

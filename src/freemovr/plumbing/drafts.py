@@ -9,6 +9,11 @@ from pathlib import Path
 from freemovr.errors import InputError
 
 
+def cache_folder() -> Path:
+    """For what can be worked out again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "freemovr")
+
+
 def unused_path(path: Path) -> Path:
     """That path if it is free, or else the first of `NAME-2.EXT`, `NAME-3.EXT`, ... that is."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
@@ -32,21 +37,30 @@ def write_file(path: Path, content: bytes) -> None:
         path.write_bytes(content)
 
 
+def require_writable(path: Path, *, replace: bool = False) -> None:
+    """Fails now, and not after the work."""
+    if path.is_dir() or (path.exists() and not replace):
+        raise InputError(f"{path} exists already, and is left as it is. Choose another name.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (trial := _draft_of(path)).touch()
+        trial.unlink()
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot write there ({error.strerror}). Choose another place."
+        ) from None
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".draft{os.urandom(4).hex()}{path.suffix}")
+
+
 @contextmanager
 def drafted(path: Path, *, replace: bool = False) -> Iterator[Path]:
     """Yields a path to write, which becomes `path` if all goes well."""
-    if path.is_dir() or (path.exists() and not replace):
-        raise InputError(f"{path} exists already, and is left as it is. Choose another name.")
-    draft = path.with_name(f".draft{os.urandom(4).hex()}{path.suffix}")
+    require_writable(path, replace=replace)
+    draft = _draft_of(path)
     try:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.touch()  # fails now, not after the work
-            draft.unlink()
-        except OSError as error:
-            raise InputError(
-                f"{path}: cannot write there ({error.strerror}). Choose another place."
-            ) from None
         yield draft
         draft.replace(path)
     except OSError as error:

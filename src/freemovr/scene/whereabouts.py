@@ -92,10 +92,10 @@ def bounds_of(each: Placed) -> Bounds | None:
         matrix, points_m, reach_m = matrix @ disc.matrix, np.outer((-1, 1), (0, 1, 1)), 0.0
         points_m = points_m * radius_m
     elif isinstance(item, Shape) and not isinstance(item, Backdrop):
-        points_m, reach_m = _vertices_m(item), item.shader.reach_m if item.shader else 0.0
+        points_m, reach_m = vertices_m(item), item.shader.reach_m if item.shader else 0.0
     elif isinstance(item, Instances):
         points_m, shape = item.poses[:, :3], item.shape
-        reach_m = np.linalg.norm(_vertices_m(shape), axis=1).max() * np.abs(shape.scale).max()
+        reach_m = np.linalg.norm(vertices_m(shape), axis=1).max() * np.abs(shape.scale).max()
         reach_m += math.hypot(*shape.position_m) + (shape.shader.reach_m if shape.shader else 0)
         reach_m *= 1 if item.scales is None else np.abs(item.scales).max(initial=0)
     elif isinstance(item, Dots):
@@ -119,5 +119,5 @@ def _placed_box(ends: bytes, rig_from_object: bytes) -> Bounds:
     return Bounds(axes, (corners_m @ axes).min(0), (corners_m @ axes).max(0))
 
 
-def _vertices_m(shape: Shape) -> Floats:
+def vertices_m(shape: Shape) -> Floats:
     return np.asarray(getattr(shape, "vertices_m", shape.geometry.vertices_m))

@@ -22,3 +22,8 @@ for (const player of document.querySelectorAll(".player")) {
   });
   play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
 }
+
+// For browsers whose style sheets cannot unfold them.
+addEventListener("beforeprint", () => {
+  for (const folded of document.querySelectorAll("details")) folded.open = true;
+});

@@ -1,32 +1,41 @@
 """The report: one self-contained page about a recording.
 
-A section is a function from a `Study` to a `Section`. To add one, list it in `write_report`'s
-`makers`, whose order is the page's.
+A section is a function from a `Study` to a `Section`. To add one, list it in `CHECKS` if it bears
+on whether the recording can be trusted, or else in `write_report`. Their order is the page's.
 """
 
-import base64
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
-from importlib.resources import files
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from freemovr.errors import InputError
-from freemovr.plumbing.drafts import drafted
+from freemovr.plumbing.drafts import require_writable
+from freemovr.subjects import RECORD_KEY
 from freemovr_analysis.recorded_run import DISTANCES_M
-from freemovr_analysis.report import animals, animation, exhibits, plots, quality, record, rig
-from freemovr_analysis.report.blocks import Section, Toned, duration, number
+from freemovr_analysis.report import animals, animation, exhibits, outline, quality, record, rig
+from freemovr_analysis.report.blocks import Section, duration, gathered
 from freemovr_analysis.report.link import link
+from freemovr_analysis.report.page import Page, require_replaceable
 from freemovr_analysis.report.triggers import triggers
 from freemovr_analysis.report.video import video
 from freemovr_analysis.study import Study
 
 REPORT_FILE = "report.html"
+Maker = Callable[[Study], Section]
+CHECKS: Sequence[Maker] = (
+    triggers,
+    quality.fidelity,
+    quality.grades,
+    rig.latency,
+    link,
+    rig.late_frames,
+    rig.tracking,
+    video,
+    record.events,
+    record.provenance,
+)
 
 
 def write_report(
@@ -45,68 +54,47 @@ def write_report(
     out = Path(out or Path(folder) / REPORT_FILE)
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report is a web page. Give a name that ends in .html.")
-    plugins = list(plugins)
+    plugins, figures = list(plugins), out.with_name(f"{out.stem}-figures")
     own = partial(exhibits.from_plugin, trusted=trust_plugins, own=plugins)
-    makers: Sequence[Callable[[Study], Section]] = (
+    makers: Sequence[Maker] = (
         partial(animation.what_was_seen, trust_plugins=trust_plugins, plugins=plugins),
         animals.results,
-        triggers,
         partial(own, role="experiment"),
-        animals.paths,
+        partial(animals.paths, trust_plugins=trust_plugins, plugins=plugins),
         partial(own, role="animal"),
-        quality.fidelity,
-        quality.grades,
-        rig.latency,
-        link,
-        rig.late_frames,
-        rig.tracking,
-        video,
-        record.events,
-        record.provenance,
+        *CHECKS,
     )
-    with (
-        Study(folder, distances_m=distances_m, progress=progress) as study,
-        drafted(out, replace=True) as draft,
-        plots.style(),
-    ):
+    with Study(folder, distances_m=distances_m, progress=progress) as study:
+        require_writable(out, replace=True)
+        require_replaceable(figures)
         sections = [make(study) for make in makers]
-        draft.write_text(_page(study, sections), encoding="utf-8", errors="backslashreplace")
-    summary = {key: value for section in sections for key, value in section.summary.items()}
-    alerts = [alert for section in sections for alert in section.alerts]
-    summary["notes"] = [note for section in sections for note in section.summary.get("notes", ())]
-    return {"report": str(out), **summary, "alerts": alerts}
+        sections.insert(-1, outline.paper(study, gathered(sections)))
+        summary, page = gathered(sections), _page(study, sections)
+        advice, summary["trials_to_exclude"] = outline.what_to_exclude(
+            study, len(summary["alerts"])
+        )
+        page.lead = [outline.what_happened(study), advice][: 2 if len(study.trials) else 1]
+        page.write(out, figures)
+    in_short = " ".join(text.text for text in page.lead)
+    return {"report": str(out), "in_short": in_short, **summary, "figures": page.figures}
 
 
-def _page(study: Study, sections: list[Section]) -> str:
-    data = files("freemovr_analysis") / "data"
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["cell"] = _cell
-    environment.tests["toned"] = lambda value: isinstance(value, Toned)
-    environment.tests["numeric"] = lambda value: isinstance(value, Real)
-    script = (data / "report.js").read_text("utf-8")
+def _page(study: Study, sections: list[Section]) -> Page:
     manifest = study.recording.manifest
-    experiment = manifest.get("experiment", {})
-    facts = [
-        f"{datetime.fromisoformat(manifest['created']):%d %B %Y, %H:%M}",
-        duration(study.end_s - study.start_s),
-        f"rig {study.rig.name}" if study.rig else "tracking alone",
-        *(f"{key} {value}" for key, value in manifest.get("plan", {}).get("subject", {}).items()),
-    ]
-    return environment.from_string((data / "report.html").read_text("utf-8")).render(
-        title=experiment.get("name") or study.recording.folder.resolve().name,
-        description=(experiment.get("description") or "").split("\n\n")[0],
-        facts=facts,
-        simulated=study.simulated,
-        sections=sections,
-        style=(data / "report.css").read_text("utf-8"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    experiment, subject = (
+        manifest.get("experiment", {}),
+        manifest.get("plan", {}).get("subject", {}),
     )
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, Integral):
-        return f"{value:,}"
-    return number(float(value)) if isinstance(value, Real) else str(value)
+    return Page(
+        "report",
+        experiment.get("name") or study.recording.folder.resolve().name,
+        sections,
+        description=(experiment.get("description") or "").split("\n\n")[0],
+        facts=[
+            f"{datetime.fromisoformat(manifest['created']):%d %B %Y, %H:%M}",
+            duration(study.end_s - study.start_s),
+            f"rig {study.rig.name}" if study.rig else "tracking alone",
+            *(f"{key} {value}" for key, value in subject.items() if key != RECORD_KEY),
+        ],
+        badges=record.badges(study),
+    )

@@ -1,40 +1,40 @@
-"""The report's figures, as SVG whose text the browser sets, so that any script can be shown."""
+"""The plots, at a journal's widths. Each comes as SVG and PDF, with the numbers that it shows."""
 
 import io
 import itertools
+import logging
 import math
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from freemovr.arrays import Floats
-from freemovr.formats.pictures import data_uri
-from freemovr.rig.wireframe import wireframe
-from freemovr_analysis.behaviour import Movements, PathGroup, Result
-from freemovr_analysis.statistics import Envelope
+from freemovr_analysis.report.blocks import Drawn
+from freemovr_analysis.statistics import Envelope, Mean
 
 Colours = Mapping[str, str]
 """By condition."""
 
-WIDTH_IN = 10.0
+NARROW_IN, WIDE_IN = 3.5, 7.2
+"""One column and two. A narrow plot fits a phone, and a wide one scrolls there."""
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
-_GREY = "#9aa3ad"
+GREY, INK = "#9aa3ad", "#1c2530"
+_RASTER_DPI = 250
 _STYLE = {
-    "svg.fonttype": "none",
+    "svg.fonttype": "none",  # the browser sets the text, so that any script can be shown
     "svg.hashsalt": "freemovr",
+    "pdf.fonttype": 42,
     "text.parse_math": False,
-    "font.size": 9.5,
-    "axes.titlesize": 10,
+    "font.size": 8.5,
+    "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#66707a",
@@ -43,9 +43,20 @@ _STYLE = {
 }
 
 
+class Row(NamedTuple):
+    """One line of a plot of points."""
+
+    label: str
+    colour: str
+    points: pd.Series
+    """Indexed by what each one is of."""
+    mean: Mean
+
+
 @contextmanager
 def style() -> Iterator[None]:
     """Draw within this. It sets aside the user's own matplotlibrc."""
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
         mpl.rcParams.update(_STYLE)  # type: ignore[arg-type]
@@ -57,128 +68,63 @@ def colours_of(names: Sequence[str]) -> dict[str, str]:
     return dict(zip(names, itertools.cycle(PALETTE)))
 
 
-def paths_3d(behaviour: Movements, groups: Mapping[str, PathGroup], colours: Colours) -> str:
-    figure = Figure((WIDTH_IN, 4.6))
-    axes: Any = figure.add_axes((0.1, 0.02, 0.62, 1.0), projection="3d")
-    if behaviour.arena:
-        axes.plot(*_joined(wireframe(behaviour.arena)).T, color=_GREY, linewidth=0.7)
-    for name, group in groups.items():
-        _draw_paths(axes, group.paths, 3, colours[name])
-    size_m = behaviour.upper_m - behaviour.lower_m
-    size_m = np.maximum(size_m, size_m.max() / 4)
-    middle_m = (behaviour.upper_m + behaviour.lower_m) / 2
-    for axis, middle, size in zip("xyz", middle_m, size_m, strict=True):
-        axes.set(
-            **{f"{axis}lim": (middle - size / 2, middle + size / 2), f"{axis}label": f"{axis} (m)"}
+def panel(height_in: float, width_in: float = NARROW_IN) -> tuple[Figure, Axes]:
+    figure = Figure((width_in, height_in), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def points(rows: Sequence[Row], title: str, chance: float, of: str) -> Drawn:
+    """Each row's points, with their mean and its interval. `of` says what a point is of."""
+    figure, axes = listing([row.label for row in rows], title)
+    jitter, tables = np.random.default_rng(0), []
+    for place, (name, colour, values, mean) in enumerate(rows):
+        spread = jitter.uniform(-0.25, 0.25, len(values)) * (len(values) > 1)
+        many = len(values) > 200
+        axes.plot(
+            values.to_numpy(),
+            place + spread,
+            "o",
+            color=colour,
+            alpha=0.2 if many else 0.7,
+            markersize=2 if many else 5,
+            markeredgewidth=0,
+            rasterized=many,
         )
-    axes.xaxis.labelpad = axes.yaxis.labelpad = 12
-    axes.set_box_aspect(size_m, zoom=0.95)
-    axes.locator_params(nbins=3)
-    axes.view_init(22, -55)
-    axes.grid(False)
-    handles = [Line2D([], [], color=colours[name]) for name in groups]
-    figure.legend(
-        handles, [_label(name) for name in groups], loc="center left", bbox_to_anchor=(0.72, 0.5)
-    )
-    return finish(figure)
+        low, high = mean.value - mean.margin, mean.value + mean.margin
+        axes.plot([low, high], [place] * 2, "k")
+        axes.plot(mean.value, place, "k|", markersize=13, markeredgewidth=1.5)
+        own = {"row": name, of: values.index, "value": values.to_numpy()}
+        tables.append(pd.DataFrame(own | {"mean": mean.value, "low": low, "high": high}))
+    if math.isfinite(chance):
+        axes.axvline(chance, color=GREY, linestyle="--")
+    return finish(figure, pd.concat(tables))
 
 
-def from_above(behaviour: Movements, groups: Mapping[str, PathGroup], colours: Colours) -> str:
-    """For each group, its paths and its occupancy side by side."""
-    rows, columns = math.ceil(len(groups) / 2), 2 * min(len(groups), 2)
-    figure = Figure((WIDTH_IN, (2.7 if columns > 2 else 3.8) * rows), layout="constrained")
-    panels = figure.subplots(rows, columns, squeeze=False).ravel()
-    (left, bottom), (right, top) = behaviour.lower_m[:2], behaviour.upper_m[:2]
-    shares = np.concatenate([group.occupancy.ravel() for group in groups.values()])
-    most = 100 * np.quantile(shares[shares > 0], 0.98) if shares.any() else 1
-    shades = mpl.colormaps["magma_r"].with_extremes(bad="white")
-    for index, (name, group) in enumerate(groups.items()):
-        paths, occupancy = panels[2 * index : 2 * index + 2]
-        _draw_paths(paths, group.paths, 2, colours[name])
-        image = occupancy.imshow(
-            np.ma.masked_equal(100 * group.occupancy.T, 0),
-            cmap=shades,
-            vmin=0,
-            vmax=most,
-            origin="lower",
-            extent=(left, right, bottom, top),
-        )
-        paths.set_title(_label(name), color=colours[name], fontweight="bold")
-        paths.set_ylabel("y (m)")
-        occupancy.set_title(f"occupancy, n = {group.tracks}")
-        occupancy.tick_params(labelleft=False)
-        for axes in (paths, occupancy):
-            if arena := behaviour.arena:
-                rim_m = _joined(wireframe(arena, arena.upper_m[2]))
-                axes.plot(*rim_m[:, :2].T, color=_GREY, linewidth=0.8, clip_on=False)
-            axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xlabel="x (m)")
-            axes.locator_params(nbins=2)
-    for unused in panels[2 * len(groups) :]:
-        unused.remove()
-    figure.colorbar(image, ax=figure.axes, label="% of the time", shrink=0.7 / rows, extend="max")
-    return finish(figure)
-
-
-def together(panels: Mapping[str, tuple[Sequence[Floats], Sequence[Floats]]]) -> str:
-    """For each title, the paths of the real animal and of the virtual ones."""
-    figure = Figure((WIDTH_IN, 3.4), layout="constrained")
-    for index, (title, (real, virtual)) in enumerate(panels.items(), start=1):
-        axes = figure.add_subplot(1, len(panels), index)
-        _draw_paths(axes, virtual, 2, _GREY)
-        _draw_paths(axes, real, 2, PALETTE[1])
-        axes.set(title=_label(title), xlabel="x (m)", ylabel="y (m)")
-        axes.set_aspect("equal", adjustable="datalim")
-    return finish(figure)
-
-
-def results(shown: Sequence[Result], conditions: Sequence[str], colours: Colours) -> str:
-    columns = min(len(shown), 2)
-    rows = math.ceil(len(shown) / columns)
-    figure = Figure((WIDTH_IN, rows * (1.0 + 0.42 * len(conditions))), layout="constrained")
-    panels = figure.subplots(rows, columns, squeeze=False).ravel()
-    jitter = np.random.default_rng(0)
-    for axes, result in itertools.zip_longest(panels, shown):
-        if result is None:
-            axes.remove()
-            continue
-        for place, condition in enumerate(conditions):
-            values, mean = result.by_track.get(condition, np.zeros(0)), result.mean(condition)
-            spread = jitter.uniform(-0.2, 0.2, len(values)) * (len(values) > 1)
-            many = len(values) > 200
-            axes.plot(
-                values,
-                place + spread,
-                "o",
-                color=colours[condition],
-                alpha=0.2 if many else 0.7,
-                markersize=3 if many else 7,
-                markeredgewidth=0,
-                rasterized=many,
-            )
-            axes.plot([mean.value - mean.margin, mean.value + mean.margin], [place] * 2, "k")
-            axes.plot(mean.value, place, "k|", markersize=16, markeredgewidth=1.5)
-        if math.isfinite(result.chance):
-            axes.axvline(result.chance, color=_GREY, linestyle="--")
-        axes.set_yticks(range(len(conditions)), [_label(name) for name in conditions])
-        axes.set_ylim(len(conditions) - 0.5, -0.5)
-        axes.set_xlabel(_label(result.meaning + (f" ({result.unit})" if result.unit else ""), 60))
-        axes.locator_params("x", nbins=6)
-        axes.update_datalim([(0, 0)])  # else a trivial difference would fill the plot
-        axes.margins(x=0.08)
-    return finish(figure)
+def listing(names: Sequence[str], title: str) -> tuple[Figure, Axes]:
+    """A panel with a line for each name, over an axis that includes 0."""
+    labels = [label(name, 20, 3) for name in names]
+    lines = max(text.count("\n") + 1 for text in labels)
+    figure, axes = panel(0.85 + max(0.36, 0.16 * lines) * len(names))
+    axes.set_yticks(range(len(names)), labels)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    figure.supxlabel(label(title, 50, 3), fontsize="medium")
+    axes.locator_params("x", nbins=4)
+    axes.update_datalim([(0, 0)])  # else a trivial difference would fill the plot
+    axes.margins(x=0.08)
+    return figure, axes
 
 
 def timeline(
     lines: Mapping[str, Envelope],
     duration_s: float,
-    label: str,
+    title: str,
     trials: pd.DataFrame | None = None,
     colours: Colours | None = None,
     stalls_s: Sequence[float] = (),
-) -> str:
+) -> Drawn:
     """Millimetres against time, over a band for each trial. Times count from the start."""
-    figure = Figure((WIDTH_IN, 2.5))
-    axes = figure.add_axes((0.07, 0.19, 0.91, 0.68))
+    figure = Figure((WIDE_IN, 1.9))
+    axes = figure.add_axes((0.085, 0.22, 0.9, 0.64))
     unit_s, unit = (
         (3600, "h") if duration_s > 7200 else (60, "min") if duration_s > 300 else (1, "s")
     )
@@ -186,60 +132,46 @@ def timeline(
         for trial in trials.itertuples():
             span = (trial.start_s / unit_s, trial.end_s / unit_s)
             axes.axvspan(*span, color=colours[trial.condition], alpha=0.13, linewidth=0)
-    for (name, line), colour in zip(lines.items(), ("#1c2530", _GREY), strict=False):
+    tables = []
+    for (name, line), colour in zip(lines.items(), (INK, GREY), strict=False):
         # A stretch shorter than a frame may be empty, which is no gap in the data.
         values = pd.Series(1e3 * line.values).interpolate(limit=2, limit_area="inside")
-        order = 2 if colour == _GREY else 3
-        axes.plot(line.times_s / unit_s, values, color=colour, lw=0.9, label=name, zorder=order)
+        order = 2 if colour == GREY else 3
+        axes.plot(line.times_s / unit_s, values, color=colour, lw=0.7, label=name, zorder=order)
+        own = {"line": name, "time_s": line.times_s, "largest_mm": 1e3 * line.values}
+        tables.append(pd.DataFrame(own).dropna())
     if len(stalls_s):
         on_top = axes.get_xaxis_transform()
         times = np.divide(stalls_s, unit_s)
         axes.plot(
             times, np.full(len(times), 0.96), "v", color="#b3261e", transform=on_top, label="stall"
         )
-    axes.set(xlabel=f"time ({unit})", ylabel=label, xlim=(0, max(duration_s, 0.1) / unit_s))
+        tables.append(pd.DataFrame({"line": "stall", "time_s": stalls_s}))
+    axes.set(xlabel=f"time ({unit})", ylabel=title, xlim=(0, max(duration_s, 0.1) / unit_s))
     axes.set_ylim(bottom=0)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3)
-    return finish(figure)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 0.96), ncols=3)
+    return finish(figure, pd.concat(tables))
 
 
-def stacked_bar(parts_ms: Mapping[str, float]) -> str:
-    figure = Figure((WIDTH_IN, 1.6))
-    axes = figure.add_axes((0.02, 0.28, 0.96, 0.3))
-    left = 0.0
-    for (name, width), colour in zip(parts_ms.items(), PALETTE, strict=False):
-        axes.barh(0, width, left=left, color=colour, edgecolor="white", label=name)
-        left += width
-    axes.set(yticks=[], xlabel="ms after the exposure")
-    axes.spines["left"].set_visible(False)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
-    return finish(figure)
+def cascade(parts_ms: Mapping[str, float]) -> Drawn:
+    """Each stage begins where the one before it ended."""
+    figure, axes = listing(list(parts_ms), "ms after the exposure")
+    widths = np.array(list(parts_ms.values()))
+    starts = widths.cumsum() - widths
+    axes.barh(range(len(widths)), widths, 0.6, starts, color=PALETTE[0])
+    data = {"stage": list(parts_ms), "start_ms": starts, "median_ms": widths}
+    return finish(figure, pd.DataFrame(data))
 
 
-def _draw_paths(axes: Axes, paths: Sequence[Floats], dimensions: int, colour: str) -> None:
-    if not paths:
-        return
-    joined = _joined(paths)[:, :dimensions]
-    many = len(joined) > 5000
-    width, alpha = (0.5, 0.5) if many else (1.3, 0.9)
-    axes.plot(*joined.T, color=colour, linewidth=width, alpha=alpha, rasterized=many)
-    starts = np.array([path[0, :dimensions] for path in paths])
-    axes.plot(*starts.T, "o", color=colour, markersize=4)
-
-
-def _joined(lines: Iterable[Floats]) -> Floats:
-    """As one line with gaps, which is far quicker to draw."""
-    gap = np.full((1, 3), np.nan)
-    return np.concatenate([part for line in lines for part in (line, gap)])
-
-
-def _label(text: str, width: int = 24) -> str:
+def label(text: str, width: int = 24, lines: int = 2) -> str:
     """XML cannot hold control characters, and a long name would squeeze its plot away."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return "\n".join(textwrap.wrap(printable, width, max_lines=2, placeholder="…"))
+    return "\n".join(textwrap.wrap(printable, width, max_lines=lines, placeholder="…"))
 
 
-def finish(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-    return data_uri("image/svg+xml", svg.getvalue())
+def finish(figure: Figure, data: pd.DataFrame) -> Drawn:
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None, "Creator": None})
+    figure.set_layout_engine(None)
+    figure.savefig(pdf, format="pdf", dpi=_RASTER_DPI, metadata={"CreationDate": None})
+    return Drawn(svg.getvalue(), pdf.getvalue(), data, figure.get_figwidth())

@@ -2,21 +2,22 @@
 
 import math
 from datetime import datetime
+from functools import partial
 from typing import Any
 
-from freemovr.rig.arena import EyeSettings
+from freemovr.rig import Rig
 from freemovr.tables.truth_tables import SAMPLED_PIXELS
-from freemovr_analysis.fidelity import angle_name, how_far
+from freemovr_analysis.fidelity import Parallax, angle_name, how_far
 from freemovr_analysis.grades import GRADES, LIMITS
 from freemovr_analysis.report import plots
 from freemovr_analysis.report.blocks import (
+    Chart,
     Grid,
     Headline,
     Section,
     Text,
     Tone,
     Toned,
-    Visual,
     counted,
     duration,
     number,
@@ -26,7 +27,18 @@ from freemovr_analysis.study import Study
 
 MAX_LISTED_TRIALS = 500
 STALE_CHECK_DAYS = 7
-_POOR = "A trial that the operator or the rig marked as disturbed is always poor."
+_RARE_PERCENT = 5
+_WORST_FIRST: dict[Tone, str] = {
+    "poor": "Not acceptable in some",
+    "unknown": "Not known for some",
+    "fair": "Marginal in some",
+    "good": "Acceptable in all",
+}
+_OTHERWISE = (
+    "A trial that the operator or the rig marked as disturbed is always poor. None is better than "
+    "fair if the rig had failed its calibration check, clocks disagreed, or a camera seems to have "
+    "moved. One with a track for under half of its frames is unknown."
+)
 SPREAD = ("Median", "95th percentile", "Largest")
 
 
@@ -50,7 +62,7 @@ def fidelity(study: Study) -> Section:
     else:
         section.blocks.append(Text("No frame was drawn for a tracked animal."))
     if delivery.tracked_frames:
-        _heads(study, study.rig.eye, section)
+        _heads(study, study.rig, section)
     if study.rig.rendering.tethered:
         section.blocks.append(Text("This rig is tethered. Errors of orientation are not shown."))
     _calibration(study, section)
@@ -62,6 +74,9 @@ def _errors(study: Study, section: Section) -> None:
     p95_deg, p95_mm = errors["error_deg"].quantile(0.95), 1e3 * errors["error_m"].quantile(0.95)
     section.summary = {"eye_error_p95_mm": p95_mm, "eye_error_p95_deg": p95_deg}
     detail = f"{number(p95_mm, 'mm')} from lag and tracking; 95% of frames are better"
+    headline = Headline("Error at the eye", number(p95_deg, "°"), detail)
+    remedy = "Look at the latency and the tracking, and at how near the screen the animal came."
+    section.announce(headline.judged(p95_deg, LIMITS["error_p95_deg"], "°"), remedy)
     lagged = delivery.most_added_lag_s > 0
     rows: list[list[Any]] = [["Eye drawn to smoothed eye", *spread(errors["error_m"], 1e3), "mm"]]
     for distance_m in study.distances_m:
@@ -84,10 +99,12 @@ def _errors(study: Study, section: Section) -> None:
         section.summary |= {"true_eye_error_p95_mm": true_mm, "true_eye_error_p95_deg": true_deg}
         if math.isfinite(true_deg):
             whole = "lag, tracking and calibration, against the truth"
-            section.headlines.append(Headline("True total error", number(true_deg, "°"), whole))
-    section.headlines.insert(0, Headline("Error at the eye", number(p95_deg, "°"), detail))
+            true = Headline("True total error", number(true_deg, "°"), whole)
+            remedy = "Look at the calibration, the tracking and the eye's place on the body."
+            section.announce(true.judged(true_deg, LIMITS["true_error_p95_deg"], "°"), remedy)
     trials = study.trials
-    picture = plots.timeline(
+    draw = partial(
+        plots.timeline,
         lines,
         study.end_s - study.start_s,
         "error of the eye (mm)",
@@ -112,15 +129,15 @@ def _errors(study: Study, section: Section) -> None:
             "was. The difference is the error due to lag and tracking."
             + (" Lag that the experiment added on purpose is kept apart from it." if lagged else "")
         ),
-        Visual(picture, "The largest error in each stretch of time. Bands mark trials."),
+        Chart("eye error", "The largest error in each stretch of time. Bands mark trials.", draw),
         Grid("Error at the eye", ("", *SPREAD, "Unit"), rows, note),
     ]
 
 
-def _heads(study: Study, eye: EyeSettings, section: Section) -> None:
-    frames, offset = study.delivery.tracked_frames, any(eye.offset_m)
+def _heads(study: Study, rig: Rig, section: Section) -> None:
+    frames, offset = study.delivery.tracked_frames, any(rig.eye.offset_m)
     point = "the tracked point" + " plus the rig's eye.offset_m" * offset
-    if not eye.uses_head:
+    if not rig.eye.uses_head:
         section.blocks.append(Text(f"The world was drawn from {point}, as the rig file asks."))
         return
     without = frames - study.delivery.head_frames
@@ -138,11 +155,17 @@ def _heads(study: Study, eye: EyeSettings, section: Section) -> None:
             "The eyes may be half a body from there. The errors above include that distance only "
             "for tracks whose head was seen at some other time."
         )
-    section.headlines.append(
-        Headline(
-            "Without a head", f"{number(percent)}%", f"of frames, drawn from {point}", "unknown"
-        )
-    )
+    headline = Headline("Without a head", f"{number(percent)}%", f"of frames, drawn from {point}")
+    if offset or percent < _RARE_PERCENT:
+        verdict = "Acceptable: " + ("the rig gives the eye's place" if offset else "it is rare")
+        section.headlines.append(headline._replace(tone="good", verdict=verdict))
+    else:
+        centre_m = rig.arena.centre_m[None]
+        gain = Parallax(study.screen).gains(centre_m, [math.inf])[0, 0]
+        shift_deg = math.degrees(math.atan(gain * rig.body_length_m / 2))
+        detail = f"of frames; half a body shifts far objects by {number(shift_deg, '°')} mid-arena"
+        headline = headline._replace(detail=detail).judged(shift_deg, LIMITS["error_p95_deg"], "°")
+        section.announce(headline, "Check the heads with `freemovr preview`, or set eye.offset_m.")
     section.blocks.append(Text(text.strip()))
 
 
@@ -154,17 +177,24 @@ def _calibration(study: Study, section: Section) -> None:
     tone: Tone
     if verdict == "unverified":
         tone, detail = "unknown", "its error is unknown"
+        said = "Not known: run `calibrate verify`"
         text = (
             f"Calibration: unverified. {findings} Its error adds to the errors of lag and tracking."
         )
         if study.simulated:
-            detail = "its error is in the true total"
+            detail, said = "its error is in the true total", "Judge by the true total error"
             text = f"Calibration: unverified. {findings} The true total error includes its error."
     else:
         checked = datetime.fromisoformat(check["date"])
         age_s = (datetime.fromisoformat(manifest["created"]) - checked).total_seconds()
         stale = not 0 <= age_s <= STALE_CHECK_DAYS * 86400
-        tone = "poor" if verdict == "fail" else "fair" if stale else "good"
+        tone, said = "good", "Acceptable"
+        if verdict == "fail":
+            tone, said = "poor", "Not acceptable"
+        elif check["error_deg"] > (limit := LIMITS["checked_error_deg"]).fair:
+            *_, tone, said = Headline("", "").judged(check["error_deg"], limit, "°")
+        elif stale:
+            tone, said = "fair", f"Marginal: not from the {STALE_CHECK_DAYS} days before"
         error = f"{number(check['error_mm'], 'mm')}, {number(check['error_deg'], '°')}"
         when = f"{duration(abs(age_s))} {'before' if age_s >= 0 else 'after'} this recording"
         detail = f"{error}; checked {when}"
@@ -175,7 +205,7 @@ def _calibration(study: Study, section: Section) -> None:
         section.summary["calibration_age_days"] = age_s / 86400
         if verdict == "fail":
             section.alerts.append(f"The rig failed its last calibration check. {findings}")
-    section.headlines.append(Headline("Calibration", verdict, detail, tone))
+    section.headlines.append(Headline("Calibration", verdict, detail, tone, said))
     section.blocks.append(Text(text, tone))
 
 
@@ -191,30 +221,29 @@ def grades(study: Study) -> Section:
         "marked_trials": marked.trial.tolist(),
         "trial_grades": study.graded_trials().drop(columns="parameters").to_dict("records"),
     }
-    tone: Tone = "poor" if totals["poor"] else "fair" if len(marked) else "good"
     others = ", ".join(f"{n:,} {grade}" for grade, n in totals.items() if n and grade != "good")
+    worst = next(grade for grade in _WORST_FIRST if totals[grade])
     value = f"{totals['good']:,} of {len(trials):,}"
-    section.headlines.append(
-        Headline("Graded good", value, others, tone if totals["good"] or len(marked) else "unknown")
-    )
+    section.headlines.append(Headline("Graded good", value, others, worst, _WORST_FIRST[worst]))
     if poor := int(((trials.grade == "poor") & trials.counted).sum()):
         section.alerts.append(
             f"The results include {counted(poor, 'trial')} of poor fidelity. Trials says why."
         )
-    worst_first = trials.grade.map({"poor": 0, "fair": 1, "unknown": 2, "good": 3})
+    worst_first = trials.grade.map(list(_WORST_FIRST).index)
     listed = trials.loc[worst_first.sort_values(kind="stable").index[:MAX_LISTED_TRIALS]]
     rows = [
         (
-            *(t.trial, t.condition, t.obj_id, round(t.start_s - study.start_s, 1)),
-            *(t.end_s - t.start_s, t.reason + ("" if t.counted else " (not counted)")),
+            *(t.trial, t.condition, Toned(t.grade, t.grade), t.marks),
+            *(t.reason + ("" if t.counted else " (not counted)"), t.obj_id),
+            *(round(t.start_s - study.start_s, 1), t.end_s - t.start_s),
             *(t.error_p95_deg, _whole(t.added_lag_ms), _whole(t.measured_lag_ms)),
-            *(_whole(t.longest_stall_ms), t.no_head_percent, Toned(t.grade, t.grade), t.marks),
+            *(_whole(t.longest_stall_ms), t.no_head_percent),
         )
         for t in listed.sort_index().itertuples()
     ]
     header = (
-        *("Trial", "Condition", "Track", "Start (s)", "Length (s)", "Ended by", "Error (°)"),
-        *("Added lag (ms)", "Measured lag (ms)", "Stall (ms)", "No head (%)", "Grade", "Why"),
+        *("Trial", "Condition", "Grade", "Why", "Ended by", "Track", "Start (s)", "Length (s)"),
+        *("Error (°)", "Added lag (ms)", "Measured lag (ms)", "Stall (ms)", "No head (%)"),
     )
     note = (
         "Error is the 95th percentile. Added lag is what the experiment asked for; measured lag is "
@@ -227,6 +256,7 @@ def grades(study: Study) -> Section:
         (label, *(f"{limit:g}".replace("inf", "never") for limit in LIMITS[name][:2]))
         for name, label in (
             ("error_p95_deg", "Error, 95th percentile (°)"),
+            ("checked_error_deg", "That, plus the error at the last calibration check (°)"),
             ("unwanted_lag_ms", "Measured lag less added lag (ms)"),
             ("extra_latency_ms", "Latency above this recording's median (ms)"),
             ("longest_stall_ms", "Longest stall (ms)"),
@@ -241,7 +271,13 @@ def grades(study: Study) -> Section:
     ]
     section.blocks += [
         Grid("Each trial's fidelity", header, rows, note),
-        Grid("How trials are graded", ("", "Fair above", "Poor above"), limits, _POOR, folded=True),
+        Grid(
+            "How trials are graded",
+            ("", "Fair above", "Poor above"),
+            limits,
+            _OTHERWISE,
+            folded=True,
+        ),
     ]
     return section
 

@@ -1,14 +1,14 @@
 """The sections on the recording itself: what happened during it, and how it was made."""
 
-import json
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 from freemovr.recording.assets import ASSETS, copy_path
 from freemovr.recording.detector_warnings import is_detector_warning
 from freemovr.tables.loop_tables import EVENTS
 from freemovr.version import VERSION
+from freemovr_analysis.recorded_run import RecordedRun
 from freemovr_analysis.report.blocks import Grid, Section, Toned, counted
+from freemovr_analysis.settings_text import flattened
 from freemovr_analysis.study import Study
 
 MAX_MESSAGES = 100
@@ -82,6 +82,7 @@ def provenance(study: Study) -> Section:
             "The tracks could not be smoothed, so the live ones stand in for them, and the error "
             f"at the eye leaves out that of tracking. {study.unsmoothed}"
         )
+    section.alerts += manifest.get("retracked", {}).get("warnings", [])
     plan = manifest.get("plan", {})
     animal = plan.get("animal") or {}
     facts = {
@@ -92,15 +93,19 @@ def provenance(study: Study) -> Section:
         "Rig file": plan.get("rig"),
         "Seed": plan.get("seed"),
         "Only condition": plan.get("condition"),
-        "Simulated animal": animal and f"{animal['name']} {_text(animal['settings'] or '')}",
+        "Simulated animal": animal.get("name"),
+        **{f"Animal: {key}": text for key, text in flattened(animal.get("settings"))},
+        "Tracked again from": manifest.get("retracked", {}).get("source"),
         **{f"Subject: {key}": value for key, value in plan.get("subject", {}).items()},
         "Software": f"FreemoVR {manifest.get('software_version')}; this report by {VERSION}",
         "Libraries": ", ".join(f"{k} {v}" for k, v in manifest.get("versions", {}).items()),
     }
     rows = [(key, str(value)) for key, value in facts.items() if value or value == 0]
     section.blocks.append(Grid("", (), rows))
-    if settings := list(_flattened(manifest.get("experiment", {}).get("settings", {}))):
-        section.blocks.append(Grid("The experiment's settings", (), settings, folded=True))
+    given = flattened(manifest.get("experiment", {}).get("settings"))
+    if settings := [(key, _shortened(text)) for key, text in given]:
+        note = "Those left at their defaults are included. The manual's Experiments explains each."
+        section.blocks.append(Grid("The experiment's settings", (), settings, note, folded=True))
     assets = recording[ASSETS].head(MAX_LISTED_ASSETS)
     own = manifest.get("plugins", {}) | dict(zip(assets.path, assets.sha256, strict=True))
     files = [(path, sha256[:16], "yes") for path, sha256 in manifest.get("rig_files", {}).items()]
@@ -113,13 +118,8 @@ def provenance(study: Study) -> Section:
     return section
 
 
-def _flattened(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if key == "conditions":
-            yield from ((f"condition {name}", _text(own)) for name, own in value.items())
-        elif value is not None:
-            yield key, _text(value)
-
-
-def _text(value: Any) -> str:
-    return _shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+def badges(study: RecordedRun) -> list[str]:
+    """What kind of recording it is, unless a plain real one."""
+    manifest = study.recording.manifest
+    kind = "quick rehearsal: no images" if manifest.get("quick") else "simulation"
+    return [kind] * study.simulated + ["tracked again"] * ("retracked" in manifest)

@@ -1,11 +1,14 @@
 """The sections on how the rig performed: latency, late frames, tracking and cameras."""
 
 import math
+from functools import partial
 
-from freemovr_analysis.accuracy import FOUND_WITHIN_M
+from freemovr.rig.tracking import FLY_LENGTH_M
+from freemovr_analysis.accuracy import FOUND_WITHIN_M, moved_cameras
+from freemovr_analysis.grades import LIMITS, Limit
 from freemovr_analysis.latency import COMPUTE, STAGES
 from freemovr_analysis.report import plots
-from freemovr_analysis.report.blocks import Grid, Headline, Section, Text, Visual, counted, number
+from freemovr_analysis.report.blocks import Chart, Grid, Headline, Section, Text, counted, number
 from freemovr_analysis.report.quality import SPREAD, spread
 from freemovr_analysis.study import Study
 
@@ -15,8 +18,10 @@ _SWAP_DOUBTS = {
     "inferred": "inferred",
 }
 """The worst first."""
-_BAD_RESIDUAL_PX = 1.5
-_BAD_RESIDUAL_RATIO = 3
+_LATENCY_MS = Limit(50, 100)
+"""By default, prediction reaches 50 ms ahead."""
+_LATE_PERCENT = Limit(1, 5)
+_TRACKING_BODIES = Limit(0.25, 1)
 
 
 def latency(study: Study) -> Section:
@@ -37,14 +42,18 @@ def latency(study: Study) -> Section:
             total_ms = 1e3 * found.total.quantile(0.5)
             rows.append(("Total, exposure to light", *spread(found.total, 1e3), kind))
             section.summary["latency_median_ms"] = total_ms
-            section.headlines.append(Headline("Latency", number(total_ms, "ms"), f"median, {kind}"))
+            headline = Headline("Latency", number(total_ms, "ms"), f"median, {kind}")
+            headline = headline.judged(math.nan if found.skews_s else total_ms, _LATENCY_MS, " ms")
+            if headline.tone == "good" and not {*basis.values()} <= {"measured", "modelled"}:
+                headline = headline._replace(tone="unknown", verdict="Acceptable, if as assumed")
+            section.announce(headline, "Latency says which stage is slow.")
         title = "Modelled latency" if study.simulated else "Latency by stage"
         note = "Prediction hides most of this from the animal. Lag added on purpose is left out."
         if study.simulated:
             note = f"These delays come from the rig file, and no hardware was timed. {note}"
-        bar = plots.stacked_bar({STAGES[name]: max(ms, 0) for name, ms in medians_ms.items()})
+        draw = partial(plots.cascade, {STAGES[n]: max(ms, 0) for n, ms in medians_ms.items()})
         section.blocks += [
-            Visual(bar, f"{title}: the median of each stage."),
+            Chart("latency", f"{title}: the median of each stage.", draw),
             Grid(f"{title} (ms)", ("Stage", *SPREAD, "Basis"), rows, note),
         ]
         section.alerts += [
@@ -78,7 +87,11 @@ def late_frames(study: Study) -> Section:
     longest_ms = 1e3 * stalls.longest[0].duration_s if stalls.longest else 0.0
     section.summary = {"frames_shown": frames, "late_frames": late, "longest_stall_ms": longest_ms}
     detail = f"of {frames:,}" + f"; longest stall {number(longest_ms, 'ms')}" * bool(longest_ms)
-    section.headlines.append(Headline("Late frames", f"{late:,}", detail))
+    headline = Headline("Late frames", f"{late:,}", detail)
+    headline = headline.judged(100 * late / frames if frames else math.nan, _LATE_PERCENT, "%")
+    if headline.tone == "good" and LIMITS["longest_stall_ms"].level(longest_ms):
+        headline = headline._replace(tone="fair", verdict="Marginal: few, but a long stall")
+    section.announce(headline, "The computer draws too slowly, or is busy with something else.")
     section.alerts += [
         f"Display {name} drew no frame." for name, count in stalls.frames.items() if not count
     ]
@@ -109,9 +122,13 @@ def tracking(study: Study) -> Section:
     if error and error.live.count():
         bypassed = bool(study.rig and study.rig.simulation.eye_source == "truth")
         detail = "the tracker was bypassed" if bypassed else "RMS, against the truth"
-        section.headlines.append(Headline("Tracking error", number(round(rms_mm, 6), "mm"), detail))
-        duration_s = study.end_s - study.start_s
-        picture = plots.timeline({"live tracks": error.timeline}, duration_s, "tracking error (mm)")
+        body_mm = 1e3 * (study.rig.body_length_m if study.rig else FLY_LENGTH_M)
+        limit = Limit(_TRACKING_BODIES.fair * body_mm, _TRACKING_BODIES.poor * body_mm)
+        headline = Headline("Tracking error", number(round(rms_mm, 6), "mm"), detail)
+        remedy = "That is over a body's length. Look for false tracks, and at the calibration."
+        section.announce(headline.judged(rms_mm, limit, " mm"), remedy)
+        lines, duration_s = {"live tracks": error.timeline}, study.end_s - study.start_s
+        draw = partial(plots.timeline, lines, duration_s, "tracking error (mm)")
         note = (
             f"An animal had a track within {1e3 * FOUND_WITHIN_M:g} mm for "
             f"{number(100 * error.tracked_share, '%')} of its time."
@@ -121,7 +138,9 @@ def tracking(study: Study) -> Section:
             [Text("The displays were given the true pose, so no camera or tracker was tested.")]
             if bypassed
             else [
-                Visual(picture, "The largest tracking error in each stretch of time."),
+                Chart(
+                    "tracking error", "The largest tracking error in each stretch of time.", draw
+                ),
                 Grid("Tracking error against the truth (mm)", ("", "RMS", *SPREAD), [row], note),
             ]
         )
@@ -133,21 +152,9 @@ def tracking(study: Study) -> Section:
 def _cameras(study: Study, section: Section) -> None:
     residuals = study.residuals
     section.summary["camera_residuals"] = residuals.to_dict("records")
-    usual_px = residuals.median_px.median()
-    for camera in residuals.itertuples():
-        if math.isnan(camera.median_px):
-            section.alerts.append(f"No track used camera {camera.camera}. Check its view.")
-        elif camera.median_px > max(_BAD_RESIDUAL_PX, _BAD_RESIDUAL_RATIO * usual_px):
-            section.alerts.append(
-                f"Camera {camera.camera} disagrees with the others by "
-                f"{number(camera.median_px, 'px')}. It may have moved: check the calibration."
-            )
-        elif camera.last_third_px > max(
-            _BAD_RESIDUAL_PX, _BAD_RESIDUAL_RATIO * camera.first_third_px
-        ):
-            section.alerts.append(
-                f"Camera {camera.camera} got worse as time went on. Check whether it was bumped."
-            )
+    unused = residuals.camera[residuals.median_px.isna()]
+    section.alerts += [f"No track used camera {name}. Check its view." for name in unused]
+    section.alerts += [f"Camera {name} {how}." for name, how in moved_cameras(residuals).items()]
     header = ("Camera", "Used (%)", *SPREAD[:2], "First third", "Last third")
     note = (
         f"From each blob that a track used to where that track projects, for "

@@ -1,0 +1,221 @@
+"""A paper's methods, written from what one or more recordings say of themselves."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from freemovr.experiment.endings import STOPPED_RULE
+from freemovr.projection import projector_maps
+from freemovr.rig import Rig
+from freemovr.subjects import RECORD_KEY
+from freemovr_analysis.report.blocks import listed, number
+from freemovr_analysis.settings_text import flattened
+from freemovr_analysis.shown import BETWEEN_TRIALS, Values, add_values, describe_values
+from freemovr_analysis.study import Study
+
+Particulars = Mapping[str, Any]
+"""One recording's, as JSON values."""
+
+_CITED = (
+    "FreemoVR descends from the system of Stowers et al. (2017, Nature Methods, "
+    "doi:10.1038/nmeth.4399), and its tracker from Flydra (Straw et al., 2011, Journal of the "
+    "Royal Society Interface, doi:10.1098/rsif.2010.0230)."
+)
+_NEUROMECHFLY = (
+    " The simulated fly is NeuroMechFly (Wang-Chen et al., 2024, Nature Methods, "
+    "doi:10.1038/s41592-024-02497-y)."
+)
+_FIGURES = (
+    *("latency_median_ms", "latency_basis", "eye_error_p95_mm", "eye_error_p95_deg"),
+    *("true_eye_error_p95_deg", "tracking_rms_mm", "no_head_percent"),
+)
+_ANIMAL_FACTS = ("species", "strain", "genotype", "sex", "age")
+_MAX_CONDITIONS = 24
+
+
+def particulars(study: Study, figures: Mapping[str, Any]) -> dict[str, Any]:
+    """`figures` is what the report's sections found."""
+    manifest = study.recording.manifest
+    plan, experiment = manifest.get("plan", {}), manifest.get("experiment", {})
+    cameras, check = study.recording.cameras, manifest.get("calibration_check", {})
+    animal, settings = plan.get("animal") or {}, dict(experiment.get("settings", {}))
+    conditions = settings.pop("conditions", {})
+    found = {
+        **{key: figures[key] for key in _FIGURES if key in figures},
+        "version": manifest.get("software_version"),
+        "subject": {k.casefold(): v for k, v in plan.get("subject", {}).items() if k != RECORD_KEY},
+        "animal": animal.get("name"),
+        "animal_settings": dict(flattened(animal.get("settings"))),
+        "quick": bool(manifest.get("quick")),
+        "retracked": "retracked" in manifest,
+        "smoothed": not study.unsmoothed,
+        "cameras": len(cameras),
+        "images": listed(sorted({f"{each.width} × {each.height}" for each in cameras})),
+        "water": cameras.water is not None,
+        "frame_rate_hz": study.frame_rate_hz,
+        "experiment": experiment.get("name"),
+        "settings": dict(flattened(settings)),
+        "conditions": {name: dict(flattened(conditions.get(name))) for name in study.conditions},
+    }
+    if study.rig:
+        found |= _of_rig(study.rig) | {
+            "worlds": study.shown.worlds,
+            "verdict": check.get("verdict"),
+        }
+        found |= {f"check_{unit}": check.get(f"error_{unit}") for unit in ("mm", "deg")}
+    return found
+
+
+def _of_rig(rig: Rig) -> dict[str, Any]:
+    x_m, y_m, z_m = (f"{size_m:.4g}" for size_m in rig.arena.size_m)
+    flat = not rig.arena.size_m[2]
+    arena = {
+        "box": f"an area of {x_m} × {y_m} m" if flat else f"a box of {x_m} × {y_m} × {z_m} m",
+        "cylinder": f"a cylinder {x_m} m wide and {z_m} m high",
+        "bowl": f"a bowl {x_m} m wide and {z_m} m deep",
+    }[rig.arena.shape]
+    shapes = {"cylinder": "cylindrical", "sphere": "spherical", "rectangle": "flat"}
+    screen = f"a {shapes.get(rig.screen.shape if rig.screen else '', 'shaped')} screen"
+    if rig.screen and rig.screen.radius_m:
+        screen += f" of radius {rig.screen.radius_m:g} m"
+    sizes = {"{1} × {0}".format(*each.weight.shape) for each in projector_maps(rig).values()}
+    return {
+        "arena": f"a circle {x_m} m wide" if flat and rig.arena.shape != "box" else arena,
+        "plane": rig.tracker.plane_z_m is not None,
+        "screen": screen,
+        "displays": len(rig.displays),
+        "pixels": listed(sorted(sizes)),
+        "refresh_hz": listed(sorted({f"{display.refresh_hz:g}" for display in rig.displays})),
+        "tethered": rig.rendering.tethered,
+    }
+
+
+def text(recordings: Sequence[Particulars], analysis: str) -> str:
+    """`analysis` says what was excluded, and by what statistics the rest was summed up."""
+    all_ = _Together(recordings)
+    cited = _CITED + _NEUROMECHFLY * ("neuromechfly" in all_["animal"])
+    parts = [*_setting(all_), *_accuracy(all_)], list(_stimuli(all_)), [analysis], [cited]
+    return "\n\n".join(filter(None, map(" ".join, parts)))
+
+
+def uncounted(trials: pd.DataFrame) -> str:
+    """Follows "Of so many trials,"."""
+    count = int((~trials.counted).sum())
+    return f"{count or 'none'} went uncounted as too short, failed or broken off. {STOPPED_RULE}"
+
+
+class _Together:
+    """What several recordings say, as a range or as a choice."""
+
+    def __init__(self, recordings: Sequence[Particulars]) -> None:
+        self.recordings = recordings
+
+    def values(self, key: str) -> list[Any]:
+        given = (each.get(key) for each in self.recordings)
+        return [value for value in given if value is not None and value == value]
+
+    def __getitem__(self, key: str) -> str:
+        values = self.values(key)
+        if not values or isinstance(values[0], str):
+            return " or ".join(dict.fromkeys(values))
+        whole = all(math.isfinite(value) and value == round(value) for value in values)
+        ends = (f"{end:g}" if whole else number(end) for end in (min(values), max(values)))
+        return " to ".join(dict.fromkeys(ends))
+
+    def where(self, key: str, value: Any = True) -> str:
+        """Empty if in none. Otherwise the end of a sentence, which says in how many."""
+        count = sum(
+            bool(each.get(key)) if value is True else each.get(key) == value
+            for each in self.recordings
+        )
+        some = f" in {count} of the {len(self.recordings)} recordings."
+        return "" if not count else "." if count == len(self.recordings) else some
+
+    def described(self, *path: str) -> str:
+        """The settings under these keys, in brackets."""
+        values: Values = {}
+        for part in self.recordings:
+            for key in path:
+                part = part.get(key, {})
+            for name, texts in part.items():
+                add_values(
+                    values, ((name, t) for t in ([texts] if isinstance(texts, str) else texts))
+                )
+        return f" ({describe_values(values)})" if values else ""
+
+
+def _setting(all_: _Together) -> Iterator[str]:
+    if end := all_.where("animal"):
+        animal = f"{all_['animal']}{all_.described('animal_settings')}"
+        yield f"The animal was simulated, by the model {animal}{end}"
+    if end := all_.where("quick"):
+        yield f"Detections were modelled, and no image was made{end}"
+    subjects = _Together(all_.values("subject"))
+    facts = "; ".join(f"{key} {subjects[key]}" for key in _ANIMAL_FACTS if subjects[key])
+    who = f"Animals ({facts})" if facts else "Animals"
+    if all_["arena"]:
+        how = "were tethered" if all(all_.values("tethered")) else "moved freely"
+        yield f"{who} {how} in {all_['arena']}."
+        who = "They"
+    space = "on a plane" if any(all_.values("plane")) else "in 3D"
+    space += ", allowing for refraction," * any(all_.values("water"))
+    cameras = f"{all_['cameras']} camera{'s' * (all_['cameras'] != '1')}"
+    yield (
+        f"{who} were tracked {space} by {cameras} of {all_['images']} pixels at "
+        f"{all_['frame_rate_hz']} frames a second, with FreemoVR {all_['version']}."
+    )
+    if end := all_.where("retracked"):
+        yield f"The analysis used tracks that were made again after the experiment{end}"
+    if end := all_.where("smoothed"):
+        yield f"For analysis, tracks were smoothed with both earlier and later frames{end}"
+    if all_["screen"]:
+        displays = f"{all_['displays']} display{'s' * (all_['displays'] != '1')}"
+        yield (
+            f"The world was drawn in perspective for the animal's predicted eye, and shown on "
+            f"{all_['screen']} by {displays} of {all_['pixels']} pixels at {all_['refresh_hz']} Hz."
+        )
+    if any(all_.values("no_head_percent")):
+        yield (
+            f"For want of a head, the tracked point stood in for the eye in "
+            f"{all_['no_head_percent']}% of frames."
+        )
+
+
+def _accuracy(all_: _Together) -> Iterator[str]:
+    if latency := all_["latency_median_ms"]:
+        basis = all_["latency_basis"]
+        yield f"The median latency from exposure to light was {latency} ms ({basis})."
+    if error := all_["eye_error_p95_mm"]:
+        yield (
+            f"In 95% of frames, the eye was drawn within {error} mm of its smoothed position, "
+            f"which displaces objects by at most {all_['eye_error_p95_deg']}°."
+        )
+    if true := all_["true_eye_error_p95_deg"]:
+        yield f"Against the simulation's truth, with calibration included, that error was {true}°."
+    if deg := all_["check_deg"]:
+        yield f"The calibration's last check found an error of {all_['check_mm']} mm ({deg}°)."
+    if end := all_.where("verdict", "fail"):
+        yield f"The rig had failed that check{end}"
+    if end := all_.where("verdict", "unverified"):
+        yield f"The calibration had not been verified{end}"
+
+
+def _stimuli(all_: _Together) -> Iterator[str]:
+    if not all_["experiment"]:
+        return
+    yield f"The experiment was {all_['experiment']}{all_.described('settings')}."
+    conditions = list(dict.fromkeys(name for own in all_.values("conditions") for name in own))
+    for name in [*conditions[:_MAX_CONDITIONS], BETWEEN_TRIALS]:
+        worlds = dict.fromkeys(
+            world for own in all_.values("worlds") for world in own.get(name, ())
+        )
+        shown = listed([f"{world}{all_.described('worlds', name, world)}" for world in worlds])
+        what = f"the world {shown}" if shown else "a plain background"
+        if name == BETWEEN_TRIALS:
+            yield f"Between trials, it showed {what}."
+        else:
+            yield f"The condition {name}{all_.described('conditions', name)} showed {what}."
+    if len(conditions) > _MAX_CONDITIONS:
+        yield f"There were {len(conditions) - _MAX_CONDITIONS} more conditions."

@@ -1,0 +1,136 @@
+"""Lays sections out as one page, and saves each of its plots beside it."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.resources import files
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import pandas as pd
+
+from freemovr.errors import InputError
+from freemovr.formats.pictures import data_uri
+from freemovr.plumbing.drafts import drafted, writing
+from freemovr_analysis.report import plots
+from freemovr_analysis.report.blocks import Chart, Section, Text, Toned, number
+
+_LIST_FILE = ".written"
+_FORMULA = re.compile(r"[=@\t\r]|[-+]\s*[\w(=@]")
+"""How text begins if a spreadsheet would run it. The genotypes `+/+` and `-/-` do not."""
+
+
+@dataclass
+class Page:
+    kind: str
+    title: str
+    sections: Sequence[Section]
+    description: str = ""
+    facts: Sequence[str] = ()
+    badges: Sequence[str] = ()
+    lead: Sequence[Text] = ()
+    """What happened, in a few sentences."""
+    figures: dict[str, str] = field(default_factory=dict)
+    """Once it is written: each plot's path without its suffix, and its caption."""
+
+    def write(self, path: Path, folder: Path) -> None:
+        """`folder` is for the plots, and lies beside `path`."""
+        saved: dict[str, bytes] = {}
+        shown: dict[int, dict[str, Any]] = {}
+        with plots.style():
+            for chart in (b for s in self.sections for b in s.blocks if isinstance(b, Chart)):
+                name, drawn = _free_name(chart.name, saved), chart.draw()
+                contents = {"svg": drawn.svg, "pdf": drawn.pdf, "csv": as_csv(drawn.data)}
+                saved |= {f"{name}.{suffix}": content for suffix, content in contents.items()}
+                self.figures[str(folder / name)] = chart.caption
+                shown[id(chart)] = {
+                    "source": data_uri("image/svg+xml", drawn.svg),
+                    "link": quote(f"{folder.name}/{name}", errors="surrogateescape"),
+                    "width_in": drawn.width_in,
+                    "wide": drawn.width_in > plots.NARROW_IN,
+                }
+        html = self._html(shown)
+        replace_files(folder, saved)
+        with drafted(path, replace=True) as draft:
+            draft.write_text(html, encoding="utf-8", errors="backslashreplace")
+
+    def _html(self, shown: Mapping[int, Any]) -> str:
+        data = files("freemovr_analysis") / "data"
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        environment.filters |= {"cell": _cell, "drawn": lambda chart: shown[id(chart)]}
+        environment.tests["toned"] = lambda value: isinstance(value, Toned)
+        environment.tests["numeric"] = lambda value: isinstance(value, Real)
+        script = (data / "report.js").read_text("utf-8")
+        return environment.from_string((data / "report.html").read_text("utf-8")).render(
+            vars(self),
+            style=(data / "report.css").read_text("utf-8"),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would take for a formula gains an apostrophe."""
+    table = table.rename(columns=_inert)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = table[name].map(_inert)
+    return table.to_csv(index=False, lineterminator="\n").encode("utf-8", "backslashreplace")
+
+
+def require_replaceable(folder: Path) -> None:
+    if folder.exists() and not (
+        folder.is_dir() and ((folder / _LIST_FILE).is_file() or not any(folder.iterdir()))
+    ):
+        raise InputError(
+            f"{folder} holds other things, and is left as it is. Choose another --out."
+        )
+
+
+def replace_files(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Removes what an earlier call wrote there, and leaves any file that the user added."""
+    if not (contents or folder.exists()):
+        return
+    with _listing(folder, list(contents)):
+        for name, content in contents.items():
+            with drafted(folder / name, replace=True) as draft:
+                draft.write_bytes(content)
+
+
+@contextmanager
+def _listing(folder: Path, names: list[str]) -> Iterator[None]:
+    record = folder / _LIST_FILE
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        before = set(record.read_text("utf-8").split()) if record.exists() else set()
+        record.write_text("\n".join(sorted({*before, *names})), "utf-8")
+        yield
+        for path in folder.iterdir():
+            if path.name in before.difference(names):
+                path.unlink()
+        record.write_text("\n".join(names), "utf-8")
+
+
+def _free_name(wanted: str, taken: Mapping[str, bytes]) -> str:
+    stem = "-".join(re.findall(r"[a-z0-9]+", wanted.lower()))[:60].strip("-") or "plot"
+    names = (f"{stem}-{count}" if count > 1 else stem for count in range(1, len(taken) + 2))
+    return next(name for name in names if f"{name}.svg" not in taken)
+
+
+def _inert(value: Any) -> Any:
+    if isinstance(value, str) and _FORMULA.match(value) and not re.fullmatch(r"[-+][\d.]+", value):
+        return f"'{value}"
+    return value
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    return number(float(value)) if isinstance(value, Real) else str(value)
