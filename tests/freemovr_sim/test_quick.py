@@ -146,7 +146,6 @@ def test_the_command_closes_the_loop_and_its_recording_tracks_again(freemovr, tm
     assert again[XYZ].to_numpy() == pytest.approx(tracks[XYZ].to_numpy(), abs=1e-9)
 
 
-@pytest.mark.slow
 def test_linked_rigs_rehearse_quickly(tmp_path):
     example = str(Path(__file__).parents[2] / "examples/linked_bowls.py")
     settings = ["trial_s=0.25", "rest_s=0", "order=sequential"]
