@@ -112,6 +112,18 @@ class SavedVideo:
         for path in files[max(bisect_right(starts_s, start_s) - 1, 0) :]:
             yield from self._read(camera, path, start_s)
 
+    def exposures_s(self, camera: str, path: Path) -> np.ndarray:
+        """Of the pictures that the table of one of that camera's files lists."""
+        lines = self._index_text(path).splitlines()[1:]
+        try:
+            rows = np.array([line.split(b",")[:3] for line in lines], float).reshape(len(lines), 3)
+        except ValueError:
+            self._note_table(path, "is damaged")
+            return np.empty(0)
+        if lines and rows[0, 0] == NO_FRAME:
+            self._number(camera, rows)
+        return rows[:, 1]
+
     def _of(self, camera: str) -> list[Path]:
         if camera not in self.files:
             known = suggestion(camera, self.files)

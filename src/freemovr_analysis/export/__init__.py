@@ -8,6 +8,7 @@ from typing import Any
 from freemovr.errors import InputError
 from freemovr.plumbing.drafts import drafted
 from freemovr.recording import Recording
+from freemovr_analysis.export.smoothing import unsmoothed_notes
 from freemovr_analysis.study import Study
 
 WRITERS = {
@@ -25,10 +26,12 @@ def export(
     *,
     table: str | None = None,
     subject: Mapping[str, str] | None = None,
+    session: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The format is chosen by the suffix of `out`, which must not exist.
 
     `table` chooses what a Parquet file holds, and `subject` adds to an NWB file's subject.
+    `session` gives its `experimenter`, `institution`, `lab`, `session_id` and `start`.
     """
     suffix = out.suffix.lower()
     if suffix not in WRITERS:
@@ -37,13 +40,14 @@ def export(
         raise InputError(f"{out}: --table is for .parquet files. Remove it.")
     if subject and suffix != ".nwb":
         raise InputError(f"{out}: --subject is for .nwb files. Remove it.")
+    if session and suffix != ".nwb":
+        option = min(session).replace("_", "-")
+        raise InputError(f"{out}: --{option} is for .nwb files. Remove it.")
     write = resolve_name(WRITERS[suffix])
     if suffix == ".braidz":  # it packs the files as they are
         return {"file": str(out), "notes": write(Recording(folder).folder, out)}
-    options = [option for option in (table, subject) if option]
+    options = (subject, session) if suffix == ".nwb" else (table,) if table else ()
     with Study(folder) as study, drafted(out) as draft:
         result = write(study, draft, *options)
-    if study.unsmoothed:
-        note = f"These are the live tracks, which could not be smoothed. {study.unsmoothed}"
-        result["notes"] = [*result.get("notes", ()), note]
+    result["notes"] = list(dict.fromkeys([*result.get("notes", ()), *unsmoothed_notes(study)]))
     return {"file": str(out), **result}

@@ -7,6 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from freemovr_analysis.export.dates import start_date
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.study import Study
 
@@ -17,6 +18,8 @@ _START = np.dtype(
 
 
 def write_simple_h5(study: Study, path: Path) -> dict[str, Any]:
+    start, notes = start_date(study)
+    offset_s = start.timestamp() - study.start_s if notes else 0
     columns = ["frame", "x", "y", "z", "timestamp"]
     chunks = ((rows.obj_id, rows[columns].to_numpy(float)) for rows in study.smoothed())
     with SeriesStore(len(columns), chunks) as tracks, h5py.File(path, "w") as file:
@@ -29,7 +32,7 @@ def write_simple_h5(study: Study, path: Path) -> dict[str, Any]:
         for place, obj_id in enumerate(tracks.numbers):
             for piece, rows in enumerate(tracks.pieces(obj_id)):
                 if not piece:
-                    share, seconds = math.modf(rows[0, 4] + study.unix_offset_s)
+                    share, seconds = math.modf(rows[0, 4] + offset_s)
                     starts[place] = obj_id, seconds, int(share * 1e9)
                 fields = [np.full(len(rows), obj_id), *rows[:, :4].T]
                 table[written : written + len(rows)] = np.rec.fromarrays(fields, dtype=_ROW)
@@ -37,4 +40,4 @@ def write_simple_h5(study: Study, path: Path) -> dict[str, Any]:
         # Scripts pass this to pytz, and a recording knows only its offset, not its zone's name.
         file.create_dataset("trajectory_start_times", data=starts).attrs["timezone"] = "UTC"
         file["experiment_info"] = np.array([(study.identifier,)], [("uuid", "S32")])
-    return {"tracks": len(starts), "rows": total}
+    return {"tracks": len(starts), "rows": total, "notes": notes}

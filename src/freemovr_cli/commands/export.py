@@ -18,9 +18,28 @@ def command(
         typer.Option(help="For Parquet: tracks (the default), trials, fidelity or any table."),
     ] = None,
     subject: SubjectOption = None,
+    experimenter: Annotated[
+        list[str] | None, typer.Option(help='For NWB: "Surname, Given name". Repeatable.')
+    ] = None,
+    institution: Annotated[str | None, typer.Option(help="For NWB.")] = None,
+    lab: Annotated[str | None, typer.Option(help="For NWB.")] = None,
+    session_id: Annotated[str | None, typer.Option(help="For NWB: your name for it.")] = None,
+    start: Annotated[
+        str | None,
+        typer.Option(help="For NWB, if the clock has no date: as in 2026-10-31T21:30+01:00."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a recording as NWB, Braid's .braidz, Parquet or Flydra's simple .h5."""
     from freemovr_analysis.export import export
 
-    print_brief(export(folder, out, table=table, subject=key_values("--subject", subject)), as_json)
+    given = {
+        "experimenter": experimenter,
+        "institution": institution,
+        "lab": lab,
+        "session_id": session_id,
+        "start": start,
+    }
+    session = {key: value for key, value in given.items() if value}
+    facts = key_values("--subject", subject)
+    print_brief(export(folder, out, table=table, subject=facts, session=session), as_json)

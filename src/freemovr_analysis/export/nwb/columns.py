@@ -1,0 +1,87 @@
+"""Turns rows into the columns of an NWB table, each with its meaning and unit."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from hdmf.common import ElementIdentifiers, VectorData
+from pynwb.epoch import TimeIntervals
+
+from freemovr.tables.table import Column
+from freemovr_analysis.export.nwb.draft import CHUNK_ROWS, Draft, append, free_name
+
+_NWB_NAMES = {*dir(TimeIntervals), "id", "description", "columns", "colnames", "namespace"}
+_NWB_NAMES |= {"tags", "tags_index", "timeseries", "timeseries_index"}
+_DTYPES = {int: np.int64, float: np.float64, bool: np.bool_, str: h5py.string_dtype()}
+_GLANCE_ROWS = 200
+"""From so many, nwbinspector decides that a column of 0 and 1 should take one byte."""
+
+
+def label(name: str, prefix: str, taken: Iterable[str]) -> str:
+    """A column's name in NWB: with the prefix if its own is NWB's or another column's."""
+    taken = {*_NWB_NAMES, *taken}
+    return free_name(prefix * (free_name(name) in taken) + name, taken)
+
+
+def spread_json(texts: pd.Series) -> pd.Series:
+    """The same values with a key to a line, the only form of JSON that nwbinspector accepts."""
+
+    def spread(text: str) -> str:
+        try:
+            return json.dumps(json.loads(text), indent=0, ensure_ascii=False)
+        except ValueError:
+            return text
+
+    return texts.map({text: spread(text) for text in texts.unique()})
+
+
+def table_parts(
+    draft: Draft, meaning: str, columns: Sequence[Column], chunks: Iterable[pd.DataFrame]
+) -> dict[str, Any] | None:
+    """The arguments of a DynamicTable, or None without rows.
+
+    The chunks' columns are taken in order, and their `id` is their place. DANDI wants no column
+    that is all NaN, so the description names those.
+    """
+    arrays, ids = [draft.array(_DTYPES[c.kind]) for c in columns], draft.array(np.int64)
+    empty = np.array([c.kind is float for c in columns])
+    for rows in chunks:
+        append(ids, len(ids) + np.arange(len(rows)))
+        for place, array in enumerate(arrays):
+            append(array, rows.iloc[:, place].to_numpy(array.dtype))
+        empty &= rows.isna().all().to_numpy()
+    if not len(ids):
+        return None
+    vectors = [
+        VectorData(name=c.name, description=_described(c), data=_narrowed(draft, c, array))
+        for c, array, blank in zip(columns, arrays, empty, strict=True)
+        if not blank
+    ]
+    if blanks := ", ".join(c.name for c, blank in zip(columns, empty, strict=True) if blank):
+        meaning += f" Not stored, being NaN in every row: {blanks}."
+    return {
+        "description": meaning,
+        "columns": vectors,
+        "id": ElementIdentifiers(name="id", data=ids),
+    }
+
+
+def _described(column: Column) -> str:
+    return (column.meaning or column.name) + f" ({column.unit})" * bool(column.unit)
+
+
+def _narrowed(draft: Draft, column: Column, array: h5py.Dataset) -> h5py.Dataset:
+    """Only if that changes no value."""
+    may = column.kind in (int, float) and column.name not in ("start_time", "stop_time")
+    if not may or set(array[:_GLANCE_ROWS]) != {0, 1}:
+        return array
+    narrow = draft.array(np.int8)
+    for start in range(0, len(array), CHUNK_ROWS):
+        values = array[start : start + CHUNK_ROWS]
+        if not np.isin(values, range(-128, 128)).all():
+            return array
+        append(narrow, values.astype(np.int8))
+    return narrow

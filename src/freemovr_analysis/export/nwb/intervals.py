@@ -1,0 +1,97 @@
+"""Trials, with a column for each parameter of their conditions; and times not to be trusted."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from hdmf.common import ElementIdentifiers
+from pynwb.epoch import TimeIntervals
+
+from freemovr.tables.table import Column
+from freemovr.tables.trial_tables import DISTURBANCES, MEASURES
+from freemovr_analysis.export.nwb.columns import label, spread_json, table_parts
+from freemovr_analysis.export.nwb.draft import Draft
+
+_INSTANT_S = 1e-6
+"""NWB wants every interval to last."""
+_LONGEST_VECTOR = 8
+
+
+def add_trials(draft: Draft) -> None:
+    study = draft.study
+    described = study.graded_columns()
+    trials = draft.clocks.added(study.graded_trials(), described)
+    if trials.empty:
+        return
+    conditions = [dict(_flat(json.loads(text or "{}"))) for text in trials.parameters]
+    trials["parameters"] = spread_json(trials.parameters)
+    measures = study.recording[MEASURES].dropna(subset="chance")
+    chances = dict(zip(measures["name"], measures.chance, strict=True))
+    held = _span(draft, trials, "lock-on", "release")
+    for column in (*described, *draft.clocks.columns(described)):
+        if column.name not in ("trial", "start_s", "end_s"):
+            chance = chances.get(column.name, chances.get(column.name.removeprefix("measure_")))
+            meaning = column.meaning + f"; {chance} by chance" * (chance is not None)
+            name = label(column.name, "measure_", (c.name for c in held))
+            held[column._replace(name=name, meaning=meaning)] = trials[column.name]
+    for key in dict.fromkeys(key for condition in conditions for key in condition):
+        kind, values = _typed([condition.get(key) for condition in conditions])
+        name = label(key, "condition_", (c.name for c in held))
+        held[Column(name, kind, "", f"the condition's {key}; NaN or empty if it has none")] = values
+    parts = _parts(draft, "Trials with their conditions, fidelity and measures.", held)
+    parts["id"] = ElementIdentifiers(name="id", data=trials.trial.to_numpy())
+    draft.file.trials = TimeIntervals(name="trials", **parts)
+
+
+def add_invalid_times(draft: Draft) -> None:
+    rows = draft.study.recording[DISTURBANCES].sort_values("start_s", kind="stable")
+    if len(rows):
+        start, end, reason = DISTURBANCES.columns
+        held = _span(draft, rows, start.meaning, end.meaning) | {reason: rows.reason}
+        timed = draft.clocks.added(rows, DISTURBANCES.columns)
+        held |= {c: timed[c.name] for c in draft.clocks.columns(DISTURBANCES.columns)}
+        parts = _parts(draft, DISTURBANCES.meaning, held)
+        draft.file.invalid_times = TimeIntervals(name="invalid_times", **parts)
+
+
+def _span(draft: Draft, rows: pd.DataFrame, start: str, stop: str) -> dict[Column, Any]:
+    starts_s = rows.start_s - draft.zero_s
+    ends_s = rows.end_s.replace(math.inf, draft.study.end_s) - draft.zero_s
+    stop += "; at least 1 µs after the start"
+    return {
+        Column("start_time", float, "s", start): starts_s,
+        Column("stop_time", float, "s", stop): np.fmax(ends_s, starts_s + _INSTANT_S),
+    }
+
+
+def _parts(draft: Draft, meaning: str, held: dict[Column, Any]) -> dict[str, Any]:
+    rows = pd.DataFrame({column.name: list(values) for column, values in held.items()})
+    return table_parts(draft, meaning, list(held), [rows]) or {}
+
+
+def _flat(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """`{"light": {"place_m": [1, 2]}}` has `light.place_m.0` and `light.place_m.1`."""
+    if isinstance(value, list) and 0 < len(value) <= _LONGEST_VECTOR:
+        value = dict(enumerate(value))
+    if isinstance(value, dict) and (value or not path):
+        for key, inner in value.items():
+            yield from _flat(inner, (*path, str(key)))
+    elif value is not None:
+        yield ".".join(path), value
+
+
+def _typed(values: list[Any]) -> tuple[type, list[Any]]:
+    """The narrowest kind that holds them all. Failing that, they are JSON."""
+    kinds = {type(value) for value in values}
+    given = kinds - {type(None)}
+    exact = all(abs(value) < 2**53 for value in values if isinstance(value, int))
+    if exact and kinds in ({bool}, {int}):
+        return kinds.pop(), values
+    if exact and given <= {bool, int, float}:
+        return float, [math.nan if value is None else float(value) for value in values]
+    if given == {str}:
+        return str, [value or "" for value in values]
+    return str, ["" if value is None else json.dumps(value, indent=0) for value in values]
