@@ -196,7 +196,7 @@ def test_exports_hold_the_devices_and_the_other_clock(aligned, tmp_path):
         mapped_s = np.interp(held["input_door"].timestamps[:], clock.timestamps[:], clock.data[:])
         assert mapped_s == pytest.approx([ephys_s(-3), ephys_s(20)], abs=1e-4)
         assert held["input_lick_1"].data[:].tolist() == [0, 1, 0]
-        times_s = [*held["input_lick_1"].timestamps[:], held["clips"]["end_s"][0]]
+        times_s = [*held["input_lick_1"].get_timestamps(), held["clips"]["end_s"][0]]
         times_s += [held["sounds"][key][0] for key in ("asked_s", "time_s", "end_s")]
         assert np.add(times_s, zero_s) == pytest.approx([0.25, 0.75, 1.25, 3, 0.9, 1, 1.5], 1e-4)
         assert held["pulse_trains"]["width_s"][0] == 0.01 and len(held["sync_pulses"]) == 45

@@ -72,7 +72,7 @@ def test_nwb_of_nothing_is_valid_too(tmp_path):
     pytest.importorskip("pynwb")
     result = export(make_up(tmp_path / "run", 0), tmp_path / "run.nwb")
     assert_valid_nwb(tmp_path / "run.nwb")
-    assert "Unknown for the subject: subject_id, species, sex, age" in result["notes"][0]
+    assert "Unknown for the subject: subject_id, species, sex, age" in " ".join(result["notes"])
 
 
 def test_braidz(folder, tmp_path):

@@ -13,7 +13,15 @@ _NAMES = ("timestamp", "time_s", "start_s", "end_s", "asked_s")
 _LOOP_NAMES = ("exposure_s", "effective_s", "display_s", "last_display_s")
 MOMENTS = {c for table in TABLES.values() for c in table.columns if c.name in _NAMES + _LOOP_NAMES}
 """Columns on the rig's clock. A plugin's may bear the same names, and be durations."""
-_MINOR_NAMES = ("started_s", "arrays_s", "target_s", "swap_s", "received_s", "published_s", "known_s")
+_MINOR_NAMES = (
+    "started_s",
+    "arrays_s",
+    "target_s",
+    "swap_s",
+    "received_s",
+    "published_s",
+    "known_s",
+)
 ALL_MOMENTS = MOMENTS | {c for t in TABLES.values() for c in t.columns if c.name in _MINOR_NAMES}
 """With those that are not worth a column on each other clock."""
 

@@ -9,7 +9,9 @@ def tracks_are(study: Study) -> str:
     if study.unsmoothed:
         return "live, unsmoothed"
     exact = study.simulated and study.rig and study.rig.simulation.eye_source == "truth"
-    return "exact, simulated" if exact and SMOOTHED.name not in study.recording.tables else "smoothed"
+    return (
+        "exact, simulated" if exact and SMOOTHED.name not in study.recording.tables else "smoothed"
+    )
 
 
 def unsmoothed_notes(study: Study) -> list[str]:

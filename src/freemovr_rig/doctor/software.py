@@ -18,7 +18,7 @@ PIP = f"{sys.executable} -m pip install"
 _EXTRAS = (
     ("pypylon", "pypylon", "Basler cameras"),
     ("flygym", "'flygym>=2.1'", "NeuroMechFly, on Python 3.12 or newer"),
-    ("pynwb", "pynwb", "export to NWB"),
+    ("ndx_pose", "pynwb ndx-pose", "export to NWB"),
     ("OpenSceneGraph", "OpenSceneGraph", "scenes written with pyosg"),
 )
 

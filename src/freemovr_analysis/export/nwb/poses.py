@@ -79,7 +79,9 @@ def add_poses(draft: Draft) -> list[str]:
             source_software_version=VERSION,
         )
         text = f"The track in each row of {name}, or -1."
-        ids = TimeSeries(name=f"{name}_obj_id", description=text, data=obj_ids, unit="n/a", **timing)
+        ids = TimeSeries(
+            name=f"{name}_obj_id", description=text, data=obj_ids, unit="n/a", **timing
+        )
         behaviour_of(draft.file).add([poses, ids])
         names.append(name)
     return names

@@ -49,7 +49,9 @@ def by_track(
         if next(study.recording.chunks(table)).empty:
             return
         live = study.recording.chunks(ESTIMATES, ["obj_id", "frame", "timestamp"])
-        stamps = ((rows.obj_id, np.column_stack([rows.frame, study.times_s(rows)])) for rows in live)
+        stamps = (
+            (rows.obj_id, np.column_stack([rows.frame, study.times_s(rows)])) for rows in live
+        )
         with SeriesStore(2, stamps) as times:
             for chunk in study.recording.chunks(table):
                 rows = chunk.dropna(subset=columns)
