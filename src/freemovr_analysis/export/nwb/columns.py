@@ -8,6 +8,8 @@ import h5py
 import numpy as np
 import pandas as pd
 from hdmf.common import ElementIdentifiers, VectorData
+from hdmf.data_utils import GenericDataChunkIterator
+from pynwb import H5DataIO
 from pynwb.epoch import TimeIntervals
 
 from freemovr.tables.table import Column
@@ -56,7 +58,7 @@ def table_parts(
     if not len(ids):
         return None
     vectors = [
-        VectorData(name=c.name, description=_described(c), data=_narrowed(draft, c, array))
+        VectorData(name=c.name, description=_described(c), data=_data(draft, c, array))
         for c, array, blank in zip(columns, arrays, empty, strict=True)
         if not blank
     ]
@@ -73,10 +75,32 @@ def _described(column: Column) -> str:
     return (column.meaning or column.name) + f" ({column.unit})" * bool(column.unit)
 
 
-def _narrowed(draft: Draft, column: Column, array: h5py.Dataset) -> h5py.Dataset:
+class _Texts(GenericDataChunkIterator):
+    """hdmf would read a plain dataset of text one row at a time."""
+
+    def __init__(self, array: h5py.Dataset) -> None:
+        self._array, shape = array, (min(len(array), CHUNK_ROWS),)
+        super().__init__(buffer_shape=shape, chunk_shape=shape)
+
+    def _get_maxshape(self) -> tuple[int, ...]:
+        return self._array.shape
+
+    def _get_dtype(self) -> np.dtype:
+        return self._array.dtype
+
+    def _get_data(self, selection: tuple[slice, ...]) -> np.ndarray:
+        return self._array.asstr()[selection]
+
+
+def _data(draft: Draft, column: Column, array: h5py.Dataset) -> Any:
+    if column.kind is str:
+        return H5DataIO(_Texts(array), compression="gzip", compression_opts=1)
+    return array if column.name in ("start_time", "stop_time") else _narrowed(draft, array)
+
+
+def _narrowed(draft: Draft, array: h5py.Dataset) -> h5py.Dataset:
     """Only if that changes no value."""
-    may = column.kind in (int, float) and column.name not in ("start_time", "stop_time")
-    if not may or set(array[:_GLANCE_ROWS]) != {0, 1}:
+    if array.dtype.kind not in "if" or set(array[:_GLANCE_ROWS]) != {0, 1}:
         return array
     narrow = draft.array(np.int8)
     for start in range(0, len(array), CHUNK_ROWS):
