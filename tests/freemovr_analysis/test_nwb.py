@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import h5py
@@ -269,6 +271,25 @@ def test_short_tracks_share_poses_and_keep_their_times_on_a_drifting_clock(tmp_p
         assert (
             "could not be smoothed" in file.notes and "smoothed_estimates" not in file.acquisition
         )
+
+
+def test_a_track_in_which_the_clock_was_set_is_named(tmp_path):
+    result = export(tracks_alone(tmp_path / "run", [[0, 1, 2, 10**11]]), tmp_path / "a.nwb")
+    assert result["poses"] == [] and "jumps within track 0" in " ".join(result["notes"])
+
+
+@pytest.mark.slow
+def test_memory_does_not_grow_with_the_recording(tmp_path):
+    def peak_kb(trials):
+        folder = make_up(tmp_path / str(trials), trials, slot_s=2)
+        script = (
+            "import pathlib, sys; from freemovr_analysis.export import export\n"
+            "export(sys.argv[1], pathlib.Path(sys.argv[1] + '.nwb'))\n"
+            "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        )
+        return int(subprocess.check_output([sys.executable, "-c", script, folder]))
+
+    assert peak_kb(1200) < 1.25 * peak_kb(300)
 
 
 def test_an_undated_clock_says_which_date_it_took(tmp_path, freemovr):

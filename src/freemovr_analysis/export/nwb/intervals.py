@@ -29,11 +29,12 @@ def add_trials(draft: Draft) -> None:
     conditions = [dict(_flat(json.loads(text or "{}"))) for text in trials.parameters]
     trials["parameters"] = spread_json(trials.parameters)
     measures = study.recording[MEASURES].dropna(subset="chance")
-    chances = dict(zip(measures["name"], measures.chance, strict=True))
+    chances = {(m.name, m.meaning): m.chance for m in measures.itertuples()}
     held = _span(draft, trials, "lock-on", "release")
     for column in (*described, *draft.clocks.columns(described)):
         if column.name not in ("trial", "start_s", "end_s"):
-            chance = chances.get(column.name, chances.get(column.name.removeprefix("measure_")))
+            chance = chances.get((column.name, column.meaning))
+            chance = chances.get((column.name.removeprefix("measure_"), column.meaning), chance)
             meaning = column.meaning + f"; {chance} by chance" * (chance is not None)
             name = label(column.name, "measure_", (c.name for c in held))
             held[column._replace(name=name, meaning=meaning)] = trials[column.name]

@@ -32,6 +32,7 @@ from freemovr_analysis.series import XYZ, SeriesStore
 _SAME_S = 1e-5
 _WIDEST_STEP_FRAMES = 1.9
 """Locked cameras fire unevenly, but a missing frame stays missing."""
+_LONGEST_GAP_S = 86_400
 _MOST_KEYPOINTS = 2**16
 
 
@@ -94,7 +95,9 @@ def _lanes(draft: Draft) -> list[list[_Stretch]]:
         first_s, last_s = np.subtract(study.tracks.span(obj_id), draft.zero_s)
         start = math.ceil((first_s - _SAME_S) * study.frame_rate_hz)
         stop = math.floor((last_s + _SAME_S) * study.frame_rate_hz) + 1
-        if stop > start:
+        if stop - start > study.tracks.count(obj_id) + _LONGEST_GAP_S * study.frame_rate_hz:
+            draft.notes.append(f"The clock jumps within track {obj_id}, so no pose holds it.")
+        elif stop > start:
             stretches.append(_Stretch(start, stop, obj_id))
     trials = (trial for _, trial in study.trials.iterrows())
     focal = {obj_id for trial in trials for obj_id, *_ in study.showings.tracks_of(trial)}
