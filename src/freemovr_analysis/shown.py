@@ -17,8 +17,8 @@ from freemovr.scene.sky import Backdrop
 from freemovr.scene.whereabouts import placed, vertices_m
 from freemovr.tables.loop_tables import WORLD_STATES, world_state_from_row
 from freemovr_analysis.recorded_run import RecordedRun
-from freemovr_analysis.replay.sources import Sources
 from freemovr_analysis.settings_text import flattened
+from freemovr_analysis.sources import Sources
 from freemovr_experiment.witness import Understudy
 
 BETWEEN_TRIALS = "between trials"
@@ -53,11 +53,13 @@ class Shown:
         self._posed = pd.concat(
             [trials[:0], *(_evenly(own) for _, own in trials[trials.counted].groupby("condition"))]
         )
-        conditions = trials.set_index("trial").condition
+        conditions = dict(zip(trials.trial, trials.condition, strict=True))
         for states in run.recording.chunks(WORLD_STATES):
             self._keep_states(states)
             states = states[states.world != ""]
-            states = states.assign(condition=states.trial.map(conditions).fillna(BETWEEN_TRIALS))
+            states = states.assign(
+                condition=[conditions.get(n, BETWEEN_TRIALS) for n in states.trial.tolist()]
+            )
             for (condition, world), own in states.groupby(["condition", "world"], sort=False):
                 values = self.worlds.setdefault(condition, {}).setdefault(world, {})
                 for text in _evenly(own.parameters.drop_duplicates(), _STATES_PER_CHUNK):

@@ -31,7 +31,7 @@ from freemovr.rig import find_rig
 from freemovr.world_state import WorldSpec
 from freemovr_analysis import Replay, Study
 from freemovr_analysis.export import export
-from freemovr_analysis.replay.sources import UntrustedError
+from freemovr_analysis.sources import UntrustedError
 from freemovr_experiment import Runner, dry_run, load_experiment, rehearse
 from freemovr_experiment.pretend import pretend_tracks
 from freemovr_experiment.provenance import start_recording

@@ -2,6 +2,6 @@
 
 from freemovr_analysis.replay.movie import write_replay
 from freemovr_analysis.replay.player import Replay
-from freemovr_analysis.replay.sources import UntrustedError
+from freemovr_analysis.sources import UntrustedError
 
 __all__ = ["Replay", "UntrustedError", "write_replay"]

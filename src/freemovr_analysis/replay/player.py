@@ -26,7 +26,7 @@ from freemovr.tables.loop_tables import (
 )
 from freemovr.version import VERSION
 from freemovr.world_state import FrameRecord, WorldState
-from freemovr_analysis.replay.sources import Sources
+from freemovr_analysis.sources import Sources
 
 if TYPE_CHECKING:
     from display_server import Display

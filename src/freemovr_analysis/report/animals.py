@@ -13,7 +13,6 @@ from freemovr.experiment.endings import STOPPED, STOPPED_RULE, meaning_of
 from freemovr.plugins import explain
 from freemovr.tables.virtual_tables import VIRTUAL_ANIMALS
 from freemovr_analysis.behaviour import ALL_TRACKS, MAX_GROUPS, MAX_PATH_S, MAX_PATHS, Result
-from freemovr_analysis.replay.sources import Sources
 from freemovr_analysis.report import plots
 from freemovr_analysis.report.blocks import (
     Chart,
@@ -30,6 +29,7 @@ from freemovr_analysis.report.blocks import (
 from freemovr_analysis.report.maps import Ground, darkest_of
 from freemovr_analysis.series import XYZ
 from freemovr_analysis.shown import MAX_POSED_TRIALS, Landmark
+from freemovr_analysis.sources import Sources
 from freemovr_analysis.study import Study
 
 MAX_PLOTTED_MEASURES = 8

@@ -17,9 +17,9 @@ from freemovr.animal import Animal
 from freemovr.errors import FreemoVRError, InputError
 from freemovr.formats.pictures import data_uri, write_webm
 from freemovr.plugins import explain
-from freemovr_analysis.replay.sources import Sources
 from freemovr_analysis.report import plots
 from freemovr_analysis.report.blocks import Chart, Section, Text, Visual
+from freemovr_analysis.sources import Sources
 from freemovr_analysis.study import Study
 
 MAX_EXHIBITS = 50
