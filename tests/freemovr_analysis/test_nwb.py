@@ -34,10 +34,11 @@ SUBJECT = {
     "date_of_birth": "2023-11-09",
     "lab": "Fish lab",
 }
+SESSION = {"experimenter": ["Doe, Jo"], "institution": "A university"}
 CONDITIONS = [
     {"start_time": 2, "id": "a", "on": True, "n": 3, "light": {"at_m": [0.1, 0.2]}, "a/b:c": 1.5},
     {"tags": "x", "on": False, "n": 4, "score": 7, "mixed": "wide"},
-    {"on": True, "n": 5, "mixed": 2.5, "many": list(range(9))},
+    {"on": True, "n": 5, "mixed": 2.5, "many": list(range(9)), "posts": [{"a": 8}] * 9},
 ]
 WINGS = Table(
     "shapes.csv",  # one of our names, and of a table that is left out
@@ -57,7 +58,8 @@ def made_up_rows(table):
 
     def cell(column, row):
         if column.kind is str:
-            return json.dumps({"a": row}) if "JSON" in column.meaning else f"{column.name}{row}"
+            nested = json.dumps({"a": row, "b": [{"c": [1]}]})
+            return nested if "JSON" in column.meaning else f"{column.name}{row}"
         return START_S + 0.5 + row if column in ALL_MOMENTS else column.kind(2 * row)
 
     return [[cell(column, row) for column in table.columns] for row in range(2)]
@@ -109,10 +111,9 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def result(run):
-    session = {"experimenter": ["Doe, Jo"], "institution": "A university"}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(series, "_TRACKS_AT_ONCE", 1)
-        return export(run, run.parent / "out" / "run.nwb", session=session)
+        return export(run, run.parent / "out" / "run.nwb", session=SESSION)
 
 
 @pytest.fixture(scope="module")
@@ -133,9 +134,17 @@ def near(values):
     return pytest.approx(np.asarray(values, float), abs=2e-6, rel=0, nan_ok=True)
 
 
-def test_nwbinspector_finds_nothing(result):
+def test_nwbinspector_finds_nothing_in_a_file_for_dandi(run, result):
+    assert "For DANDI, export it with: --dandi" in result["notes"]
+    result = export(run, run.parent / "dandi.nwb", session=SESSION, dandi=True)
     assert list(inspect_nwbfile(result["file"], config=load_config("dandi"))) == []
     assert not [note for note in result["notes"] if "DANDI" in note or "Unknown" in note]
+    with h5py.File(result["file"]) as file:
+        assert "parameters" not in file["intervals/trials"]
+        assert file["intervals/trials/posts.8.a"][2] == 8
+        for name in ("sounds_sound", "subject_states_state"):
+            held = [file["acquisition"][name][c][:].tolist() for c in ("row", "key", "value")]
+            assert held == [[0, 0, 1, 1], [b"a", b"b.0.c"] * 2, [b"0", b"[1]", b"1", b"[1]"]]
 
 
 def test_every_table_is_read_back_or_named_as_left_out(run, result, file):
@@ -150,14 +159,10 @@ def test_every_table_is_read_back_or_named_as_left_out(run, result, file):
         assert len(table) == len(rows) > 0
         for column in catalogue[name].columns:
             wanted = rows[column.name]
-            if column.kind is float and wanted.isna().all():
-                assert column.name in table.description
-                continue
             held = table["log_name" if column.name == "name" else column.name]
             assert column.meaning in held.description and column.unit in held.description
-            if "JSON" in column.meaning:
-                assert list(map(json.loads, held[:])) == list(map(json.loads, wanted))
-            elif column.kind is str:
+            assert held.data.dtype != np.int8
+            if column.kind is str:
                 assert list(held[:]) == ["" if pd.isna(text) else text for text in wanted]
             elif column.unit == "s" and column.name not in DURATIONS:
                 np.testing.assert_allclose(unix_s(file, held[:]), wanted, atol=2e-6, rtol=0)
@@ -181,7 +186,7 @@ def test_trials_hold_their_measures_and_conditions(run, file):
     assert trials.score.tolist() == [0, 1, 2, 3, 4]
     assert trials.measure_start_time.tolist() == [10, 11, 12, 13, 14]
     trials = trials[:3]
-    assert list(map(json.loads, trials.parameters)) == CONDITIONS
+    assert trials.parameters.tolist() == list(map(json.dumps, CONDITIONS))
     assert (trials.on.dtype, trials.n.dtype) == (bool, np.int64)
     assert trials.on.tolist() == [True, False, True] and trials.n.tolist() == [3, 4, 5]
     for name, first in {"condition_start_time": 2, "light.at_m.1": 0.2, "a_b_c": 1.5}.items():

@@ -28,6 +28,9 @@ def command(
         str | None,
         typer.Option(help="For NWB, if the clock has no date: as in 2026-10-31T21:30+01:00."),
     ] = None,
+    dandi: Annotated[
+        bool, typer.Option("--dandi", help="For NWB: lay the tables out as DANDI asks.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a recording as NWB, Braid's .braidz, Parquet or Flydra's simple .h5."""
@@ -42,4 +45,5 @@ def command(
     }
     session = {key: value for key, value in given.items() if value}
     facts = key_values("--subject", subject)
-    print_brief(export(folder, out, table=table, subject=facts, session=session), as_json)
+    result = export(folder, out, table=table, subject=facts, session=session, dandi=dandi)
+    print_brief(result, as_json)

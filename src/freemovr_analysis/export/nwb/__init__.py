@@ -27,11 +27,12 @@ def write_nwb(
     path: Path,
     subject: Mapping[str, str] | None = None,
     session: Mapping[str, Any] | None = None,
+    dandi: bool = False,
 ) -> dict[str, Any]:
     films = video.Films(study)
     zero_s = _zero_s(study, films.first_s)
     file, notes = new_file(study, zero_s, subject or {}, session or {})
-    with Draft(study, file, zero_s, notes) as draft:
+    with Draft(study, file, zero_s, notes, dandi=dandi) as draft:
         held, left_out = tables.add_tables(draft)
         intervals.add_trials(draft)
         intervals.add_invalid_times(draft)
@@ -47,7 +48,7 @@ def write_nwb(
         "tables": held,
         "left_out": left_out,
         "poses": names,
-        "notes": notes + requests(file),
+        "notes": notes + requests(file, dandi=dandi),
     }
 
 

@@ -1,7 +1,6 @@
 """Turns rows into the columns of an NWB table, each with its meaning and unit."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import h5py
@@ -28,16 +27,26 @@ def label(name: str, prefix: str, taken: Iterable[str]) -> str:
     return free_name(prefix * (free_name(name) in taken) + name, taken)
 
 
-def spread_json(texts: pd.Series) -> pd.Series:
-    """The same values with a key to a line, the only form of JSON that nwbinspector accepts."""
+def is_json(column: Column) -> bool:
+    return column.kind is str and "JSON" in column.meaning
 
-    def spread(text: str) -> str:
-        try:
-            return json.dumps(json.loads(text), indent=0, ensure_ascii=False)
-        except ValueError:
-            return text
 
-    return texts.map({text: spread(text) for text in texts.unique()})
+def unpacked(value: Any, longest: int = 0, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """`{"light": {"place_m": [1, 2]}}` has `light.place_m.0` and `light.place_m.1`.
+
+    A list longer than `longest` stays whole, unless it holds a dictionary.
+    """
+    if isinstance(value, list) and (0 < len(value) <= longest or _has_dictionary(value)):
+        value = dict(enumerate(value))
+    if isinstance(value, dict) and (value or not path):
+        for key, inner in value.items():
+            yield from unpacked(inner, longest, (*path, str(key)))
+    else:
+        yield ".".join(path), value
+
+
+def _has_dictionary(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_has_dictionary, value)))
 
 
 def table_parts(
@@ -46,10 +55,10 @@ def table_parts(
     """The arguments of a DynamicTable, or None without rows.
 
     The chunks' columns are taken in order, and their `id` is their place. DANDI wants no column
-    that is all NaN, so the description names those.
+    that is all NaN, so a file for it only names those, in the description.
     """
     arrays, ids = [draft.array(_DTYPES[c.kind]) for c in columns], draft.array(np.int64)
-    empty = np.array([c.kind is float for c in columns])
+    empty = np.array([draft.dandi and c.kind is float for c in columns])
     for rows in chunks:
         append(ids, len(ids) + np.arange(len(rows)))
         for place, array in enumerate(arrays):
@@ -95,7 +104,8 @@ class _Texts(GenericDataChunkIterator):
 def _data(draft: Draft, column: Column, array: h5py.Dataset) -> Any:
     if column.kind is str:
         return H5DataIO(_Texts(array), compression="gzip", compression_opts=1)
-    return array if column.name in ("start_time", "stop_time") else _narrowed(draft, array)
+    fixed = column.name in ("start_time", "stop_time")
+    return _narrowed(draft, array) if draft.dandi and not fixed else array
 
 
 def _narrowed(draft: Draft, array: h5py.Dataset) -> h5py.Dataset:

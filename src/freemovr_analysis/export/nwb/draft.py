@@ -43,10 +43,14 @@ def behaviour_of(file: NWBFile) -> ProcessingModule:
 
 
 class Draft(ExitStack):
-    def __init__(self, study: Study, file: NWBFile, zero_s: float, notes: list[str]) -> None:
+    def __init__(
+        self, study: Study, file: NWBFile, zero_s: float, notes: list[str], *, dandi: bool
+    ) -> None:
         """`zero_s` is the session's start on the rig's clock. `notes` go into the file too."""
         super().__init__()
         self.study, self.file, self.zero_s, self.notes = study, file, zero_s, notes
+        self.dandi = dandi
+        """Whether tables follow DANDI's advice, rather than keep the recording's columns."""
         self.clocks = OtherClocks(study.recording)
         notes += self.clocks.notes
         self._folder = Path(self.enter_context(TemporaryDirectory(prefix="freemovr-")))

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from pynwb.epoch import TimeIntervals
 
 from freemovr.tables.table import Column
 from freemovr.tables.trial_tables import DISTURBANCES, MEASURES
-from freemovr_analysis.export.nwb.columns import label, spread_json, table_parts
+from freemovr_analysis.export.nwb.columns import label, table_parts, unpacked
 from freemovr_analysis.export.nwb.draft import Draft
 
 _INSTANT_S = 1e-6
@@ -26,8 +25,7 @@ def add_trials(draft: Draft) -> None:
     trials = draft.clocks.added(study.graded_trials(), described)
     if trials.empty:
         return
-    conditions = [dict(_flat(json.loads(text or "{}"))) for text in trials.parameters]
-    trials["parameters"] = spread_json(trials.parameters)
+    conditions = [dict(unpacked(json.loads(t or "{}"), _LONGEST_VECTOR)) for t in trials.parameters]
     measures = study.recording[MEASURES].dropna(subset="chance")
     chances = {(m.name, m.meaning): m.chance for m in measures.itertuples()}
     held = _span(draft, trials, "lock-on", "release")
@@ -38,10 +36,13 @@ def add_trials(draft: Draft) -> None:
             meaning = column.meaning + f"; {chance} by chance" * (chance is not None)
             name = label(column.name, "measure_", (c.name for c in held))
             held[column._replace(name=name, meaning=meaning)] = trials[column.name]
-    for key in dict.fromkeys(key for condition in conditions for key in condition):
+    given = (key for each in conditions for key, value in each.items() if value is not None)
+    for key in dict.fromkeys(given):
         kind, values = _typed([condition.get(key) for condition in conditions])
         name = label(key, "condition_", (c.name for c in held))
         held[Column(name, kind, "", f"the condition's {key}; NaN or empty if it has none")] = values
+    if draft.dandi:
+        held = {column: values for column, values in held.items() if column.name != "parameters"}
     parts = _parts(draft, "Trials with their conditions, fidelity and measures.", held)
     parts["id"] = ElementIdentifiers(name="id", data=trials.trial.to_numpy())
     draft.file.trials = TimeIntervals(name="trials", **parts)
@@ -73,17 +74,6 @@ def _parts(draft: Draft, meaning: str, held: dict[Column, Any]) -> dict[str, Any
     return table_parts(draft, meaning, list(held), [rows]) or {}
 
 
-def _flat(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """`{"light": {"place_m": [1, 2]}}` has `light.place_m.0` and `light.place_m.1`."""
-    if isinstance(value, list) and 0 < len(value) <= _LONGEST_VECTOR:
-        value = dict(enumerate(value))
-    if isinstance(value, dict) and (value or not path):
-        for key, inner in value.items():
-            yield from _flat(inner, (*path, str(key)))
-    elif value is not None:
-        yield ".".join(path), value
-
-
 def _typed(values: list[Any]) -> tuple[type, list[Any]]:
     """The narrowest kind that holds them all. Failing that, they are JSON."""
     kinds = {type(value) for value in values}
@@ -95,4 +85,4 @@ def _typed(values: list[Any]) -> tuple[type, list[Any]]:
         return float, [math.nan if value is None else float(value) for value in values]
     if given == {str}:
         return str, [value or "" for value in values]
-    return str, ["" if value is None else json.dumps(value, indent=0) for value in values]
+    return str, ["" if value is None else json.dumps(value) for value in values]
