@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import av
@@ -16,6 +18,7 @@ from freemovr.formats.cameras import read_cameras, write_cameras
 from freemovr.recording import RecordingWriter
 from freemovr.recording.assets import file_sha256, files_under
 from freemovr.tables.braid_tables import ASSOCIATIONS, DETECTIONS, ESTIMATES
+from freemovr.video.reader import SavedVideo
 from freemovr_analysis import Replay, Study
 from freemovr_analysis.replay.mp4 import saved_as_mp4
 from freemovr_analysis.replay.views import ARENA, BODY, HEAD, views
@@ -236,8 +239,17 @@ def test_blobs_outweigh_distance_through_swaps_and_merges(tmp_path, monkeypatch)
 
 def test_unsmoothed_tracks_are_not_empty_in_silence(original, tmp_path):
     raw = shutil.copytree(original, tmp_path / "raw", ignore=shutil.ignore_patterns("smoothed*"))
-    with pytest.warns(UserWarning, match="smooth_recording"):
-        assert Recording(raw)["smoothed_estimates"].empty
+    reading = f"from freemovr import Recording; Recording({str(raw)!r})['smoothed_estimates']\n"
+    done = subprocess.run([sys.executable, "-c", 2 * reading], capture_output=True, check=True)
+    assert done.stderr.count(b"smooth_recording") == 2
+
+
+def test_video_that_moved_with_the_original_says_where_it_was(corrected, tmp_path):
+    folder = shutil.copytree(corrected[0], tmp_path / "copy", symlinks=True)
+    (folder / "video").unlink()
+    (folder / "video").symlink_to(tmp_path / "gone")
+    (note,) = SavedVideo(Recording(folder)).notes
+    assert f"a link to {tmp_path / 'gone'}" in note and "ln -sfn" in note
 
 
 def post_azimuth_deg(panorama):

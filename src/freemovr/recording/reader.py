@@ -76,11 +76,12 @@ class Recording:
                 raise InputError(f"The table {table.name} has no column {name!r}. {known}")
         path = self.folder / table.file
         if table == SMOOTHED and not path.exists():
-            warnings.warn(
+            message = (
                 f"{self.folder} has not been smoothed, so {table.name} has no rows. First call "
-                f"flydra_tracker.smooth_recording({str(self.folder)!r}), or run `freemovr report`.",
-                stacklevel=2,
+                f"flydra_tracker.smooth_recording({str(self.folder)!r})."
             )
+            # `warn` would say it only once, and a notebook's cell that is run again loses that.
+            warnings.warn_explicit(message, UserWarning, str(path), 0, module=__name__)
         header = b""
         try:
             for block in self._blocks(path):

@@ -84,6 +84,11 @@ class SavedVideo:
 
     @cached_property
     def _absences(self) -> list[str]:
+        if self.folder.is_symlink() and not self.folder.exists():
+            return [
+                f"{self.folder} is a link to {self.folder.readlink()}, which is gone. If that was "
+                f"moved, run: ln -sfn NEW_PLACE {shlex.quote(str(self.folder))}"
+            ]
         listed = self.recording[VIDEO_FILES]
         absent = listed[[not (self.folder / Path(path).name).exists() for path in listed.path]]
         notes = []
