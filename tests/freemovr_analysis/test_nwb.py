@@ -113,7 +113,7 @@ def run(tmp_path_factory):
 def result(run):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(series, "_TRACKS_AT_ONCE", 1)
-        return export(run, run.parent / "out" / "run.nwb", session=SESSION)
+        return export(run, run.parent / "out" / "run.nwb", session=SESSION, as_recorded=True)
 
 
 @pytest.fixture(scope="module")
@@ -134,13 +134,12 @@ def near(values):
     return pytest.approx(np.asarray(values, float), abs=2e-6, rel=0, nan_ok=True)
 
 
-def test_nwbinspector_finds_nothing_in_a_file_for_dandi(run, result):
-    assert "For DANDI, export it with: --dandi" in result["notes"]
-    result = export(run, run.parent / "dandi.nwb", session=SESSION, dandi=True)
+def test_nwbinspector_finds_nothing(run):
+    result = export(run, run.parent / "dandi.nwb", session=SESSION)
     assert list(inspect_nwbfile(result["file"], config=load_config("dandi"))) == []
     assert not [note for note in result["notes"] if "DANDI" in note or "Unknown" in note]
     with h5py.File(result["file"]) as file:
-        assert "parameters" not in file["intervals/trials"]
+        assert list(map(json.loads, file["intervals/trials/parameters"][:3])) == CONDITIONS
         assert file["intervals/trials/posts.8.a"][2] == 8
         for name in ("sounds_sound", "subject_states_state"):
             held = [file["acquisition"][name][c][:].tolist() for c in ("row", "key", "value")]

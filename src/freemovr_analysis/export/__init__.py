@@ -27,13 +27,13 @@ def export(
     table: str | None = None,
     subject: Mapping[str, str] | None = None,
     session: Mapping[str, Any] | None = None,
-    dandi: bool = False,
+    as_recorded: bool = False,
 ) -> dict[str, Any]:
     """The format is chosen by the suffix of `out`, which must not exist.
 
     `table` chooses what a Parquet file holds, and `subject` adds to an NWB file's subject.
     `session` gives its `experimenter`, `institution`, `lab`, `session_id` and `start`.
-    With `dandi`, its tables are laid out as that archive asks.
+    Its tables are laid out as DANDI asks, unless `as_recorded`.
     """
     suffix = out.suffix.lower()
     if suffix not in WRITERS:
@@ -42,13 +42,13 @@ def export(
         raise InputError(f"{out}: --table is for .parquet files. Remove it.")
     if subject and suffix != ".nwb":
         raise InputError(f"{out}: --subject is for .nwb files. Remove it.")
-    if (session or dandi) and suffix != ".nwb":
-        option = min(session or ["dandi"]).replace("_", "-")
+    if (session or as_recorded) and suffix != ".nwb":
+        option = min(session or ["as_recorded"]).replace("_", "-")
         raise InputError(f"{out}: --{option} is for .nwb files. Remove it.")
     write = resolve_name(WRITERS[suffix])
     if suffix == ".braidz":  # it packs the files as they are
         return {"file": str(out), "notes": write(Recording(folder).folder, out)}
-    options = (subject, session, dandi) if suffix == ".nwb" else (table,) if table else ()
+    options = (subject, session, not as_recorded) if suffix == ".nwb" else (table,) if table else ()
     with Study(folder) as study, drafted(out) as draft:
         result = write(study, draft, *options)
     result["notes"] = list(dict.fromkeys([*result.get("notes", ()), *unsmoothed_notes(study)]))

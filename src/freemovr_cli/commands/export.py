@@ -28,8 +28,8 @@ def command(
         str | None,
         typer.Option(help="For NWB, if the clock has no date: as in 2026-10-31T21:30+01:00."),
     ] = None,
-    dandi: Annotated[
-        bool, typer.Option("--dandi", help="For NWB: lay the tables out as DANDI asks.")
+    as_recorded: Annotated[
+        bool, typer.Option("--as-recorded", help="For NWB: keep the columns that DANDI objects to.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -45,5 +45,7 @@ def command(
     }
     session = {key: value for key, value in given.items() if value}
     facts = key_values("--subject", subject)
-    result = export(folder, out, table=table, subject=facts, session=session, dandi=dandi)
+    result = export(
+        folder, out, table=table, subject=facts, session=session, as_recorded=as_recorded
+    )
     print_brief(result, as_json)

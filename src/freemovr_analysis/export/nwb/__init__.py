@@ -27,7 +27,7 @@ def write_nwb(
     path: Path,
     subject: Mapping[str, str] | None = None,
     session: Mapping[str, Any] | None = None,
-    dandi: bool = False,
+    dandi: bool = True,
 ) -> dict[str, Any]:
     films = video.Films(study)
     zero_s = _zero_s(study, films.first_s)
@@ -48,7 +48,7 @@ def write_nwb(
         "tables": held,
         "left_out": left_out,
         "poses": names,
-        "notes": notes + requests(file, dandi=dandi),
+        "notes": notes + requests(file),
     }
 
 

@@ -26,6 +26,12 @@ def add_trials(draft: Draft) -> None:
     if trials.empty:
         return
     conditions = [dict(unpacked(json.loads(t or "{}"), _LONGEST_VECTOR)) for t in trials.parameters]
+    if draft.dandi:
+        # Programs read this column, so it stays beside the unpacked ones. nwbinspector asks for
+        # JSON to be unpacked only if it stands on one line.
+        trials["parameters"] = [
+            json.dumps(json.loads(t or "{}"), indent=0) for t in trials.parameters
+        ]
     measures = study.recording[MEASURES].dropna(subset="chance")
     chances = {(m.name, m.meaning): m.chance for m in measures.itertuples()}
     held = _span(draft, trials, "lock-on", "release")
@@ -41,8 +47,6 @@ def add_trials(draft: Draft) -> None:
         kind, values = _typed([condition.get(key) for condition in conditions])
         name = label(key, "condition_", (c.name for c in held))
         held[Column(name, kind, "", f"the condition's {key}; NaN or empty if it has none")] = values
-    if draft.dandi:
-        held = {column: values for column, values in held.items() if column.name != "parameters"}
     parts = _parts(draft, "Trials with their conditions, fidelity and measures.", held)
     parts["id"] = ElementIdentifiers(name="id", data=trials.trial.to_numpy())
     draft.file.trials = TimeIntervals(name="trials", **parts)

@@ -58,7 +58,7 @@ def new_file(
     return file, [f"No real animal was recorded. {what}{how}"] * bool(simulated) + notes
 
 
-def requests(file: NWBFile, *, dandi: bool) -> list[str]:
+def requests(file: NWBFile) -> list[str]:
     subject = file.subject
     unknown = {
         "subject_id": subject.subject_id == file.identifier[:_UNNAMED_DIGITS],
@@ -70,7 +70,6 @@ def requests(file: NWBFile, *, dandi: bool) -> list[str]:
     if keys := ", ".join(key for key in unknown if unknown[key]):
         notes.append(f"Unknown for the subject: {keys}. Add with --subject KEY=VALUE.")
     wanted = {
-        "--dandi": dandi,
         '--subject "species=Genus species"': re.fullmatch(_SPECIES, subject.species or ""),
         '--experimenter "Surname, Given name"': all(
             re.fullmatch(_PERSON, name) for name in file.experimenter or [""]
