@@ -226,4 +226,5 @@ def _judge(record: dict[str, Any], checked: bool, faults: list[str]) -> dict[str
         worst, marks = GRADES.index("poor"), [f"disturbed: {record['disturbed']}", *marks]
     if not checked:
         marks.append("too few frames to compare with a track")
-    return {"grade": GRADES[worst] if worst or checked else "unknown", "marks": "; ".join(marks)}
+    known = checked or GRADES[worst] == "poor"
+    return {"grade": GRADES[worst] if known else "unknown", "marks": "; ".join(marks)}

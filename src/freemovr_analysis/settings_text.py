@@ -28,4 +28,4 @@ def _as_text(value: Any, most: int | None) -> str:
         parts = [_as_text(each, most) for each in value[:most]]
         more = [f"… {len(value):,} in all"] * (len(parts) < len(value))
         return f"({', '.join(parts + more)})" if value else "none"
-    return str(value)
+    return str(value) or "empty"

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from freemovr import Instances, Model, Moment, Pose, Scene, SceneObject, WorldState
 from freemovr.arrays import Floats
+from freemovr.observations import NO_ANIMAL
 from freemovr.scene.shapes import Shape, Spot
 from freemovr.scene.sky import Backdrop
 from freemovr.scene.whereabouts import placed, vertices_m
@@ -49,6 +50,8 @@ class Shown:
         self._run, trials = run, run.trials
         self.worlds: dict[str, dict[str, Values]] = {name: {} for name in run.conditions}
         """By condition, and by world."""
+        self.fixed_eye: set[str] = set()
+        """The conditions that drew a world for the resting eye."""
         self._states: dict[tuple[int, float], Any] = {}
         self._posed = pd.concat(
             [trials[:0], *(_evenly(own) for _, own in trials[trials.counted].groupby("condition"))]
@@ -61,6 +64,8 @@ class Shown:
                 condition=[conditions.get(n, BETWEEN_TRIALS) for n in states.trial.tolist()]
             )
             for (condition, world), own in states.groupby(["condition", "world"], sort=False):
+                if condition != BETWEEN_TRIALS and (own.focal_id == NO_ANIMAL).any():
+                    self.fixed_eye.add(condition)
                 values = self.worlds.setdefault(condition, {}).setdefault(world, {})
                 for text in _evenly(own.parameters.drop_duplicates(), _STATES_PER_CHUNK):
                     add_values(values, flattened(json.loads(text)))

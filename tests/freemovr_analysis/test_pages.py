@@ -12,10 +12,11 @@ import pypdfium2
 import pytest
 from matplotlib.figure import Figure
 
-from freemovr import Recording
+from freemovr import Recording, load_rig
 from freemovr.rig import find_rig
 from freemovr_analysis import Cohort, Study, write_report, write_study
-from freemovr_analysis.report import animation, exhibits
+from freemovr_analysis.report import animation, exhibits, plots
+from freemovr_analysis.report.maps import Ground
 from freemovr_cli.plan_options import make_plan
 from freemovr_sim import simulate
 from support.made_up_recording import make_up
@@ -83,6 +84,16 @@ def test_every_plot_is_a_file_with_its_data_and_paths_show_the_post(run):
     assert set(pd.read_csv(figures / "paths-none.csv").what) == {"path"}
 
 
+@pytest.mark.parametrize("rig", ["flycave", "fishvr", "mousemaze"])
+def test_the_labels_of_paths_in_3d_are_on_the_paper(rig):
+    arena = load_rig(rig).arena
+    ground = Ground(arena, np.array(arena.lower_m), np.array(arena.upper_m))
+    with plots.style():
+        drawn = ground.paths_3d({"a": {0: np.zeros((2, 4))}}, {"a": "red"}, [])
+    picture = np.asarray(pypdfium2.PdfDocument(drawn.pdf)[0].render(scale=2).to_pil())
+    assert picture[:, -1].min() == 255
+
+
 def test_the_numbers_of_a_plugins_plot_are_read_from_it():
     line, bars, dots, image = (figure := Figure()).subplots(4)
     line.plot([1, 2], [3, 4], label="mine")
@@ -129,6 +140,8 @@ def test_printed_and_on_a_phone(run, tmp_path):
             page.set_viewport_size({"width": 390, "height": 800})
             page.goto(path.as_uri())
             assert page.evaluate("document.documentElement.scrollWidth") == 390
+            sentences = "all => all.filter(e => e.textContent.length > 30).map(e => e.clientWidth)"
+            assert min(page.locator("td:visible").evaluate_all(sentences), default=390) > 150
             shown = "images => images.map(image => [image.src, image.clientWidth])"
             for source, width_px in page.locator(".chart img").evaluate_all(shown):
                 svg = base64.b64decode(source.partition(",")[2]).decode()

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
@@ -13,7 +14,9 @@ from freemovr import InputError
 from freemovr.recording.catalogue import TABLES
 from freemovr.rig import find_rig
 from freemovr_analysis import Cohort, write_study
-from freemovr_analysis.pooling import digest, effects
+from freemovr_analysis.pooling import digest, effects, sections
+from freemovr_analysis.pooling.members import Roster
+from freemovr_analysis.report import methods
 from freemovr_analysis.report.page import as_csv
 from freemovr_cli.plan_options import make_plan
 from freemovr_sim import simulate
@@ -138,6 +141,76 @@ def test_what_else_differs_is_named_and_a_copy_counts_once(nights, cohort, tmp_p
     ):
         assert words in text
     assert len(study.recordings) == 4 and np.isnan(effect(study, condition="left").low)
+
+
+def test_a_fault_does_not_lift_a_trial_with_no_track_into_the_study(nights, tmp_path):
+    check = {"verdict": "fail", "error_deg": 1, "error_mm": 9, "date": "2020-01-01T00:00+00:00"}
+    folder = changed_copy(nights[2], tmp_path / "b", lambda m: m.update(calibration_check=check))
+    frames = pd.read_csv(folder / "frames.csv.gz")
+    frames.loc[frames.display_s < START_S + 1, "focal_id"] = 99
+    frames.to_csv(folder / "frames.csv.gz", index=False)
+    trials = Cohort([folder]).trials
+    assert list(trials.grade) == ["unknown", "fair", "fair", "fair"] and not trials.kept[0]
+
+
+def test_two_facts_find_their_control_and_na_names_no_animal(nights, tmp_path):
+    (sheet := tmp_path / "r.csv").write_text(
+        "recording,id,drug\na1,NA,saline\na2,NA,drug\nb,NA,saline\nc,NA,drug\nd,NA,saline\n"
+    )
+    cohort = Cohort(nights, ["genotype", "drug"], facts=sheet)
+    assert list(cohort.recordings.unit) == ["a", "a", "b", "c", "d"]
+    assert "(-/-, drug) − (wt, saline) in left" in set(cohort.both_ways.comparison)
+
+
+def test_a_control_that_is_pooled_with_a_treatment_is_named(nights, tmp_path):
+    def warnings(name, **conditions):
+        def change(manifest):
+            settings = manifest["experiment"]["settings"]
+            settings["conditions"] = {k: {"gain": g, "on": on} for k, (g, on) in conditions.items()}
+
+        return Roster(
+            [changed_copy(nights[2], tmp_path / name, change)], ["gain"], None, None
+        ).warnings
+
+    [warning] = warnings("lopsided", a=(0, True), b=(1, True), c=(1, False))
+    assert "on no and yes are pooled in gain 1, unlike in gain 0" in warning
+    assert not warnings("balanced", a=(0, True), b=(1, True), c=(1, False), d=(0, False))
+
+
+def test_the_methods_claim_nothing_for_all_that_holds_for_some(cohort):
+    plain = cohort.findings["b.braid"]["particulars"]
+    other = plain | {"subject": {"species": "Danio rerio"}, "space": "on a plane", "water": True}
+    other |= {"check_mm": 1, "check_deg": 1, "lagged": True, "settings": {"gain": "2"}}
+    text = methods.text([plain | {"settings": {"rest_s": "1"}}, other], "")
+    for words in (
+        "species Danio rerio in 1 of the 2 recordings",
+        "tracked in 3D or on a plane",
+        "surface in 1 of the 2 recordings",
+        "(1°) in 1 of the 2 recordings",
+        "gain not set or 2",
+        "leave out the lag",
+    ):
+        assert words in text
+
+
+def test_the_methods_tell_of_a_fixed_eye_of_another_tracker_and_of_tracks_without_trials(
+    nights, tmp_path
+):
+    fixed = shutil.copytree(nights[2], tmp_path / "fixed")
+    states = pd.read_csv(path := fixed / TABLES["world_states"].file)
+    states.loc[states.trial == 1, ["focal_id", "world", "parameters"]] = -1, "blank", "{}"
+    states.to_csv(path, index=False)
+    rig = yaml.safe_load((path := fixed / "rig/rig.yaml").read_text())
+    rig["cameras"]["external_tracker"] = {"kind": "braid"}
+    path.write_text(yaml.safe_dump(rig))
+    text = sections.methods_text(Cohort([fixed]))
+    assert "In right, it was drawn for a fixed point" in text and "in 3D by Braid at" in text
+    alone = changed_copy(nights[2], tmp_path / "alone", lambda m: m.pop("experiment"))
+    shutil.rmtree(alone / "rig")
+    for table in ("trials", "trial_starts", "measures", "world_states"):
+        (alone / TABLES[table].file).unlink(missing_ok=True)
+    text = sections.methods_text(Cohort([alone]))
+    assert "each track stood for a trial" in text and "was graded" not in text
 
 
 def test_a_recording_is_read_again_only_when_it_has_changed(nights, tmp_path, monkeypatch):

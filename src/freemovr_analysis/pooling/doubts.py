@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from freemovr_analysis.pooling.effects import set_apart
 from freemovr_analysis.report.blocks import listed
 
 _UNEVEN_SHARE = 0.2
@@ -27,7 +28,7 @@ def of_recordings(
 def of_groups(n: Mapping[str, int], keys: Sequence[str]) -> Iterator[str]:
     if keys and len(n) == 1:
         yield f"Every recording has the same {listed(keys)}, so there are no groups to compare."
-    if few := [group for group, count in n.items() if count < 2]:
+    if few := [set_apart(group) for group, count in n.items() if count < 2]:
         which = f" for {listed(few, _MAX_NAMES)}" * bool(keys)
         yield f"There is no interval{which}, since n is under 2."
 

@@ -64,8 +64,8 @@ def means(units: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
 
 def reference_among(levels: Sequence[str], chosen: Collection[str]) -> str:
     """The one that the user chose, or else one that is named as a control, or else the first."""
-    controls = (level for level in levels if _CONTROL.fullmatch(level))
-    return next((level for level in levels if level in chosen), next(controls, levels[0]))
+    control = max(levels, key=lambda own: sum(map(bool, map(_CONTROL.fullmatch, own.split(", ")))))
+    return next((level for level in levels if level in chosen), control)
 
 
 def effects(
@@ -98,9 +98,14 @@ def effects(
 def in_words(row: Any) -> str:
     """Such as "mutant − control in post", for a row of `effects`."""
     rest = [level for f in FACTORS if f != row.factor and (level := getattr(row, f))]
-    text = f"{getattr(row, row.factor)} − {row.reference}"
-    where = ", ".join(f"({level})" if " − " in level else level for level in rest)
+    text = f"{set_apart(getattr(row, row.factor))} − {set_apart(row.reference)}"
+    where = ", ".join(map(set_apart, rest))
     return f"{text} {'over' if rest[0] == ALL_CONDITIONS else 'in'} {where}" if rest else text
+
+
+def set_apart(level: str) -> str:
+    """In brackets, if it has several parts."""
+    return f"({level})" if " − " in level or ", " in level else level
 
 
 def by_holm(p: pd.Series) -> pd.Series:

@@ -21,6 +21,8 @@ EVERYONE = "all"
 _FOR_LIFE = ("species", "strain", "genotype", "sex", "date_of_birth")
 _NAMES_ONE = re.compile(r"(.*_)?(id|name|animal|subject|mouse|rat|fish|fly)")
 _MAX_NAMES = 5
+_BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "?")
+"""How tables say that a fact is not known. In lower case, `na` is a gene."""
 
 
 @dataclass
@@ -70,7 +72,7 @@ class Roster:
             member.group = ", ".join(values) or EVERYONE
         self.unit = self._assign_units(unit and _folded(unit))
         """What the unit of replication is."""
-        self.warnings += [*self._near_names(), *self._same_luck()]
+        self.warnings += [*self._near_names(), *self._lopsided(), *self._same_luck()]
 
     def level(self, member: Member, condition: str) -> str:
         """What a condition counts as: itself, or its values of the parameters to group by."""
@@ -109,7 +111,7 @@ class Roster:
             for member in named:
                 met.add(member.name)
                 facts = {k: v[row].strip() for k, v in columns.items() if k != RECORDING}
-                for key, text in filter(all, facts.items()):
+                for key, text in ((k, v) for k, v in facts.items() if v not in _BLANKS):
                     if (was := member.facts.get(key, text)) != text:
                         self.warnings.append(
                             f"{member.name} was recorded with {key} {was}, and {path.name} makes "
@@ -201,6 +203,27 @@ class Roster:
                 yield (
                     f"The {what}s {listed(list(map(repr, names)))} are kept apart. If they are "
                     "one, correct that with --facts."
+                )
+
+    def _lopsided(self) -> Iterator[str]:
+        """Conditions are fairly pooled only if their other parameters are alike on every side."""
+        if CONDITION in self.by or not self.parameter_keys:
+            return
+        levels: dict[str, list[dict[str, str]]] = {}
+        for member in self.members:
+            only = member.manifest.get("plan", {}).get("condition")
+            for condition in [only] if only else member.settings.get("conditions", ()):
+                level = self.level(member, condition)
+                levels.setdefault(level, []).append(member.parameters(condition))
+        keys = {key for own in levels.values() for each in own for key in each}
+        for key in sorted(keys - set(self.parameter_keys)):
+            values = {k: {each.get(key, "not set") for each in own} for k, own in levels.items()}
+            most = max(values, key=lambda level: len(values[level]))
+            others = [level for level in values if values[level] != values[most]]
+            if others and len(values[most]) > 1:
+                yield (
+                    f"Conditions with {key} {listed(sorted(values[most]), _MAX_NAMES)} are pooled "
+                    f"in {most}, unlike in {others[0]}. To keep them apart, add --by {key}."
                 )
 
     def _same_luck(self) -> Iterator[str]:

@@ -12,8 +12,10 @@ import pandas as pd
 from freemovr_analysis.motion import BINS, MIN_SACCADE_DEG
 from freemovr_analysis.pooling import charts, effects
 from freemovr_analysis.pooling.cohort import KEPT, Cohort
-from freemovr_analysis.pooling.effects import FACTORS
+from freemovr_analysis.pooling.digest import UNGRADED
+from freemovr_analysis.pooling.effects import FACTORS, set_apart
 from freemovr_analysis.pooling.gathering import SACCADE_RATE, SACCADE_SIZE
+from freemovr_analysis.pooling.members import CONDITION
 from freemovr_analysis.report import methods
 from freemovr_analysis.report.animals import LANDMARKS
 from freemovr_analysis.report.blocks import (
@@ -41,11 +43,11 @@ _SIGNALS = {
 
 
 def in_short(cohort: Cohort) -> list[Text]:
-    sizes = listed([f"{n} for {group}" for group, n in cohort.n.items()], MAX_ROWS)
+    sizes = listed([f"{n} for {set_apart(group)}" for group, n in cohort.n.items()], MAX_ROWS)
     total = f"n is {sizes}" if len(cohort.n) > 1 else f"n is {sum(cohort.n.values())}"
     nights, trials = cohort.recordings, cohort.trials
     first = (
-        f"The unit of replication is the {cohort.unit}, and {total}. There were "
+        f"The unit of replication is the {cohort.unit}, and {total}. It rests on "
         f"{counted(len(nights), 'recording')}, of {duration(nights.duration_s.sum())} in all. "
         f"Of {counted(trials.counted.sum(), 'counted trial')}, {trials.kept.sum():,} were kept."
     )
@@ -53,7 +55,8 @@ def in_short(cohort: Cohort) -> list[Text]:
     rows = cohort.both_ways.dropna(subset=f"effect{end}")
     if rows.empty:
         return [Text(first), Text("There is nothing to compare, so only means are given.")]
-    row, tested = _asked_for(rows).iloc[0], rows.dropna(subset=f"low{end}")
+    asked, tested = _asked_for(rows), rows.dropna(subset=f"low{end}")
+    row = asked.iloc[asked[f"low{end}"].notna().argmax()]
     measure = cohort.measures.set_index("measure").loc[row.measure]
     second = (
         f"{measure.meaning}, {row.comparison}: {number(row[f'effect{end}'], measure.measured_in)} "
@@ -199,24 +202,37 @@ def recordings(cohort: Cohort) -> Section:
 
 def methods_text(cohort: Cohort) -> str:
     trials, gauge, unit = cohort.trials, cohort.gauge, cohort.unit
-    sizes = listed([f"{group}, n = {n}" for group, n in cohort.n.items()])
+    sizes = "; ".join(
+        f"n = {n}" + f" for {group}" * bool(cohort.roster.group_keys)
+        for group, n in cohort.n.items()
+    )
     left_out = int((trials.counted & ~trials.kept).sum())
     tests = [t for t in cohort.effects.test.unique() if t.endswith(" t")]
-    analysis = (
-        f"Of {counted(len(trials), 'trial')} in {counted(len(cohort.recordings), 'recording')}, "
-        f"{methods.uncounted(trials)} {_exclusion_rule(cohort)} "
-        f"That left out {left_out or 'none'}, and every "
-        f"result was also worked out with them. The unit of replication was the {unit} ({sizes}). "
-        "Trials were averaged within each recording"
+    analysis = _exclusion_rule(cohort)
+    if len(run := trials[trials.grade != UNGRADED]):
+        nights = counted(run.recording.nunique(), "recording")
+        analysis = (
+            f"Of {counted(len(run), 'trial')} in {nights}, {methods.uncounted(run)} {analysis}"
+        )
+    if left_out:
+        analysis += f" That left out {left_out}, and every result was also worked out with them."
+    elif len(run) and cohort.exclude:
+        analysis += " That left out none."
+    if cohort.roster.parameter_keys and CONDITION not in cohort.roster.by:
+        analysis += f" Conditions with the same {listed(cohort.roster.parameter_keys)} were pooled."
+    analysis += (
+        f" The unit of replication was the {unit} ({sizes}). Trials were averaged within each "
+        "recording"
     )
     analysis += f", and recordings within each {unit}" * (unit != "recording")
-    analysis += f". {_saccade_rule(cohort)}"
+    analysis += f". {_saccade_rule(cohort)} Saccades were pooled over a recording's trials."
     if cohort.aligned:
         analysis += (
             f" Responses to {listed(cohort.aligned)} were measured from {gauge.before_s:g} s "
             f"before each to {gauge.after_s:g} s after it."
         )
-    analysis += " Means are given with 95% confidence intervals from Student's t."
+    if cohort.means.low.notna().any():
+        analysis += " Means are given with 95% confidence intervals from Student's t."
     if tests:
         ways = {
             "paired t": "within units by a paired t test",
@@ -302,9 +318,15 @@ def _saccade_rule(cohort: Cohort) -> str:
 
 
 def _exclusion_rule(cohort: Cohort) -> str:
-    if not cohort.exclude:
-        return "No trial was excluded for its grade."
-    return (
-        "Each trial was graded by how faithfully its world reached the animal, and those graded "
-        f"{' or '.join(cohort.exclude)} were excluded."
+    tracks = cohort.trials.grade == UNGRADED
+    rule = "No trial was excluded for its grade."
+    if cohort.exclude:
+        rule = (
+            "Each trial was graded by how faithfully its world reached the animal, and those "
+            f"graded {' or '.join(cohort.exclude)} were excluded."
+        )
+    alone = (
+        f"Where no experiment ran, each track stood for a trial and had no grade "
+        f"({counted(tracks.sum(), 'track')}, without the briefest)."
     )
+    return alone if tracks.all() else f"{rule} {alone}" if tracks.any() else rule

@@ -67,7 +67,9 @@ class Ground:
         for axis, middle, size in zip("xyz", middle_m, size_m, strict=True):
             limits = (middle - size / 2, middle + size / 2)
             axes.set(**{f"{axis}lim": limits, f"{axis}label": f"{axis} (m)"})
-        axes.set_box_aspect(size_m, zoom=0.92)
+        squat = size_m[2] < size_m.max()  # it is drawn wider, with its labels closer in
+        axes.set_box_aspect(size_m, zoom=0.8 if squat else 0.92)
+        axes.xaxis.labelpad = axes.yaxis.labelpad = 14 if squat else 4
         axes.locator_params(nbins=2)
         axes.view_init(22, -55)
         axes.grid(False)

@@ -32,6 +32,7 @@ _FIGURES = (
     *("true_eye_error_p95_deg", "tracking_rms_mm", "no_head_percent"),
 )
 _ANIMAL_FACTS = ("species", "strain", "genotype", "sex", "age")
+_TRACKERS = {"braid": "Braid", "flydra": "Flydra"}
 _MAX_CONDITIONS = 24
 
 
@@ -50,6 +51,7 @@ def particulars(study: Study, figures: Mapping[str, Any]) -> dict[str, Any]:
         "animal_settings": dict(flattened(animal.get("settings"))),
         "quick": bool(manifest.get("quick")),
         "retracked": "retracked" in manifest,
+        "space": "in 3D",
         "smoothed": not study.unsmoothed,
         "cameras": len(cameras),
         "images": listed(sorted({f"{each.width} × {each.height}" for each in cameras})),
@@ -62,9 +64,16 @@ def particulars(study: Study, figures: Mapping[str, Any]) -> dict[str, Any]:
     if study.rig:
         found |= _of_rig(study.rig) | {
             "worlds": study.shown.worlds,
+            "fixed_eye": sorted(study.shown.fixed_eye),
             "verdict": check.get("verdict"),
+            "lagged": study.delivery.most_added_lag_s > 0,
+            "exact": study.simulated and study.rig.simulation.eye_source == "truth",
         }
         found |= {f"check_{unit}": check.get(f"error_{unit}") for unit in ("mm", "deg")}
+        if (source := study.rig.cameras.external_tracker) and not animal:
+            # The rig's calibration file need not describe that tracker's cameras.
+            name = _TRACKERS.get(source.kind, "another program")
+            found |= {"tracker": name, "cameras": None, "images": None, "water": None}
     return found
 
 
@@ -83,12 +92,12 @@ def _of_rig(rig: Rig) -> dict[str, Any]:
     sizes = {"{1} × {0}".format(*each.weight.shape) for each in projector_maps(rig).values()}
     return {
         "arena": f"a circle {x_m} m wide" if flat and rig.arena.shape != "box" else arena,
-        "plane": rig.tracker.plane_z_m is not None,
+        "space": "in 3D" if rig.tracker.plane_z_m is None else "on a plane",
         "screen": screen,
         "displays": len(rig.displays),
         "pixels": listed(sorted(sizes)),
         "refresh_hz": listed(sorted({f"{display.refresh_hz:g}" for display in rig.displays})),
-        "tethered": rig.rendering.tethered,
+        "freedom": "were tethered" if rig.rendering.tethered else "moved freely",
     }
 
 
@@ -130,16 +139,24 @@ class _Together:
             bool(each.get(key)) if value is True else each.get(key) == value
             for each in self.recordings
         )
-        some = f" in {count} of the {len(self.recordings)} recordings."
-        return "" if not count else "." if count == len(self.recordings) else some
+        return f"{self._among(count)}." if count else ""
+
+    def told(self, key: str) -> str:
+        """Empty if all give a value. Otherwise it says how many do."""
+        return self._among(len(self.values(key)))
+
+    def _among(self, count: int) -> str:
+        total = len(self.recordings)
+        return f" in {count} of the {total} recordings" * (count < total)
 
     def described(self, *path: str) -> str:
         """The settings under these keys, in brackets."""
         values: Values = {}
-        for part in self.recordings:
-            for key in path:
-                part = part.get(key, {})
-            for name, texts in part.items():
+        parts = list(self.recordings)
+        for key in path:
+            parts = [part[key] for part in parts if part.get(key)]
+        for name in dict.fromkeys(name for part in parts for name in part):
+            for texts in (part.get(name, "not set") for part in parts):
                 add_values(
                     values, ((name, t) for t in ([texts] if isinstance(texts, str) else texts))
                 )
@@ -152,20 +169,25 @@ def _setting(all_: _Together) -> Iterator[str]:
         yield f"The animal was simulated, by the model {animal}{end}"
     if end := all_.where("quick"):
         yield f"Detections were modelled, and no image was made{end}"
+    if end := all_.where("exact"):
+        yield f"The cameras and the tracker were bypassed, and its true position was used{end}"
     subjects = _Together(all_.values("subject"))
-    facts = "; ".join(f"{key} {subjects[key]}" for key in _ANIMAL_FACTS if subjects[key])
+    facts = "; ".join(
+        f"{key} {subjects[key]}{subjects.told(key)}" for key in _ANIMAL_FACTS if subjects[key]
+    )
     who = f"Animals ({facts})" if facts else "Animals"
     if all_["arena"]:
-        how = "were tethered" if all(all_.values("tethered")) else "moved freely"
-        yield f"{who} {how} in {all_['arena']}."
+        yield f"{who} {all_['freedom']} in {all_['arena']}{all_.told('arena')}."
         who = "They"
-    space = "on a plane" if any(all_.values("plane")) else "in 3D"
-    space += ", allowing for refraction," * any(all_.values("water"))
     cameras = f"{all_['cameras']} camera{'s' * (all_['cameras'] != '1')}"
+    own = [f"{cameras} of {all_['images']} pixels"] * bool(all_["cameras"])
+    trackers = " or ".join(dict.fromkeys([*own, *all_.values("tracker")]))
     yield (
-        f"{who} were tracked {space} by {cameras} of {all_['images']} pixels at "
-        f"{all_['frame_rate_hz']} frames a second, with FreemoVR {all_['version']}."
+        f"{who} were tracked {all_['space']} by {trackers} at {all_['frame_rate_hz']} frames a "
+        f"second, and recorded with FreemoVR {all_['version']}."
     )
+    if end := all_.where("water"):
+        yield f"Tracking allowed for refraction at the water's surface{end}"
     if end := all_.where("retracked"):
         yield f"The analysis used tracks that were made again after the experiment{end}"
     if end := all_.where("smoothed"):
@@ -174,28 +196,39 @@ def _setting(all_: _Together) -> Iterator[str]:
         displays = f"{all_['displays']} display{'s' * (all_['displays'] != '1')}"
         yield (
             f"The world was drawn in perspective for the animal's predicted eye, and shown on "
-            f"{all_['screen']} by {displays} of {all_['pixels']} pixels at {all_['refresh_hz']} Hz."
+            f"{all_['screen']} by {displays} of {all_['pixels']} pixels at {all_['refresh_hz']} Hz"
+            f"{all_.told('screen')}."
         )
+    if fixed := sorted({name for own in all_.values("fixed_eye") for name in own}):
+        yield f"In {listed(fixed, _MAX_CONDITIONS)}, it was drawn for a fixed point instead."
     if any(all_.values("no_head_percent")):
         yield (
             f"For want of a head, the tracked point stood in for the eye in "
-            f"{all_['no_head_percent']}% of frames."
+            f"{all_['no_head_percent']}% of frames{all_.told('no_head_percent')}."
         )
 
 
 def _accuracy(all_: _Together) -> Iterator[str]:
     if latency := all_["latency_median_ms"]:
-        basis = all_["latency_basis"]
-        yield f"The median latency from exposure to light was {latency} ms ({basis})."
+        basis, told = all_["latency_basis"], all_.told("latency_median_ms")
+        yield f"The median latency from exposure to light was {latency} ms ({basis}){told}."
     if error := all_["eye_error_p95_mm"]:
+        track = "smoothed" if all(all_.values("smoothed")) else "tracked"
         yield (
-            f"In 95% of frames, the eye was drawn within {error} mm of its smoothed position, "
-            f"which displaces objects by at most {all_['eye_error_p95_deg']}°."
+            f"In 95% of frames, the eye was drawn within {error} mm of its {track} position, "
+            f"which displaces objects by at most {all_['eye_error_p95_deg']}°"
+            f"{all_.told('eye_error_p95_mm')}."
         )
     if true := all_["true_eye_error_p95_deg"]:
-        yield f"Against the simulation's truth, with calibration included, that error was {true}°."
+        yield (
+            f"Against the simulation's truth, with calibration included, that error was {true}°"
+            f"{all_.told('true_eye_error_p95_deg')}."
+        )
+    if any(all_.values("lagged")):
+        yield "These figures leave out the lag that the experiment added on purpose."
     if deg := all_["check_deg"]:
-        yield f"The calibration's last check found an error of {all_['check_mm']} mm ({deg}°)."
+        error = f"{all_['check_mm']} mm ({deg}°){all_.told('check_deg')}"
+        yield f"The calibration's last check found an error of {error}."
     if end := all_.where("verdict", "fail"):
         yield f"The rig had failed that check{end}"
     if end := all_.where("verdict", "unverified"):

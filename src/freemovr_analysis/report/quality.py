@@ -224,7 +224,8 @@ def grades(study: Study) -> Section:
     others = ", ".join(f"{n:,} {grade}" for grade, n in totals.items() if n and grade != "good")
     worst = next(grade for grade in _WORST_FIRST if totals[grade])
     value = f"{totals['good']:,} of {len(trials):,}"
-    section.headlines.append(Headline("Graded good", value, others, worst, _WORST_FIRST[worst]))
+    verdict = "None is acceptable" if totals["poor"] == len(trials) else _WORST_FIRST[worst]
+    section.headlines.append(Headline("Graded good", value, others, worst, verdict))
     if poor := int(((trials.grade == "poor") & trials.counted).sum()):
         section.alerts.append(
             f"The results include {counted(poor, 'trial')} of poor fidelity. Trials says why."
