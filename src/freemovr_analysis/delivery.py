@@ -6,7 +6,7 @@ from contextlib import closing
 import pandas as pd
 
 from freemovr_analysis.accuracy import moved_cameras
-from freemovr_analysis.fidelity import angle_name, frame_errors
+from freemovr_analysis.fidelity import Parallax, angle_name, frame_errors
 from freemovr_analysis.grades import GRADE_COLUMNS, Circumstances, Grader
 from freemovr_analysis.latency import Latency
 from freemovr_analysis.recorded_run import RecordedRun
@@ -27,6 +27,7 @@ class Delivery:
         self.stalls: Stalls | None = None
         self.grades = pd.DataFrame(index=run.trials.index, columns=[c.name for c in GRADE_COLUMNS])
         self.most_added_lag_s = 0.0
+        self.half_body_deg = math.nan
         self.failed_frames = 0
         """Those whose world raised an error."""
         self.tracked_frames = self.head_frames = 0
@@ -37,6 +38,9 @@ class Delivery:
     def _read_frames(self, run: RecordedRun, replaced: SeriesStore) -> None:
         if not run.rig:
             return
+        if not any(run.rig.eye.offset_m):
+            [[gain]] = Parallax(run.screen).gains(run.rig.arena.centre_m[None], [math.inf])
+            self.half_body_deg = math.degrees(math.atan(gain * run.rig.body_length_m / 2))
         self.stalls = Stalls(run.rig, run.trials)
         grader = Grader(run.trials, self.stalls, run.rig.eye.uses_head, replaced)
         for frames in frame_errors(run):
@@ -63,6 +67,5 @@ class Delivery:
         faults = ["the rig had failed its calibration check"] * (verdict == "fail")
         faults += ["clocks disagreed"] * bool(self.latency.skews_s)
         faults += [f"camera {name} may have moved" for name in moved_cameras(self._residuals)]
-        return Circumstances(
-            check["error_deg"] if verdict in ("pass", "fail") else math.nan, faults
-        )
+        checked_deg = check["error_deg"] if verdict in ("pass", "fail") else math.nan
+        return Circumstances(checked_deg, self.half_body_deg, faults)

@@ -35,6 +35,7 @@ class Limit(NamedTuple):
 LIMITS = {
     "error_p95_deg": Limit(2, 5, "error of {:.1f}°"),
     "checked_error_deg": Limit(2, 5, "error of {:.1f}° with that of the calibration"),
+    "no_head_deg": Limit(2, 5, "no head, and half a body shifts objects by {:.1f}°"),
     "unwanted_lag_ms": Limit(10, 25, "unwanted lag of {:.0f} ms"),
     "extra_latency_ms": Limit(15, 50, "latency {:.0f} ms above the usual"),
     "longest_stall_ms": Limit(20, 100, "stall of {:.0f} ms"),
@@ -67,6 +68,9 @@ GRADE_COLUMNS = (
     Column(
         "no_head_percent", float, "%", "of frames, drawn from the tracked point for want of a head"
     ),
+    Column(
+        "no_head_deg", float, "°", "if that is over 5%: the shift of far objects by half a body"
+    ),
     Column("true_error_p95_deg", float, "°", "simulations: 95th percentile of `true_error_deg`"),
     Column(
         "far_off_ms", float, "ms", "simulations: time with that over 5°, or the gaze over 90° off"
@@ -76,6 +80,8 @@ GRADE_COLUMNS = (
     Column("grade", str, "", "`good`, `fair`, `poor` or `unknown`"),
     Column("marks", str, "", "why it is not good"),
 )
+RARE_PERCENT = 5
+"""Of frames. Fewer do not reach a 95th percentile."""
 _FAR_OFF_DEG = LIMITS["true_error_p95_deg"].poor
 _BACKWARDS_DEG = 90.0
 _SWITCH_S = 0.1
@@ -91,6 +97,8 @@ class Circumstances(NamedTuple):
 
     calibration_deg: float
     """The error that the last check found, or NaN."""
+    half_body_deg: float
+    """How far that shifts far objects, in mid-arena. NaN if the rig gives the eye's place."""
     faults: list[str]
     """Errors of unknown size. With any, no trial is better than fair."""
 
@@ -191,6 +199,7 @@ class Grader:
                 "unrecorded_ms": 1e3 * unrecorded_s[row],
                 "untimed_ms": 1e3 * untimed_s[row],
                 "no_head_percent": 100 * no_head,
+                "no_head_deg": known.half_body_deg if 100 * no_head > RARE_PERCENT else math.nan,
                 "true_error_p95_deg": self._spreads["true_error_deg"].quantile(0.95, row),
                 "far_off_ms": 1e3 * far_off_s[row],
                 "off_screen_percent": stimuli.off_screen_percent.iloc[row],

@@ -124,6 +124,15 @@ def test_the_calibrations_known_error_reaches_the_grades(tmp_path, verdict, erro
         assert study.graded_trials().grade.tolist() == [grade]
 
 
+def test_a_large_animal_whose_head_was_never_seen_is_not_graded_good(tmp_path):
+    rig = make_up(tmp_path / "run", 1) / "rig/rig.yaml"
+    rig.write_text(rig.read_text().replace("body_length_m: 0.003", "body_length_m: 0.1"))
+    with Study(tmp_path / "run") as study:
+        [trial] = study.graded_trials().itertuples()
+    assert trial.no_head_deg == pytest.approx(np.degrees(np.arctan(0.05 / 0.5)))
+    assert trial.grade == "poor" and "no head" in trial.marks
+
+
 def test_printed_and_on_a_phone(run, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):

@@ -328,3 +328,18 @@ def test_real_flies_saccade_as_often_and_as_far_as_is_published(real_recording, 
     freemovr("track", real_recording, "--out", tmp_path / "real")
     means = Cohort([tmp_path / "real"]).means.query("trials == 'kept'").set_index("measure")["mean"]
     assert 0.5 < means["saccades_per_s"] < 3 and 40 < means["saccade_size_deg"] < 110
+
+
+def test_animals_that_had_one_condition_each_give_an_interaction():
+    """With equal numbers and spreads, Welch's method is the ordinary linear model."""
+    from statsmodels.formula.api import ols
+
+    cells = {("wt", "none"): 0, ("wt", "post"): 1, ("mut", "none"): 2, ("mut", "post"): 6}
+    rows = [(*key, mean + noise) for key, mean in cells.items() for noise in (-1, 0.2, 0.8)]
+    units = pd.DataFrame(rows, columns=["group", "condition", "value"]).reset_index(names="unit")
+    found = effects.effects(units.assign(trials="all", measure="y", treatment=""), str, ())
+    [row] = found[found.condition == "post − none"].itertuples()
+    fit = ols("value ~ C(group, Treatment('wt')) * condition", units).fit()
+    assert (row.effect, row.low, row.high, row.p) == pytest.approx(
+        (3, *fit.conf_int().iloc[-1], fit.pvalues.iloc[-1])
+    )

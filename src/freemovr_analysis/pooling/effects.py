@@ -55,6 +55,23 @@ def difference(values: pd.Series, reference: pd.Series) -> Difference:
     return Difference(effect, low, high, p, *counts, test)
 
 
+def interaction(*cells: pd.Series) -> Difference:
+    """(a − b) − (c − d), for four cells that share no unit. Welch and Satterthwaite's method."""
+    from scipy.stats import t
+
+    counts = np.array([len(cell) for cell in cells])
+    effect = float(np.dot([cell.mean() for cell in cells], (1, -1, -1, 1)))
+    variances = np.array([cell.var() for cell in cells]) / counts
+    sizes = int(counts[:2].sum()), int(counts[2:].sum())
+    if not variances.sum() > 0:
+        why = "too few" if counts.min() < 2 else "no spread"
+        return Difference(effect, math.nan, math.nan, math.nan, *sizes, why)
+    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    error = t(freedom, scale=math.sqrt(variances.sum()))
+    low, high = effect + np.array(error.interval(0.95))
+    return Difference(effect, low, high, 2 * error.sf(abs(effect)), *sizes, "Welch's t")
+
+
 def means(units: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """Of `value`, across the rows that share those keys."""
     found = units.groupby(list(keys), sort=False).value.agg(n="count", mean="mean", sd="std")
@@ -88,6 +105,8 @@ def effects(
             for key, first, second in pairs:
                 result = difference(first, second)
                 rows.append((trials, measure, factor, *key, references[place], *result))
+        for key, result in _between_units(cells, references):
+            rows.append((trials, measure, FACTORS[0], *key, references[0], *result))
     columns = ["trials", "measure", "factor", *FACTORS, "reference", *Difference._fields]
     table = pd.DataFrame(rows, columns=columns).astype({"p": float})
     holm = table.dropna(subset="p").groupby(["trials", "measure"]).p.transform(by_holm)
@@ -120,6 +139,17 @@ def _pairs(
         other = _with(key, place, references[place])
         if other != key and other in cells:
             yield key, values, cells[other]
+
+
+def _between_units(
+    cells: Cells, references: Sequence[str]
+) -> Iterator[tuple[tuple[str, ...], Difference]]:
+    """Interactions of group and condition, where each unit had only one of the two conditions."""
+    halves = {key: both for key, *both in _pairs(cells, 1, references)}
+    for key, own in halves.items():
+        other = halves.get(_with(key, 0, references[0]))
+        if other and pd.concat([*own, *other]).index.is_unique:
+            yield _with(key, 1, f"{key[1]} − {references[1]}"), interaction(*own, *other)
 
 
 def _with_derived(cells: Cells, references: Sequence[str]) -> Cells:

@@ -7,8 +7,8 @@ from typing import Any
 
 from freemovr.rig import Rig
 from freemovr.tables.truth_tables import SAMPLED_PIXELS
-from freemovr_analysis.fidelity import Parallax, angle_name, how_far
-from freemovr_analysis.grades import GRADES, LIMITS
+from freemovr_analysis.fidelity import angle_name, how_far
+from freemovr_analysis.grades import GRADES, LIMITS, RARE_PERCENT
 from freemovr_analysis.report import plots
 from freemovr_analysis.report.blocks import (
     Chart,
@@ -27,7 +27,6 @@ from freemovr_analysis.study import Study
 
 MAX_LISTED_TRIALS = 500
 STALE_CHECK_DAYS = 7
-_RARE_PERCENT = 5
 _WORST_FIRST: dict[Tone, str] = {
     "poor": "Not acceptable in some",
     "unknown": "Not known for some",
@@ -156,15 +155,13 @@ def _heads(study: Study, rig: Rig, section: Section) -> None:
             "for tracks whose head was seen at some other time."
         )
     headline = Headline("Without a head", f"{number(percent)}%", f"of frames, drawn from {point}")
-    if offset or percent < _RARE_PERCENT:
+    if offset or percent <= RARE_PERCENT:
         verdict = "Acceptable: " + ("the rig gives the eye's place" if offset else "it is rare")
         section.headlines.append(headline._replace(tone="good", verdict=verdict))
     else:
-        centre_m = rig.arena.centre_m[None]
-        gain = Parallax(study.screen).gains(centre_m, [math.inf])[0, 0]
-        shift_deg = math.degrees(math.atan(gain * rig.body_length_m / 2))
+        shift_deg = study.delivery.half_body_deg
         detail = f"of frames; half a body shifts far objects by {number(shift_deg, '°')} mid-arena"
-        headline = headline._replace(detail=detail).judged(shift_deg, LIMITS["error_p95_deg"], "°")
+        headline = headline._replace(detail=detail).judged(shift_deg, LIMITS["no_head_deg"], "°")
         section.announce(headline, "Check the heads with `freemovr preview`, or set eye.offset_m.")
     section.blocks.append(Text(text.strip()))
 
@@ -258,6 +255,7 @@ def grades(study: Study) -> Section:
         for name, label in (
             ("error_p95_deg", "Error, 95th percentile (°)"),
             ("checked_error_deg", "That, plus the error at the last calibration check (°)"),
+            ("no_head_deg", "Often without a head: the shift of far objects by half a body (°)"),
             ("unwanted_lag_ms", "Measured lag less added lag (ms)"),
             ("extra_latency_ms", "Latency above this recording's median (ms)"),
             ("longest_stall_ms", "Longest stall (ms)"),
