@@ -68,6 +68,27 @@ def fishvr() -> Design:
     return CameraSystem(cameras, Water(height_m=0.0)), CameraSystem((projector,))
 
 
+def tank() -> Design:
+    above = camera_ring(3, radius_m=0.12, z_m=0.65, aim_m=(0, -0.02), focal_px=760)
+    side = Camera.looking_at(
+        "side",
+        position_m=(0.02, -0.8, -0.04),
+        target_m=(0, 0, -0.045),
+        size_px=(640, 512),
+        focal_px=1100,
+        k1=-0.1,
+    )
+    projector = Camera.looking_at(
+        "floor",
+        position_m=(0, 0, -0.9),
+        target_m=(0, 0, 0),
+        up=(0, 1, 0),
+        size_px=(800, 600),
+        focal_px=1580,
+    )
+    return CameraSystem((*above, side)), CameraSystem((projector,))
+
+
 def mousemaze() -> Design:
     camera = Camera.looking_at(
         "camera1",
@@ -103,7 +124,7 @@ def walking() -> Design:
 
 
 def main(folder: Path) -> None:
-    for design in flycave, fishvr, mousemaze, walking:
+    for design in flycave, fishvr, tank, mousemaze, walking:
         rig = folder / design.__name__
         rig.mkdir(parents=True, exist_ok=True)
         for name, system in zip(("cameras.xml", "projectors.xml"), design(), strict=True):

@@ -42,6 +42,7 @@ from .geometry.camera import Camera as Camera
 from .geometry.camera import CameraSystem as CameraSystem
 from .geometry.camera import Distortion as Distortion
 from .geometry.pose import Pose as Pose
+from .geometry.refraction import Tank as Tank
 from .geometry.refraction import Water as Water
 from .layers import AnyWorld as AnyWorld
 from .layers import Layers as Layers

@@ -13,7 +13,7 @@ from flydra_tracker.native_model import native_cameras
 from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError
 from freemovr.geometry.camera import Camera, CameraSystem
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 from freemovr.rig.arena import Arena
 from freemovr.rig.simulation import Obstacle, SimulationSettings
 from freemovr.rig.tracking import DetectorSettings
@@ -42,7 +42,7 @@ class VirtualCamera:
     def __init__(
         self,
         camera: Camera,
-        water: Water | None,
+        water: Medium | None,
         settings: SimulationSettings,
         rng: np.random.Generator,
         arena: Arena | None = None,
@@ -194,7 +194,7 @@ def _fold_px(camera: Camera) -> float:
 
 
 def _distances_m(
-    camera: Camera, water: Water | None, obstacles: Sequence[Obstacle]
+    camera: Camera, water: Medium | None, obstacles: Sequence[Obstacle]
 ) -> Iterator[tuple[Obstacle, Floats]]:
     """From the camera to where each pixel's ray enters each box. Infinite where it misses."""
     if not obstacles:

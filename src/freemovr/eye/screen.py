@@ -13,7 +13,8 @@ _LONGEST_EDGE = 6
 
 
 def screen_of(rig: Rig) -> Surface:
-    if rig.screen or any(display.original_config for display in rig.displays):
+    configured = any(display.original_config for display in rig.displays)
+    if rig.screen or configured or all(display.monitor for display in rig.displays):
         return rig.surface
     found = []
     for projector in projector_maps(rig).values():

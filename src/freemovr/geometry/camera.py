@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from freemovr.arrays import Floats, unit
 from freemovr.errors import InputError, suggestion
 from freemovr.geometry.rays import meeting_points
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Camera:
         """The same projection, with the matrix's sign chosen so that the point is in front."""
         return self if self.depth_m(point_m) >= 0 else replace(self, matrix=-self.matrix)
 
-    def project(self, points_m: ArrayLike, water: Water | None = None) -> Floats:
+    def project(self, points_m: ArrayLike, water: Medium | None = None) -> Floats:
         """Raw pixels of points (..., 3)."""
         points = np.asarray(points_m, float)
         if water is not None:
@@ -175,7 +175,7 @@ class CameraSystem:
     """Cameras calibrated in one frame. Iterate over it, or index it by name."""
 
     cameras: tuple[Camera, ...]
-    water: Water | None = None
+    water: Medium | None = None
     minimum_eccentricity: float = 1.4
     """Blobs rounder than this give no body axis."""
 
@@ -212,5 +212,4 @@ class CameraSystem:
             why = f" The pixel of {', '.join(blind)} is NaN or beyond the lens." if blind else ""
             raise InputError(f"Triangulation needs a pixel in two cameras or more.{why}")
         origins = np.array([self[name].centre_m for name in raw_px])
-        downwards = np.where(rays[:, 2:] > 0, -rays, rays)  # whatever the matrices' signs
-        return meeting_points(self.water, origins[:, None], downwards[:, None])[0]
+        return meeting_points(self.water, origins[:, None], rays[:, None])[0]

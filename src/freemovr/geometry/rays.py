@@ -4,20 +4,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freemovr.arrays import Floats
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 
 
-def meeting_points(water: Water | None, origins_m: Floats, rays: Floats) -> Floats:
+def meeting_points(water: Medium | None, origins_m: Floats, rays: Floats) -> Floats:
     """The points nearest to unit sight lines (lines, points, 3); NaN with under two lines."""
     points = _nearest(origins_m, rays)
-    if water and (wet := points[:, 2] < water.height_m).any():
-        origins = np.broadcast_to(origins_m, rays.shape)[:, wet]
+    if water:
         with np.errstate(all="ignore"):
-            points[wet] = _nearest(*water.bend(origins, rays[:, wet]))
+            bent_m = _nearest(*water.bend(origins_m, rays))
+        points = np.where(water.holds(bent_m)[:, None], bent_m, points)
     return points
 
 
-def plane_points(water: Water | None, origins_m: Floats, rays: Floats, z_m: ArrayLike) -> Floats:
+def plane_points(water: Medium | None, origins_m: Floats, rays: Floats, z_m: ArrayLike) -> Floats:
     """Where sight lines (points, 3) meet the level plane at a height, or at one for each."""
     heights_m = np.reshape(z_m, (-1, 1))
     with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ from freemovr.errors import InputError
 from freemovr.geometry.camera import Camera
 from freemovr.maps.patches import Mask, PinholePatch
 from freemovr.maps.projector_map import ProjectorMap, check_size
-from freemovr.surfaces import Surface
+from freemovr.surfaces import RectangleSurface, Surface
 
 _ROWS_AT_ONCE = 32
 """Few enough for the intermediate arrays to stay in the processor's cache."""
@@ -63,6 +63,17 @@ def pinhole_map(surface: Surface, viewports: Sequence[Viewport]) -> ProjectorMap
             )
         patches.append(PinholePatch(lit, projector, surface, pixels))
     return ProjectorMap(points_m, np.ones((height, width), np.float32), known_patches=(*patches,))
+
+
+def monitor_map(name: str, picture: RectangleSurface, width: int, height: int) -> ProjectorMap:
+    """A flat panel is the same as a projector whose image just fills it."""
+    # The first pixel's centre, and those of its neighbours to the right and below.
+    pixels = np.array([(0.5, 0.5), (1.5, 0.5), (0.5, 1.5)]) / (width, -height) + (0, 1)
+    first_m, *next_m = picture.points_m(pixels)
+    centre_m = picture.points_m((0.5, 0.5)) + picture.normals(first_m)
+    inverse = np.linalg.inv(np.column_stack([*(next_m - first_m), first_m - centre_m]))
+    model = Camera(name, width, height, np.column_stack([inverse, -inverse @ centre_m]))
+    return pinhole_map(picture, [Viewport(model)])
 
 
 def polygon_mask(polygon_px: Sequence[tuple[float, float]], width: int, height: int) -> Mask:

@@ -12,7 +12,7 @@ from freemovr.maps.projector_map import ProjectorMap
 from freemovr.maps.response import Response
 from freemovr.projection.blending import blend
 from freemovr.projection.levelling import Blacks
-from freemovr.projection.pinhole import Viewport, pinhole_map
+from freemovr.projection.pinhole import Viewport, monitor_map, pinhole_map
 from freemovr.rig.projectors import ProjectorSettings, ViewportSettings
 from freemovr.surfaces import Surface
 
@@ -96,8 +96,11 @@ def _read(settings: ProjectorSettings, surface: Surface | None) -> tuple[Project
 
     if settings.original_config:
         return read_display_config(settings.original_config, settings.node).projector_map, True
-    assert settings.calibration
     usual = Response((DEFAULT_GAMMA,) * 3)
+    if monitor := settings.monitor:
+        found = monitor_map(settings.name, monitor.surface(), *monitor.size_px)
+        return found.with_light(response=usual), False
+    assert settings.calibration
     if settings.uses_point_map:
         found, blended, _ = read_point_map(settings.calibration)
         return found.with_light(response=usual), blended

@@ -2,14 +2,18 @@
 
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from freemovr.arrays import angle_deg
 from freemovr.rig.arena import refuse_millimetres
+from freemovr.rig.screen import RectangleSettings
 from freemovr.settings import ExistingPath, Name, Positive, Settings, Vector
 
 Gamma = Annotated[float, Field(ge=0.1, le=10)]
 P2G_SUFFIX, POINT_MAP_SUFFIX = ".exr", ".npz"
 MAX_BLACK = 0.1
+_MOST_SKEW_DEG, _MOST_STRETCH = 3.0, 1.5
 
 
 def _for_each_channel(value: Any) -> Any:
@@ -43,12 +47,49 @@ class ViewportSettings(Settings):
     """Flat mirrors, in the order that the light meets them, unless the model includes them."""
 
 
+class MonitorSettings(RectangleSettings):
+    """A flat panel, by the outer corners of its picture, as seen from the front."""
+
+    size_px: tuple[Annotated[int, Field(ge=2)], Annotated[int, Field(ge=2)]]
+    """Width and height."""
+
+    @property
+    def sides_m(self) -> np.ndarray:
+        """To the right, and upwards."""
+        return np.subtract([self.lower_right_m, self.upper_left_m], self.lower_left_m)
+
+    @model_validator(mode="after")
+    def _is_square(self) -> Self:
+        if abs((corner_deg := float(angle_deg(*self.sides_m))) - 90) > _MOST_SKEW_DEG:
+            raise ValueError(
+                f"its sides meet at {corner_deg:.0f}°, and not at 90°. Check which corner is which"
+            )
+        width_m, height_m = np.linalg.norm(self.sides_m, axis=1)
+        stretch = width_m / height_m * self.size_px[1] / self.size_px[0]
+        if not 1 / _MOST_STRETCH < stretch < _MOST_STRETCH:
+            raise ValueError(
+                f"it is {width_m:.3g} m wide and {height_m:.3g} m high, which does not suit "
+                f"{self.size_px[0]} × {self.size_px[1]} pixels. Name the corners as the picture "
+                "has them, even if the monitor is turned"
+            )
+        return self
+
+    def require_facing(self, eye_m: Vector, what: str) -> None:
+        if np.subtract(eye_m, self.lower_left_m) @ np.cross(*self.sides_m) <= 0:
+            raise ValueError(
+                f"{what}: its monitor faces away from the arena, so the world would be mirrored. "
+                "Give its left and right as the animal sees them"
+            )
+
+
 class ProjectorSettings(Settings):
     name: Name
     calibration: ExistingPath | None = None
     """Pinhole models in any camera format, a p2g `.exr`, or a point map `.npz`."""
     original_config: ExistingPath | None = None
     """Instead: an original FreemoVR display config, with its own screen, gamma and red_max."""
+    monitor: MonitorSettings | None = None
+    """Instead: a flat panel, which is its own screen."""
     node: Name | None = None
     """Which display server, if that config is a `rosparam dump` of several."""
     viewports: tuple[ViewportSettings, ...] = ()
@@ -67,7 +108,9 @@ class ProjectorSettings(Settings):
 
     @property
     def uses_p2g(self) -> bool:
-        return self.calibration is None or self.calibration.suffix.lower() == P2G_SUFFIX
+        if self.calibration is None:
+            return not self.monitor
+        return self.calibration.suffix.lower() == P2G_SUFFIX
 
     @property
     def uses_point_map(self) -> bool:
@@ -75,8 +118,10 @@ class ProjectorSettings(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.calibration is None) == (self.original_config is None):
-            raise ValueError("give either `calibration` or `original_config`")
+        if [self.calibration, self.original_config, self.monitor].count(None) != 2:
+            raise ValueError("give either `calibration` or `original_config`, or else `monitor`")
+        if self.monitor and self.viewports:
+            raise ValueError("a monitor has no viewports. Remove them")
         if self.gamma and self.gamma_table:
             raise ValueError("give `gamma` or `gamma_table`, not both")
         if self.viewports and (self.uses_p2g or self.uses_point_map):

@@ -11,6 +11,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 import freemovr_rigs
 from freemovr.errors import InputError, suggestion
 from freemovr.geometry.camera import CameraSystem
+from freemovr.geometry.refraction import Tank
 from freemovr.plumbing.textfiles import read_yaml
 from freemovr.rig.arena import Arena, EyeSettings
 from freemovr.rig.cameras import LOCK_RANGE, CamerasSettings, rate_in_step_hz
@@ -22,11 +23,13 @@ from freemovr.rig.outputs import OutputSettings, SyncPulseSettings
 from freemovr.rig.screen import ScreenSettings
 from freemovr.rig.simulation import SimulationSettings
 from freemovr.rig.sound import SoundSettings
+from freemovr.rig.tank import TankSettings, in_tank
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
 from freemovr.rig.video import VideoSettings
 from freemovr.rig.wiring import LineSettings, require_apart
 from freemovr.settings import Name, Settings, Vector, validate
 from freemovr.surfaces import Surface
+from freemovr.surfaces.joined import joined
 
 FORMAT_VERSION = 1
 RIG_FILE_NAME = "rig.yaml"
@@ -38,6 +41,7 @@ class Rig(Settings):
     name: Name
     arena: Arena
     screen: ScreenSettings | None = None
+    tank: TankSettings | None = None
     eye: EyeSettings = EyeSettings()
     cameras: CamerasSettings
     detector: DetectorSettings = DetectorSettings()
@@ -71,8 +75,18 @@ class Rig(Settings):
     @model_validator(mode="after")
     def _screen_where_needed(self) -> Self:
         for display in self.displays:
-            if not (self.screen or display.original_config or display.uses_point_map):
+            has_own = display.original_config or display.uses_point_map or display.monitor
+            if display.monitor:
+                display.monitor.require_facing(self.resting_eye_m, f"display {display.name}")
+            if not (self.screen or has_own):
                 raise ValueError(f"screen: is missing, and display {display.name} needs it. Add it")
+        return self
+
+    @model_validator(mode="after")
+    def _tank_holds_the_arena(self) -> Self:
+        for key, tank in (("tank", self.tank), ("simulation.true_tank", self.simulation.true_tank)):
+            if tank:
+                tank.require_round(self.arena, key)
         return self
 
     @model_validator(mode="after")
@@ -157,15 +171,18 @@ class Rig(Settings):
 
     @cached_property
     def surface(self) -> Surface:
-        """The screen: from its own section, or else from the first original config."""
+        """The screen, from its own section or else the first original config; and any monitors."""
+        parts: list[Surface] = [d.monitor.surface() for d in self.displays if d.monitor]
+        configured = [display for display in self.displays if display.original_config]
         if self.screen:
-            return self.screen.surface()
-        from freemovr.formats.display_config import read_display_config
+            parts.insert(0, self.screen.surface())
+        elif configured and (path := configured[0].original_config):
+            from freemovr.formats.display_config import read_display_config
 
-        for display in self.displays:
-            if display.original_config:
-                return read_display_config(display.original_config, display.node).surface
-        raise InputError(f"Rig {self.name} does not give the screen's shape. Add `screen`.")
+            parts.insert(0, read_display_config(path, configured[0].node).surface)
+        elif len(parts) < len(self.displays):
+            raise InputError(f"Rig {self.name} does not give the screen's shape. Add `screen`.")
+        return joined(*parts)
 
     @cached_property
     def camera_system(self) -> CameraSystem:
@@ -176,7 +193,13 @@ class Rig(Settings):
         system = read_cameras(self.cameras.calibration)
         require_metres(system, str(self.cameras.calibration))
         facing = tuple(camera.facing(self.arena.centre_m) for camera in system)
-        return CameraSystem(facing, system.water, system.minimum_eccentricity)
+        system = CameraSystem(facing, system.water, system.minimum_eccentricity)
+        return in_tank(system, self.glazing) if self.glazing else system
+
+    @cached_property
+    def glazing(self) -> Tank | None:
+        """The tank, through whose walls the animal sees the screen."""
+        return self.tank.medium() if self.tank else None
 
     @cached_property
     def detection(self) -> DetectorSettings:
@@ -245,7 +268,7 @@ def load_rig(name_or_path: str | Path, *, tuned: bool = True) -> Rig:
 def as_built(rig: Rig) -> Rig:
     """The rig with its true geometry in place of its calibration. The same one, if they agree."""
     model = rig.simulation
-    if not (model.true_cameras or model.true_screen or model.true_displays):
+    if not (model.true_cameras or model.true_screen or model.true_tank or model.true_displays):
         return rig
     displays = {display.name: display for display in rig.displays}
     for true in model.true_displays:
@@ -258,9 +281,12 @@ def as_built(rig: Rig) -> Rig:
     built = rig.changed(
         cameras=rig.cameras.changed(calibration=model.true_cameras or rig.cameras.calibration),
         screen=model.true_screen or rig.screen,
+        tank=model.true_tank or rig.tank,
         displays=tuple(displays.values()),
         rendering=rig.rendering.changed(level_black=False),  # that is the calibration's part
-        simulation=model.changed(true_cameras=None, true_screen=None, true_displays=()),
+        simulation=model.changed(
+            true_cameras=None, true_screen=None, true_tank=None, true_displays=()
+        ),
     )
     true_sizes, sizes = (
         {camera.name: (camera.width, camera.height) for camera in each.camera_system}

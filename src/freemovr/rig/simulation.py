@@ -9,6 +9,7 @@ from freemovr.rig.arena import require_volume
 from freemovr.rig.inputs import InputScript
 from freemovr.rig.projectors import ProjectorSettings
 from freemovr.rig.screen import ScreenSettings
+from freemovr.rig.tank import TankSettings
 from freemovr.settings import ExistingPath, Name, Positive, Settings, Vector
 
 Delay = Annotated[float, Field(ge=0, le=1)]
@@ -92,8 +93,9 @@ class SimulationSettings(Settings):
     """What the rig's inputs do. One that is not listed stays at 0."""
 
     true_cameras: ExistingPath | None = None
-    """With `true_screen` and `true_displays`: the hardware as it is, if its calibration is off."""
+    """With the other three: the hardware as it is, if its calibration is off."""
     true_screen: ScreenSettings | None = None
+    true_tank: TankSettings | None = None
     true_displays: tuple[TrueDisplay, ...] = ()
 
     @model_validator(mode="after")

@@ -7,16 +7,16 @@ from scipy.spatial.transform import Rotation
 
 from freemovr.arrays import Floats
 from freemovr.geometry.camera import Camera
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 from freemovr.surfaces import Surface
 
 
-def water_seen_by(camera: Camera, water: Water | None) -> Water | None:
+def water_seen_by(camera: Camera, water: Medium | None) -> Medium | None:
     """A camera below the surface looks at the outside of the screen, through air alone."""
     return water if water and camera.centre_m[2] > water.height_m else None
 
 
-def screen_points(camera: Camera, water: Water | None, surface: Surface, raw_px: Floats) -> Floats:
+def screen_points(camera: Camera, water: Medium | None, surface: Surface, raw_px: Floats) -> Floats:
     """(n, 3), with NaN for pixels that miss the screen."""
     rays = camera.rays(raw_px)
     points_m = surface.intersect(camera.centre_m, rays)
@@ -27,7 +27,7 @@ def screen_points(camera: Camera, water: Water | None, surface: Surface, raw_px:
 
 
 def pixels_in_view(
-    camera: Camera, water: Water | None, points_m: Floats, surface: Surface | None = None
+    camera: Camera, water: Medium | None, points_m: Floats, surface: Surface | None = None
 ) -> Floats:
     """Raw pixels (n, 2), with NaN for points that are out of the picture or behind the screen."""
     if water := water_seen_by(camera, water):

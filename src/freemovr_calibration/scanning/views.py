@@ -15,7 +15,7 @@ from freemovr.errors import InputError, suggestion
 from freemovr.formats.movies import open_movie
 from freemovr.formats.movies.image_folder import image_files
 from freemovr.geometry.camera import Camera, CameraSystem
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 from freemovr.geometry.triangulation import errors_px, is_seen, triangulate
 from freemovr.rig import Rig
 from freemovr.surfaces import Surface
@@ -143,7 +143,7 @@ def _placed(system: CameraSystem, raw_px: Floats) -> Floats:
 
 
 def _by_light(
-    view: str, scan: DecodedScan, located: dict[str, Camera], water: Water | None, surface: Surface
+    view: str, scan: DecodedScan, located: dict[str, Camera], water: Medium | None, surface: Surface
 ) -> tuple[Floats, Floats]:
     points_m, pixels = [np.empty((0, 3))], [np.empty((0, 2))]
     for decoded in scan.viewports.values():
@@ -159,7 +159,7 @@ def _by_light(
 
 
 def _pose(
-    model: CameraModel, points_m: Floats, raw_px: Floats, water: Water | None
+    model: CameraModel, points_m: Floats, raw_px: Floats, water: Medium | None
 ) -> tuple[Camera, float]:
     """With its usual miss on points that were left out."""
     rough = resect(model, points_m, raw_px, _GATE_PX)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from freemovr.arrays import Floats
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 from freemovr_calibration.solving.camera_model import LENS, PARAMETERS, CameraModel
 
 _CAUCHY_SIGMAS = 3.0
@@ -77,7 +77,7 @@ def adjust(
     points_m: Floats,
     noise_px: float,
     *,
-    water: Water | None = None,
+    water: Medium | None = None,
     surveyed: bool = False,
     iterations: int = 50,
     tolerance: float = 0.02,
@@ -138,7 +138,7 @@ class _Problem:
         models: Sequence[CameraModel],
         raw_px: Floats,
         noise_px: float,
-        water: Water | None,
+        water: Medium | None,
         surveyed: bool,
     ) -> None:
         self._models, self._noise_px = models, noise_px
@@ -244,7 +244,7 @@ def _nudged_centres_m(model: CameraModel) -> Floats:
 
 
 def _project(
-    model: CameraModel, points_m: Floats, water: Water | None
+    model: CameraModel, points_m: Floats, water: Medium | None
 ) -> tuple[Floats, Floats, Floats]:
     """Pixels, and their derivatives by the camera and by the point."""
     rotation, centre_m = model.rotation, model.centre_m

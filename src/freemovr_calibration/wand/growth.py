@@ -9,7 +9,7 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.geometry.camera import CameraSystem
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 from freemovr.geometry.triangulation import is_seen
 from freemovr_calibration.common.sampling import spread_evenly
 from freemovr_calibration.solving.bundle import adjust
@@ -27,7 +27,7 @@ Placed = dict[int, CameraModel]
 """By row in the blobs."""
 
 
-def system_of(models: Sequence[CameraModel], water: Water | None = None) -> CameraSystem:
+def system_of(models: Sequence[CameraModel], water: Medium | None = None) -> CameraSystem:
     return CameraSystem(tuple(model.camera() for model in models), water)
 
 
@@ -40,7 +40,7 @@ class Growth:
     """Every choice is made on a fixed sample, so the same input gives the same cameras."""
 
     def __init__(
-        self, models: Sequence[CameraModel], blobs_px: Floats, water: Water | None = None
+        self, models: Sequence[CameraModel], blobs_px: Floats, water: Medium | None = None
     ) -> None:
         self._models, self.blobs_px, self.water = models, blobs_px, water
         self._seen = is_seen(blobs_px[:, :, 0])

@@ -11,7 +11,7 @@ from freemovr.arrays import Floats, Records
 from freemovr.errors import InputError
 from freemovr.formats.facing import facing_the_scene
 from freemovr.geometry.camera import CameraSystem, Distortion
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 from freemovr.geometry.triangulation import is_seen
 from freemovr.observations import Detections, blank_points
 from freemovr.rig.tracking import DetectorSettings
@@ -36,7 +36,7 @@ class Sightings:
     lenses: Mapping[str, Distortion] = field(default_factory=dict)
     rough_centres_m: Mapping[str, Floats] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    water: Water | None = None
+    water: Medium | None = None
     """That of the recording's own calibration."""
 
     def of_cameras(self, names: Sequence[str]) -> Self:

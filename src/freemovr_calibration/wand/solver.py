@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from freemovr.arrays import Floats
 from freemovr.geometry.camera import CameraSystem
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Medium
 from freemovr.geometry.triangulation import is_seen, noise_px
 from freemovr_calibration.common.sampling import spread_evenly
 from freemovr_calibration.solving.bundle import Adjusted, adjust
@@ -37,7 +37,7 @@ class Solution:
     """For each placed camera, the share of its frames in which it agrees with others."""
     errors_px: Floats
     """Each placed camera's median."""
-    water: Water | None
+    water: Medium | None
 
     @property
     def placed(self) -> Placed:
@@ -96,7 +96,7 @@ def refine(
     placed: Placed,
     blobs_px: Floats,
     gate_px: float,
-    water: Water | None,
+    water: Medium | None,
     animals: bool,
     *,
     fine: bool,
