@@ -1,14 +1,16 @@
-"""The screen and the water's surface, through which prediction may not carry the eye."""
+"""The screen, the water's surface and a tank's walls: prediction carries the eye through none."""
 
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import mul, sub
 from typing import Self
 
 import numpy as np
 
 from freemovr.errors import InputError
 from freemovr.eye.screen import screen_of
+from freemovr.geometry.refraction import Wall
 from freemovr.rig import Rig
 from freemovr.settings import Vector
 from freemovr.surfaces import Surface
@@ -26,6 +28,8 @@ _SLIDES = 8
 class Barriers:
     screen: Surface | None = None
     water_height_m: float | None = None
+    walls: tuple[Wall, ...] = ()
+    """Those that no animal can be beyond."""
 
     @classmethod
     def of(cls, rig: Rig) -> Self:
@@ -35,6 +39,10 @@ class Barriers:
         screen, water = screen_of(rig), None
         screen.clearance_m(rig.resting_eye_m)
         screen.first_hit(rig.resting_eye_m, (0.0, 0.0, 1.0))
+        if tank := rig.glazing:
+            level = math.isfinite(tank.height_m)
+            walls = tuple(wall for wall in tank.walls if wall.layers or not wall.is_level_top)
+            return cls(screen, tank.height_m if level else None, walls)
         with suppress(InputError):  # a display also runs before the cameras are calibrated
             water = rig.camera_system.water
         return cls(screen, water.height_m if water else None)
@@ -75,6 +83,13 @@ class Barriers:
         return start_m
 
     def _same_side_of_water(self, start_m: Vector, end_m: Vector, gap_m: float | None) -> Vector:
+        for wall in self.walls:
+            beyond_m = sum(map(mul, map(sub, end_m, wall.point_m), wall.normal)) + HELD_GAP_M
+            if beyond_m > 0:
+                x, y, z = (
+                    own - beyond_m * out for own, out in zip(end_m, wall.normal, strict=True)
+                )
+                end_m = x, y, z
         if (height_m := self.water_height_m) is None:
             return end_m
         (x, y, z), half_m = end_m, (start_m[2] - height_m) / 2

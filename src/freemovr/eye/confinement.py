@@ -69,8 +69,8 @@ class EyeConfinement:
             if (new or lasting or passable) and self._arena.clearance_m(estimate_m) > 0:
                 return True
         message = (
-            f"The track of animal {self._obj_id} is {1e3 * beyond_m:.0f} mm beyond the screen or "
-            "the water's surface, so its eye is held on this side."
+            f"The track of animal {self._obj_id} is {1e3 * beyond_m:.0f} mm beyond the screen, a "
+            "wall or the water's surface, so its eye is held on this side."
         )
         remedy = "It is measured there, so check the calibration, the screen and the arena."
         self.news = ("warning", f"{message} {remedy}") if lasting else ("info", message)

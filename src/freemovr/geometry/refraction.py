@@ -45,6 +45,10 @@ class Wall:
     def thickness_m(self) -> float:
         return sum(layer.thickness_m for layer in self.layers)
 
+    @property
+    def is_level_top(self) -> bool:
+        return self.normal[2] > 1 - 1e-9
+
     def beyond_m(self, points_m: ArrayLike) -> Floats:
         """From its wet face; negative on the wet side."""
         return np.subtract(points_m, self.point_m) @ self.normal
@@ -189,7 +193,7 @@ class Tank(Medium):
 
     @property
     def height_m(self) -> float:  # type: ignore[override]
-        return min((w.point_m[2] for w in self.walls if w.normal[2] > 1 - 1e-9), default=np.inf)
+        return min((w.point_m[2] for w in self.walls if w.is_level_top), default=np.inf)
 
 
 def _cross(index: float, wall: Wall, wet_m: Floats, dry_m: Floats) -> tuple[Floats, ...]:

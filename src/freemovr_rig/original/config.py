@@ -21,6 +21,7 @@ from freemovr.projection import (
 from freemovr.rig import Rig, load_rig
 from freemovr.rig.displays import RenderingSettings, WindowSettings
 from freemovr.surfaces import Surface
+from freemovr.surfaces.joined import JoinedSurface
 
 VIEWS: dict[str, View] = {
     "vr_display": "projector",
@@ -140,13 +141,16 @@ def _from_rig(rig: Rig, name: str | None) -> ServerConfig:
             *common, own.surface, own.p2g, own.geom, own.virtual_displays, own.allowed_folders
         )
     geom: dict[str, Any] = {}
-    if rig.screen:
-        file = rig.screen.file
-        geom = {"model": "from_file", "filename": str(file)} if file else geom_of(rig.surface)
+    own_screen = display.monitor or rig.screen
+    surface = own_screen.surface() if own_screen else None
+    if not display.monitor and rig.screen and rig.screen.file:
+        geom = {"model": "from_file", "filename": str(rig.screen.file)}
+    elif surface and not isinstance(surface, JoinedSurface):  # the original has no such model
+        geom = geom_of(surface)
     parts = [
         {"id": part.camera or f"{display.name}_{index}", "viewport": part.polygon_px}
         for index, part in enumerate(display.viewports)
         if part.polygon_px
     ]
     p2g = display.calibration if display.uses_p2g else None
-    return ServerConfig(*common, rig.surface if rig.screen else None, p2g, geom, parts)
+    return ServerConfig(*common, surface, p2g, geom, parts)
