@@ -8,6 +8,7 @@ import yaml
 from scipy.optimize import minimize
 
 from freemovr import Camera, CameraSystem, InputError, load_rig
+from freemovr.eye.outlook import MIRROR, UNLIT, even_directions, outlook
 from freemovr.geometry.refraction import NO_WALL
 from freemovr.rig import find_rig
 from freemovr.rig.tank import TankSettings
@@ -113,3 +114,19 @@ def test_a_tank_that_cannot_be_is_refused_by_name(tmp_path, tank, message):
     file.write_text(file.read_text() + yaml.safe_dump({"tank": tank}))
     with pytest.raises(InputError, match=message):
         _ = load_rig(file).camera_system
+
+
+def test_the_animal_sees_a_monitor_only_within_the_critical_angle(freemovr, tmp_path):
+    rig = load_rig("tank")
+    near_m, ways = (0.165, 0, -0.045), even_directions(4000)
+    seen = outlook(rig, near_m, ways)
+    cone = (1 - np.sqrt(1 - 1 / 1.333**2)) / 2  # its rim lands beyond the monitor's edge
+    assert 0.9 * cone < (seen.display == 1).mean() < cone
+    assert np.degrees(np.arccos(ways[seen.display == 1, 0])).max() < 48.61
+    # Square on, a pixel of 0.317 mm lies behind 5 mm of water, 6 of glass and 10 of air.
+    apparent_mm = 5 + 1.333 * (6 / 1.52 + 10)
+    ahead = outlook(rig, near_m, (1, 0, 0))
+    assert ahead.pixel_deg == pytest.approx(np.degrees(304 / 960 / apparent_mm), rel=0.01)
+    aslant = outlook(rig, (0, 0, -0.045), [(-0.9, 0, -0.436), (-0.9, 0, 0.436), (0, 0, 1)])
+    assert aslant.display.tolist() == [0, MIRROR, UNLIT]  # the floor's film is stuck on
+    assert "~ mirror" in freemovr("check", "tank").stdout

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from freemovr.arrays import Floats
+from freemovr.eye.outlook import even_directions, hidden_displays, outlook, panorama, view_shares
+from freemovr.eye.screen import screen_of
 from freemovr.geometry.camera import Camera, CameraSystem
 from freemovr.geometry.rays import meeting_points
 from freemovr.geometry.triangulation import is_seen
@@ -50,18 +52,26 @@ def show(source: str, out: Path) -> dict[str, Any]:
     inside = grid[arena.clearance_m(grid) >= -1e-9]
     views, errors_m = coverage(system, inside, on_plane)
     tracked = np.isfinite(errors_m)
-    figure = new_figure(14, 8)
+    glazed = rig if rig and rig.tank else None
+    figure = new_figure(14, 11 if glazed else 8)
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.15)
-    cells = figure.add_gridspec(2, 3, width_ratios=(2.1, 1, 1))
-    _draw_rig(figure.add_subplot(cells[:, 0], projection="3d"), system, arena, rig)
+    cells = figure.add_gridspec(3 if glazed else 2, 3, width_ratios=(2.1, 1, 1))
+    _draw_rig(figure.add_subplot(cells[:2, 0], projection="3d"), system, arena, rig)
     for row, up in enumerate((1, 2) if arena.size_m[2] else (1,)):
         panels = [
             figure.add_subplot(cells[row if arena.size_m[2] else slice(2), c]) for c in (1, 2)
         ]
         _draw_slice(panels, system, arena, up, on_plane)
+    warnings = ["This calibration is left-handed."] if is_left_handed(system) else []
+    seen: dict[str, Any] = {}
+    if glazed:
+        draw_outlook(figure.add_subplot(cells[2, 0]), glazed)
+        for column, up in ((1, 1), (2, 2)):
+            _draw_screen_shares(figure.add_subplot(cells[2, column]), glazed, up)
+        seen["view_share"], seen["mirror_share"] = view_shares(glazed)
+        warnings += hidden_displays(seen["view_share"])
     with writing(out):
         figure.savefig(out)
-    warnings = ["This calibration is left-handed."] if is_left_handed(system) else []
     return {
         "picture": str(out),
         "region": "the arena" if rig else "a box about the point that the cameras look at",
@@ -69,6 +79,7 @@ def show(source: str, out: Path) -> dict[str, Any]:
         "three_camera_share": float((views > 2).mean()),
         "median_mm_per_px": 1000 * float(np.median(errors_m[tracked])) if tracked.any() else None,
         "water_height_m": system.water.height_m if system.water else None,
+        **seen,
         "cameras": {
             c.name: {"size_px": [c.width, c.height], "position_m": c.centre_m.tolist()}
             for c in system
@@ -93,12 +104,12 @@ def _where_they_look(system: CameraSystem) -> Arena:
 def _draw_rig(axes: Any, system: CameraSystem, arena: Arena, rig: Rig | None) -> None:
     for line in Outline(arena).lines_m():
         axes.plot(*line.T, color="0.3" if rig else "0.8", linewidth=1)
-    if rig and rig.screen:
-        mesh = rig.surface.mesh()
+    if rig and (rig.screen or any(display.monitor for display in rig.displays)):
+        mesh = screen_of(rig).mesh()
         faces = mesh.triangles[:: max(len(mesh.triangles) // 20_000, 1)]
         options = {"triangles": faces, "color": "0.6", "alpha": 0.12, "linewidth": 0}
         axes.plot_trisurf(*mesh.vertices_m.T, antialiased=False, **options)
-    if system.water:
+    if system.water and np.isfinite(system.water.height_m):
         x, y = np.meshgrid(*np.array([arena.lower_m, arena.upper_m]).T[:2])
         axes.plot_surface(x, y, np.full((2, 2), system.water.height_m), color="c", alpha=0.2)
     length_m = 0.15 * float(
@@ -124,11 +135,7 @@ def _draw_camera(axes: Any, camera: Camera, length_m: float) -> None:
 def _draw_slice(
     panels: list[Any], system: CameraSystem, arena: Arena, up: int, on_plane: bool
 ) -> None:
-    """Through the arena's middle: level for `up` = 1, and upright for 2."""
-    lower, upper = np.array(arena.lower_m), np.array(arena.upper_m)
-    x, y = np.meshgrid(*np.linspace(lower[[0, up]], upper[[0, up]], 90).T)
-    points = np.tile(arena.centre_m, (x.size, 1))
-    points[:, 0], points[:, up] = x.ravel(), y.ravel()
+    x, y, points = _slice_of(arena, up, 90)
     views, errors_m = coverage(system, points, on_plane)
     outside = arena.clearance_m(points) < -1e-9
     usual_mm = 1000 * np.percentile(np.r_[errors_m[np.isfinite(errors_m) & ~outside], 1e-6], 95)
@@ -137,8 +144,42 @@ def _draw_slice(
         (1000 * errors_m, "mm of error for 1 px", {"vmin": 0, "vmax": usual_mm, "cmap": "plasma"}),
     )
     for axes, (values, title, options) in zip(panels, maps, strict=True):
-        mesh = axes.pcolormesh(x, y, np.where(outside, np.nan, values).reshape(x.shape), **options)
-        where = f"{'xyz'[3 - up]} = {arena.centre_m[3 - up]:.3g} m"
-        axes.set(aspect=1, xlabel="x (m)", ylabel=f"{'xyz'[up]} (m)", title=f"{title}, {where}")
-        axes.locator_params(nbins=4)
-        axes.figure.colorbar(mesh, ax=axes, location="bottom", shrink=0.8)
+        shown = np.where(outside, np.nan, values).reshape(x.shape)
+        _label_slice(axes, axes.pcolormesh(x, y, shown, **options), arena, up, title)
+
+
+def _slice_of(arena: Arena, up: int, count: int) -> tuple[Floats, Floats, Floats]:
+    """A grid through its middle, and the grid's points. Level for `up` = 1, and upright for 2."""
+    shares = (np.arange(count)[:, None] + 0.5) / count
+    x, y = np.meshgrid(*(arena.lower_m + shares * arena.size_m)[:, [0, up]].T)
+    points = np.tile(arena.centre_m, (x.size, 1))
+    points[:, 0], points[:, up] = x.ravel(), y.ravel()
+    return x, y, points
+
+
+def _label_slice(axes: Any, mesh: Any, arena: Arena, up: int, title: str) -> None:
+    where = f"{'xyz'[3 - up]} = {arena.centre_m[3 - up]:.3g} m"
+    axes.set(aspect=1, xlabel="x (m)", ylabel=f"{'xyz'[up]} (m)", title=f"{title}, {where}")
+    axes.locator_params(nbins=4)
+    axes.figure.colorbar(mesh, ax=axes, location="bottom", shrink=0.8)
+
+
+def _draw_screen_shares(axes: Any, rig: Rig, up: int) -> None:
+    x, y, eyes_m = _slice_of(rig.arena, up, 14)
+    lit = outlook(rig, eyes_m[:, None], even_directions(250)).display >= 0
+    mesh = axes.pcolormesh(x, y, 100 * lit.mean(1).reshape(x.shape), vmin=0, cmap="cividis")
+    _label_slice(axes, mesh, rig.arena, up, "% of view on a display")
+
+
+def draw_outlook(axes: Any, rig: Rig) -> None:
+    from matplotlib import colormaps
+    from matplotlib.patches import Patch
+
+    names = [*(plain(display.name) for display in rig.displays), "mirror", "no display"]
+    colours = [colormaps["tab10"](place % 10) for place in range(len(rig.displays))]
+    colours += [(0.78, 0.88, 0.9, 1.0), (0.2, 0.2, 0.2, 1.0)]
+    axes.imshow(np.array(colours)[panorama(rig, 240, 120)], extent=(180, -180, -90, 90))
+    axes.set(xlabel="azimuth from +x (°)", ylabel="elevation (°)", title="From the resting eye")
+    axes.set(xticks=range(180, -181, -90), yticks=range(-90, 91, 45))
+    handles = [Patch(color=colour) for colour in colours]
+    axes.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=4)

@@ -109,6 +109,10 @@ def _check_rig(name: str, plugin_paths: list[Path]) -> str:
         if took_s > (period_s := 1 / rig.cameras.frame_rate_hz):
             warn(too_slow(took_s, period_s))
         summary += f"; finder {rig.detector.finder.name}, {took_s * 1e3:.1f} ms an image"
+    if rig.tank:
+        from freemovr.eye.outlook import as_text
+
+        summary += f"\n{as_text(rig)}"
     return summary
 
 
