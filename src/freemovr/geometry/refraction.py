@@ -4,7 +4,7 @@ The water is all that lies on the wet side of every wall. Light crosses one wall
 are parallel, so `index * sin(angle to the normal)` is the same in water, layers and air.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -161,6 +161,39 @@ class Medium:
                 out_m, way = _follow(face_m, ways[own], np.array(wall.normal), slabs)
                 found[:, own] = face_m, out_m, way
         return Passage(chosen, ways, *found)
+
+    def first_hits(
+        self, reach: Callable[[Floats, Floats], Floats], wet_m: ArrayLike, directions: ArrayLike
+    ) -> Floats:
+        """Where unit rays first meet a screen, in the water or out. NaN if they do not.
+
+        `reach` is that screen's. A ray that a wall reflects is not followed.
+        """
+        starts, ways = np.broadcast_arrays(np.asarray(wet_m, float), np.asarray(directions, float))
+        hits_m = starts + reach(starts, ways)[..., None] * ways
+        left = self.leave(starts, ways)
+        bent = (left.wall != NO_WALL) & ~(np.sum((hits_m - left.wet_face_m) * ways, -1) < 1e-6)
+        for place in np.unique(left.wall[bent]):
+            wall, own = self.walls[place], bent & (left.wall == place)
+            at_m, way, normal = left.wet_face_m[own], ways[own], np.array(wall.normal)
+            found_m, last_index, end_m = np.full_like(way, np.nan), self.index, 0.0
+            for depth_m, index in (*wall.layers, (np.inf, 1.0)):
+                end_m += depth_m
+                with np.errstate(invalid="ignore"):
+                    way = _follow(at_m, way, normal, [(0.0, last_index), (0.0, index)])[1]
+                rows = np.flatnonzero(np.isnan(found_m[:, 0]) & np.isfinite(way[:, 0]))
+                if not len(rows):
+                    break
+                met_m = at_m[rows] + reach(at_m[rows], way[rows])[:, None] * way[rows]
+                within = wall.beyond_m(met_m) < end_m + CONTACT_M
+                found_m[rows[within]], last_index = met_m[within], index
+                if end_m < np.inf:
+                    at_m = (
+                        at_m
+                        + ((end_m - wall.beyond_m(at_m)).clip(0) / (way @ normal))[:, None] * way
+                    )
+            hits_m[own] = found_m
+        return hits_m
 
     def _miss_m(self, place: int, points_m: Floats) -> Floats:
         """By how much points on one wall's plane lie outside the other walls."""
