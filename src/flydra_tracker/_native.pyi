@@ -62,6 +62,14 @@ class Detector:
     @property
     def condition(self) -> SceneCondition: ...
 
+class WaterModel:
+    def __init__(
+        self,
+        index: float,
+        walls: Sequence[tuple[ArrayLike, ArrayLike, Sequence[tuple[float, float]]]],
+        slack_m: float,
+    ) -> None: ...
+
 class Camera:
     def __init__(
         self,
@@ -69,8 +77,10 @@ class Camera:
         lens: Sequence[float] | None,
         width: int,
         height: int,
-        water: tuple[float, float] | None,
+        water: WaterModel | None,
     ) -> None: ...
+    def paths(self, point_m: ArrayLike, radius_m: float) -> list[tuple[int, Floats, float]]:
+        """Each sight of a point: the wall, a 3 x 4 image_from_point, and the strength."""
     def project(self, point_m: ArrayLike) -> tuple[Floats, Floats]: ...
 
 class TrackerSettings:
@@ -111,7 +121,7 @@ class Tracker:
         shapes: Records | None,
     ) -> tuple[Records, Records, NDArray[np.int64], Records]: ...
     def tolerance_px(self, camera: int) -> float: ...
-    def take_census(self) -> tuple[int, int, int, int, int]: ...
+    def take_census(self) -> tuple[int, int, int, int, int, int]: ...
     def clear(self) -> None: ...
     def noise_px(self, camera: int) -> float: ...
     def take_discrepancies(

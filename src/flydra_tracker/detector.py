@@ -54,6 +54,7 @@ class Detector:
             )
         self.instruction_set = _instruction_set()
         self._expected = expected = settings.cameras.get(camera or "", Appearance())
+        self._most_bodies = None if expected.mirrors else expected.animals
         self.threshold = expected.threshold or settings.threshold
         self._plan = PLANS[expected.species or "fly"]
         self.signs = SIGNS[expected.polarity or settings.polarity]
@@ -68,7 +69,7 @@ class Detector:
             least_length_px=self._length_px * (expected.far_share or 1),
             area_px=expected.area_px or 0,
             contrast=expected.contrast or 0,
-            animals=expected.animals or 0,
+            animals=self._most_bodies or 0,
         )
         self.native = _native.Detector(
             watched=self.watched.astype(np.uint8),
@@ -152,7 +153,7 @@ class Detector:
         from flydra_tracker.standing import StillPicture
 
         still = StillPicture(image, self._length_px, self.watched)
-        animals = still.animals(self._plan, self.signs)[: self._expected.animals]
+        animals = still.animals(self._plan, self.signs)[: self._most_bodies]
         if not animals:
             return None
         return self._start_from(still.without(animals), image)

@@ -115,17 +115,23 @@ class AnimalWatch:
                 f"More things move like animals than the {animals} of tracker.animals, so a track "
                 "may be on the wrong one. Correct the count, or mask reflections and cables.",
             ),
+            "outside": (
+                "warning",
+                "Nothing is tracked, but the cameras agree on something outside the tank. If it is "
+                "an animal, correct the rig's `tank`, or calibrate its walls again.",
+            ),
         }
         self._animals = animals or 0
         self._checks = dict.fromkeys(self._messages, 0)
 
     def check(self, tracker: _native.Tracker) -> Iterator[Event]:
-        frames, reported, headless, inert, surplus = tracker.take_census()
+        frames, reported, headless, inert, surplus, outside = tracker.take_census()
         holds = {
             "headless": headless > reported / 2,
             "inert": inert,
             "short": 0 < reported < (self._animals - 0.5) * frames,
             "surplus": surplus > frames / 2,
+            "outside": outside > frames / 2,
         }
         for name in list(self._messages):
             self._checks[name] = self._checks[name] + 1 if holds[name] else 0

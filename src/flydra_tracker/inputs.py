@@ -25,12 +25,13 @@ from freemovr.formats.kinds import Kind, kind_of
 from freemovr.formats.manifest import MANIFEST_FILE, RETRACKED_KEY
 from freemovr.formats.movies import MOVIE_SUFFIXES
 from freemovr.formats.movies.image_folder import is_image
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Tank, Water
 from freemovr.plugins import Plugins
 from freemovr.recording import Recording
 from freemovr.recording.assets import file_sha256, files_under
 from freemovr.rig import load_rig
 from freemovr.rig.expectation import expecting
+from freemovr.rig.tank import in_tank
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
 from freemovr.video.reader import saved_video
 
@@ -87,6 +88,10 @@ def open_for_tracking(
     own = recorded_settings(recording) if recording and not rig else None
     if video and RETRACKED_KEY in video.recording.manifest and not (rig or calibration):
         cameras = video.recording.cameras  # its rig has the live ones
+    recorded = recording.cameras.water if recording else None
+    tank = chosen.glazing if rig and chosen else recorded
+    if calibration and cameras and isinstance(tank, Tank) and not isinstance(cameras.water, Tank):
+        cameras = in_tank(cameras, tank)
     detecting = detector_with_options(chosen.detector if chosen else DetectorSettings(), detector)
     tracking = with_options(own or (chosen.tracker if chosen else TrackerSettings()), tracker)
     if cameras:
@@ -103,10 +108,18 @@ def open_for_tracking(
     cameras = source.cameras
     check_mask_names(detecting, cameras.names)
     if water_z_m is not None:
-        cameras = replace(cameras, water=replace(cameras.water or Water(), height_m=water_z_m))
+        if isinstance(cameras.water, Tank):
+            raise InputError(
+                "--water-z cannot be used with a tank. Set the height of its surface in a rig "
+                "file's `tank`, and give that with --rig."
+            )
+        water = cameras.water if isinstance(cameras.water, Water) else Water()
+        cameras = replace(cameras, water=replace(water, height_m=water_z_m))
     if source.free_running:
         tracking = tracking.changed(free_running=True)
     notes = []
+    if isinstance(recorded, Tank) and not isinstance(cameras.water, Tank):
+        notes.append("The recording has a tank but the rig has none, so no glass was allowed for.")
     if len(cameras) == 1 and tracking.plane_z_m is None:
         tracking = tracking.changed(plane_z_m=0.0)
         notes.append(

@@ -10,6 +10,7 @@ from freemovr.arrays import Floats, Records
 from freemovr.errors import InputError
 from freemovr.geometry.camera import CameraSystem
 from freemovr.geometry.rays import meeting_points, plane_points
+from freemovr.geometry.refraction import Tank
 from freemovr.geometry.triangulation import errors_px, is_seen, sight_lines
 from freemovr.observations import Detections
 from freemovr.rig.tracking import TrackerSettings
@@ -121,4 +122,16 @@ class KeypointRecorder:
             points_m[places] = plane_points(
                 self._cameras.water, origins_m, rays[lone], self._plane_z_m
             )
-        return points_m, errors_px(self._cameras, raw_px, points_m)
+        residuals_px = errors_px(self._cameras, raw_px, points_m)
+        if isinstance(tank := self._cameras.water, Tank):
+            # Near a corner, a camera may have seen it by the longer of two ways.
+            entries_m, _ = tank.bend(self._centres_m, rays)
+            views = zip(self._cameras, entries_m, raw_px, residuals_px, strict=True)
+            for camera, own_m, pixels, own_px in views:
+                walls = np.array([wall.beyond_m(own_m) for wall in tank.walls]).argmax(0)
+                wet = tank.holds(points_m) & is_seen(own_m)
+                for wall in np.unique(walls[wet]).tolist():
+                    rows = wet & (walls == wall)
+                    face_m = tank.passage(points_m[rows], camera.centre_m, wall).dry_face_m
+                    own_px[rows] = np.linalg.norm(camera.project(face_m) - pixels[rows], axis=1)
+        return points_m, residuals_px

@@ -13,6 +13,7 @@ TUNE = "Run `freemovr tune`"
 IMAGES_BETWEEN_LOOKS = 8
 _LOOKS_TO_JUDGE = 8
 _MANY = 10
+_SIGHTS_IN_A_CORNER = 4
 
 
 class SightWatch:
@@ -56,7 +57,8 @@ class SightWatch:
 
     def _judge(self, points: Records, condition: _native.SceneCondition) -> tuple[str, str] | None:
         count, animals = len(points), self._expected.animals
-        if animals and count >= max(2 * animals, animals + 3):
+        sights = _SIGHTS_IN_A_CORNER if self._expected.mirrors else 1
+        if animals and count >= sights * max(2 * animals, animals + 3):
             crowd = f"There are {count} blobs, but tracker.animals is {animals}"
         elif count >= max(self._max_points, _MANY):
             crowd = f"There are more blobs than the {count} that detector.max_points allows"
@@ -67,7 +69,7 @@ class SightWatch:
                 "What is in view is much fainter than the animals that the rig was tuned to, or "
                 f"of the other polarity, and is ignored. {TUNE} again if it is an animal."
             )
-        elif condition.pale and not animals:
+        elif condition.pale and not (animals or self._expected.mirrors):
             return "pale", (
                 "Something of an animal's size is fainter than the others, and is taken for a "
                 f"shadow or a reflection. {TUNE} with the count of animals if it is one of them."

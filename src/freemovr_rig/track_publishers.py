@@ -18,7 +18,7 @@ from std_msgs.msg import Header, String
 from tf2_msgs.msg import TFMessage
 
 from flydra_tracker.loop import FrameLoop
-from freemovr.formats.flydra_xml import format_flydra_xml
+from freemovr.formats.flydra_xml import TANK_NOTE, format_flydra_xml
 from freemovr.observations import Tracks
 from freemovr_rig import messages, ros, topics
 from freemovr_rig.node import Node
@@ -38,6 +38,8 @@ class TrackPublishers:
             self._packets = publisher(topics.SUPER_PACKETS, flydra_mainbrain_super_packet)
             as_path = rig.flydra_calibration_topic == "path"
             texts[topics.FLYDRA_CALIBRATION] = str(rig.cameras.calibration) if as_path else xml
+            if rig.glazing:
+                node.say("info", f"On {topics.FLYDRA_CALIBRATION}: {TANK_NOTE}")
         self._calibrations = [publisher(topic, String, latch=True) for topic in texts]
         for topic, text in zip(self._calibrations, texts.values(), strict=True):
             topic.publish(text)

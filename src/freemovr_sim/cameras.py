@@ -13,7 +13,7 @@ from flydra_tracker.native_model import native_cameras
 from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError
 from freemovr.geometry.camera import Camera, CameraSystem
-from freemovr.geometry.refraction import Medium
+from freemovr.geometry.refraction import CONTACT_M, NO_WALL, Medium, Tank
 from freemovr.rig.arena import Arena
 from freemovr.rig.simulation import Obstacle, SimulationSettings
 from freemovr.rig.tracking import DetectorSettings
@@ -36,6 +36,8 @@ class _Layer(NamedTuple):
     level: float
     strength: float = 1.0
     velocity_m_per_s: Vector = (0.0, 0.0, 0.0)
+    wall: int = NO_WALL
+    """Of a tank, through which it is seen."""
 
 
 class VirtualCamera:
@@ -53,6 +55,7 @@ class VirtualCamera:
         If the `detector` has a stored background for this camera, that picture is the floor.
         """
         self.camera, self._water, self._settings, self._rng = camera, water, settings, rng
+        self._native = native_cameras(CameraSystem((camera,), water))[0]
         self._fold_px = _fold_px(camera)
         right, _, ahead = camera.matrix[:, :3]
         self._focal_px = float(np.linalg.norm(np.cross(right, ahead)) / (ahead @ ahead))
@@ -85,7 +88,7 @@ class VirtualCamera:
         threshold = max(detector.threshold, settings.noise_sigmas * self._settings.noise_levels)
         sought = np.sign(self._level - self._floor_level) in detector.signs
         return _native.Vantage(
-            camera=native_cameras(CameraSystem((camera,), self._water))[0],
+            camera=self._native,
             centre_m=camera.centre_m,
             focal_px=self._focal_px,
             fold_px=self._fold_px,
@@ -126,6 +129,8 @@ class VirtualCamera:
         if not layers:
             return
         camera, settings = self.camera, self._settings
+        if isinstance(self._water, Tank):
+            layers = [sight for layer in layers for sight in self._sights(layer)]
         ellipsoids_m = np.concatenate([layer.figure.ellipsoids_m for layer in layers])
         counts = [len(layer.figure.ellipsoids_m) for layer in layers]
         steps_m = np.zeros((len(ellipsoids_m), 5, 3))
@@ -133,11 +138,16 @@ class VirtualCamera:
         if settings.exposure_s:
             velocities = np.repeat([layer.velocity_m_per_s for layer in layers], counts, 0)
             steps_m[:, 4] = settings.exposure_s * velocities
-        raw_px, seen = self._project(ellipsoids_m[:, :1] + _SMALL * steps_m)
+        points_m = ellipsoids_m[:, :1] + _SMALL * steps_m
+        if isinstance(self._water, Tank):
+            walls = np.repeat([layer.wall for layer in layers], counts)
+            raw_px, seen = self._project_through(self._water, walls, points_m)
+        else:
+            raw_px, seen = self._project(points_m)
         seen = seen[:, 0] & (camera.depth_m(ellipsoids_m[:, 0]) > 2 * np.abs(steps_m).max((1, 2)))
         steps_px = (raw_px[:, 1:] - raw_px[:, :1]) / _SMALL
         outlines, in_view, stop = outlines_px(raw_px[:, 0], steps_px[:, :3]), seen.tolist(), 0
-        for (figure, level, strength, _), count in zip(layers, counts, strict=True):
+        for (figure, level, strength, *_), count in zip(layers, counts, strict=True):
             start, stop = stop, stop + count
             links = [link for link in figure.links if all(in_view[start:stop][slice(*link[1:])])]
             if not links:
@@ -154,11 +164,40 @@ class VirtualCamera:
                     opacity *= self._clear_to_m[box] > distance_m
                 image[box] = np.rint(image[box] + strength * opacity * (level - image[box]))
 
+    def _sights(self, layer: _Layer) -> Iterator[_Layer]:
+        """Of a thing in a tank: one through each wall that shows it, and its mirror images."""
+        ellipsoids_m = layer.figure.ellipsoids_m
+        middle_m = ellipsoids_m[:, 0].mean(0)
+        radius_m = float(np.linalg.norm(ellipsoids_m[:, 0] - middle_m, axis=1).max())
+        for wall, image_from_point, strength in self._native.paths(middle_m, radius_m):
+            turn = image_from_point[:, :3]
+            image_m = ellipsoids_m @ turn.T
+            image_m[:, 0] += image_from_point[:, 3]
+            figure = layer.figure._replace(ellipsoids_m=image_m)
+            x, y, z = turn @ layer.velocity_m_per_s
+            yield _Layer(figure, layer.level, layer.strength * strength, (x, y, z), wall)
+
+    def _project_through(
+        self, tank: Tank, walls: np.ndarray, points_m: Floats
+    ) -> tuple[Floats, np.ndarray]:
+        """As `_project`, each row through its wall, whose edges hide what lies beyond them."""
+        points_m, within = points_m.copy(), np.ones(points_m.shape[:-1], bool)
+        for wall in set(walls.tolist()) - {NO_WALL}:
+            found = tank.passage(own_m := points_m[walls == wall], self.camera.centre_m, wall)
+            dry = tank.walls[wall].beyond_m(own_m) > 0
+            within[walls == wall] = dry | (tank.outside_m(found.wet_face_m) < CONTACT_M)
+            points_m[walls == wall] = found.dry_face_m
+        raw_px, seen = self._project_in_air(points_m)
+        return raw_px, seen & within
+
     def _project(self, points_m: Floats) -> tuple[Floats, np.ndarray]:
         """Raw pixels, and which of them mean anything."""
-        camera = self.camera
         if self._water:
-            points_m = self._water.apparent_points(camera.centre_m, points_m)
+            points_m = self._water.apparent_points(self.camera.centre_m, points_m)
+        return self._project_in_air(points_m)
+
+    def _project_in_air(self, points_m: Floats) -> tuple[Floats, np.ndarray]:
+        camera = self.camera
         homogeneous = points_m @ camera.matrix[:, :3].T + camera.matrix[:, 3]
         ahead = homogeneous[..., 2] > 0
         ideal_px = homogeneous[..., :2] / np.where(ahead, homogeneous[..., 2], 1)[..., None]
@@ -204,7 +243,7 @@ def _distances_m(
     with np.errstate(divide="ignore", invalid="ignore"):
         if water:
             entries_m, bent = water.bend(camera.centre_m, rays)
-            wet = rays[..., 2] < 0
+            wet = ((entries_m - camera.centre_m) * rays).sum(-1) > 0
             dry_m = np.where(wet, np.linalg.norm(entries_m - camera.centre_m, axis=-1), np.inf)
             legs = [(camera.centre_m, rays, dry_m), (entries_m, bent, np.where(wet, np.inf, 0))]  # type: ignore[list-item]
         for obstacle in obstacles:

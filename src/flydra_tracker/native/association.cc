@@ -1,6 +1,6 @@
 // Each camera is matched optimally on its own, first against the predictions alone. Then each is
 // matched again against what the other cameras say, which is much sharper than a prediction and
-// repairs the first round's mistakes in a crowd.
+// repairs the first round's mistakes in a crowd. In a tank, each track's echoes bid for blobs too.
 #include "association.h"
 
 #include <algorithm>
@@ -14,8 +14,9 @@ constexpr double kLinearPx = 4;
 constexpr double kGateSigmas2 = 16;
 constexpr double kOutlierSigmas2 = 9;
 constexpr double kUnreportedHandicap = 0.3;
-constexpr double kMissCost = 2.3;  // -log of the chance that a camera misses an animal
-constexpr double kBlurPx = 6;      // blobs may run together at this distance however small they are
+constexpr double kEchoHandicap = 0.6;  // an animal hides an image, and no image an animal
+constexpr double kMissCost = 2.3;      // -log of the chance that a camera misses an animal
+constexpr double kBlurPx = 6;  // blobs may run together at this distance however small they are
 
 double Sigmas2(const Vector2& residual, const Matrix2& covariance) {
   return residual.dot(covariance.inverse() * residual);
@@ -54,10 +55,11 @@ void SetEvidence(Track& track, View& view, const Evidence& evidence) {
 }
 
 // About the track's point of linearisation, at the moment of this camera's exposure.
-Projection Linearise(const Observer& observer, const Track& track) {
-  Projection projection =
-      observer.camera.Project(track.predicted_m + track.linearised_at_m +
-                              observer.lead_s * track.filter.velocity_m_per_s());
+template <class Way>
+Projection Linearise(const Observer& observer, const Track& track, const Way& way) {
+  Projection projection = observer.camera.Project(
+      track.predicted_m + track.linearised_at_m + observer.lead_s * track.filter.velocity_m_per_s(),
+      way);
   projection.pixel -= projection.jacobian * track.linearised_at_m;
   return projection;
 }
@@ -73,7 +75,7 @@ bool Relinearise(const std::vector<Observer>& observers, Track& track) {
   track.linearised_at_m = offset_m;
   for (size_t camera = 0; camera < observers.size(); ++camera) {
     View& view = track.views[camera];
-    if (view.possible) view.projection = Linearise(observers[camera], track);
+    if (view.possible) view.projection = Linearise(observers[camera], track, view.wall);
   }
   return true;
 }
@@ -81,6 +83,8 @@ bool Relinearise(const std::vector<Observer>& observers, Track& track) {
 }  // namespace
 
 void Associator::Associate(std::vector<Observer>& observers, std::vector<Track>& tracks) {
+  echoes_.resize(observers.size());
+  for (std::vector<Echo>& echoes : echoes_) echoes.clear();
   for (Track& track : tracks) {
     track.predicted_m = track.filter.position_m();
     track.search_covariance = track.filter.WidestCovariance();
@@ -89,7 +93,11 @@ void Associator::Associate(std::vector<Observer>& observers, std::vector<Track>&
     for (size_t camera = 0; camera < observers.size(); ++camera) {
       View& view = track.views[camera] = {};
       if (observers[camera].blobs.empty()) continue;
-      view.projection = Linearise(observers[camera], track);
+      view.wall = observers[camera].camera.only_wall();
+      if (observers[camera].camera.has_tank()) {
+        ChooseWall(observers[camera], camera, tracks, &track - tracks.data());
+      }
+      view.projection = Linearise(observers[camera], track, view.wall);
       view.possible = observers[camera].MaySee(view.projection);
     }
   }
@@ -111,14 +119,69 @@ void Associator::Associate(std::vector<Observer>& observers, std::vector<Track>&
   }
 }
 
+// Of two walls that show an animal, the one whose edges cut it least, unless only the other has a
+// blob for it. Every other path is an echo.
+void Associator::ChooseWall(const Observer& observer, int camera, std::vector<Track>& tracks,
+                            int row) {
+  Track& track = tracks[row];
+  observer.camera.water()->FindPaths(observer.camera.centre_m(), track.predicted_m,
+                                     settings_.body_length_m / 2, true, paths_);
+  if (paths_.size() > 1 && !paths_[1].reflections) {
+    const auto found = std::find_if(paths_.begin(), paths_.end(), [&](const Path& path) {
+      return !path.reflections && observer.NearestUnused(Linearise(observer, track, path).pixel,
+                                                         observer.tolerance_px) >= 0;
+    });
+    if (found != paths_.end()) std::swap(*found, paths_[0]);
+  }
+  track.views[camera].wall = paths_[0].wall;
+  for (auto path = paths_.begin() + 1; path != paths_.end(); ++path) {
+    const Projection projection = Linearise(observer, track, *path);
+    if (observer.MaySee(projection)) echoes_[camera].push_back({row, *path, projection});
+  }
+}
+
+// An image with no blob of its own may be in its animal's. That blob then says little about how
+// far the animal is from the mirror, and nothing about its shape.
+void Associator::AllowForImages(const Observer& observer, int camera,
+                                std::vector<Track>& tracks) const {
+  const std::vector<Echo>& echoes = echoes_[camera];
+  for (auto echo = echoes.begin(); echo != echoes.end();) {
+    const int row = echo->track;
+    View& view = tracks[row].views[camera];
+    Matrix2 spread = Matrix2::Zero();
+    for (; echo != echoes.end() && echo->track == row; ++echo) {
+      if (echo->blob >= 0) continue;
+      const Vector2 pull =
+          PullOfImage(echo->projection.pixel - view.projection.pixel, echo->path.strength,
+                      settings_.body_length_m * view.projection.PxPerM());
+      spread += pull * pull.transpose();
+    }
+    if (view.blob < 0 || spread.isZero()) continue;
+    view.shared = true;
+    SetEvidence(tracks[row], view,
+                Evidence::FromPixel(view.projection.jacobian,
+                                    observer.blobs[view.blob].pixel - view.projection.pixel,
+                                    (spread + Matrix2::Identity() / view.weight).inverse()));
+  }
+}
+
 // True if another round is needed: a blob changed hands or looks like an outlier.
 bool Associator::Match(Observer& observer, int camera, std::vector<Track>& tracks, bool informed) {
-  assignment_.Reset(tracks.size());
+  std::vector<Echo>& echoes = echoes_[camera];
+  assignment_.Reset(tracks.size() + echoes.size());
   for (size_t row = 0; row < tracks.size(); ++row) {
     View& view = tracks[row].views[camera];
     if (!view.possible) continue;
     Expect(tracks[row], view, informed);
     OfferBlobs(observer, view, row, tracks[row].reported ? 1 : kUnreportedHandicap);
+  }
+  for (size_t i = 0; i < echoes.size(); ++i) {
+    const Track& track = tracks[echoes[i].track];
+    View view;
+    view.projection = echoes[i].projection, view.evidence = track.views[camera].evidence;
+    Expect(track, view, informed);
+    OfferBlobs(observer, view, tracks.size() + i,
+               kEchoHandicap * (track.reported ? 1 : kUnreportedHandicap));
   }
   const std::vector<int>& matches = assignment_.Solve(observer.blobs.size());
   for (Blob& blob : observer.blobs) blob.used = false;
@@ -142,6 +205,11 @@ bool Associator::Match(Observer& observer, int camera, std::vector<Track>& track
     }
     SetEvidence(tracks[row], view, evidence);
   }
+  for (size_t i = 0; i < echoes.size(); ++i) {
+    echoes[i].blob = matches[tracks.size() + i];
+    if (echoes[i].blob >= 0) observer.blobs[echoes[i].blob].used = true;
+  }
+  AllowForImages(observer, camera, tracks);
   for (Track& track : tracks) {
     const View& view = track.views[camera];
     if (view.possible && view.blob < 0 && track.reported) {

@@ -80,17 +80,45 @@ void BindDetector(py::module_& module) {
 }
 
 void BindCamera(py::module_& module) {
+  using Layers = std::vector<std::pair<double, double>>;
+  py::class_<Water>(module, "WaterModel")
+      .def(py::init([](double index, const std::vector<std::tuple<Vector3, Vector3, Layers>>& walls,
+                       double slack_m) {
+             if (walls.empty()) throw py::value_error("water needs a wall");
+             Water water{index, {}, slack_m};
+             for (const auto& [point_m, normal, layers] : walls) {
+               Wall& wall = water.walls.emplace_back(Wall{point_m, normal, {}, 0});
+               for (const auto& [thickness_m, own] : layers) {
+                 wall.layers.push_back({thickness_m, own});
+                 wall.thickness_m += thickness_m;
+               }
+             }
+             return water;
+           }),
+           "index"_a, "walls"_a, "slack_m"_a);
   py::class_<Camera>(module, "Camera")
       .def(py::init([](const Matrix34& matrix, const std::optional<std::array<double, 10>>& lens,
-                       int width, int height, const std::optional<std::array<double, 2>>& water) {
+                       int width, int height, const std::optional<Water>& water) {
              const auto make_lens = [](auto... values) { return Lens{values...}; };
-             return Camera(
-                 matrix, lens ? std::optional(std::apply(make_lens, *lens)) : std::nullopt, width,
-                 height, water ? std::optional(Water{(*water)[0], (*water)[1]}) : std::nullopt);
+             return Camera(matrix,
+                           lens ? std::optional(std::apply(make_lens, *lens)) : std::nullopt, width,
+                           height, water);
            }),
            "matrix"_a, "lens"_a, "width"_a, "height"_a, "water"_a)
+      .def("paths",
+           [](const Camera& camera, const Vector3& point_m, double radius_m) {
+             std::vector<Path> paths;
+             camera.FindPaths(point_m, radius_m, true, paths);
+             std::vector<std::tuple<int, Matrix34, double>> found;
+             for (const Path& path : paths) {
+               found.emplace_back(path.wall, path.image_from_point.matrix(), path.strength);
+             }
+             return found;
+           })
       .def("project", [](const Camera& camera, const Vector3& point_m) {
-        const Projection projection = camera.Project(point_m);
+        std::vector<Path> paths;
+        camera.FindPaths(point_m, 0, false, paths);
+        const Projection projection = camera.Project(point_m, paths[0]);
         return std::pair(projection.pixel, projection.jacobian);
       });
 }
@@ -176,7 +204,7 @@ void BindTracker(py::module_& module) {
              const std::lock_guard lock(tracker.mutex);
              const Census taken = tracker.TakeCensus();
              return std::tuple(taken.frames, taken.reported, taken.headless, taken.inert,
-                               taken.surplus);
+                               taken.surplus, taken.outside);
            })
       .def("take_discrepancies", [](GuardedTracker& tracker, int camera, double moving_px_per_s) {
         const std::lock_guard lock(tracker.mutex);
@@ -200,7 +228,7 @@ void BindOffline(py::module_& module) {
   module.def("smooth", [](const TrackerSettings& settings, const std::vector<Camera>& cameras,
                           const std::vector<double>& noise_px, const Rows<4>& live,
                           const Rows<5>& sightings) {
-    return Smooth(settings.motion, cameras, noise_px, live, sightings);
+    return Smooth(settings.motion, settings.body_length_m, cameras, noise_px, live, sightings);
   });
   module.def("format_csv", [](const Array<double>& values, const std::vector<bool>& whole) {
     if (values.ndim() != 2 || values.shape(1) != static_cast<py::ssize_t>(whole.size())) {

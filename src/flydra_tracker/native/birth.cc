@@ -20,16 +20,22 @@ struct Sight {
 class BirthSearch {
  public:
   BirthSearch(const TrackerSettings& settings, std::vector<Observer>& observers)
-      : settings_(settings), observers_(observers), sights_(observers.size()) {
+      : settings_(settings),
+        observers_(observers),
+        sights_(observers.size()),
+        tank_(observers[0].camera.has_tank() ? &*observers[0].camera.water() : nullptr),
+        walls_(tank_ ? observers.size() : 0) {
     for (size_t camera = 0; camera < observers.size(); ++camera) {
       const Camera& model = observers[camera].camera;
+      if (tank_) walls_[camera].resize(observers[camera].blobs.size());
       for (size_t i = 0; i < observers[camera].blobs.size(); ++i) {
         const Blob& blob = observers[camera].blobs[i];
         if (blob.used) continue;
         const Line line = model.LineInAir(blob.pixel);
         const Line beside = model.LineInAir(blob.pixel + Vector2(1, 1));
-        sights_[camera].push_back({static_cast<int>(i), line,
-                                   model.water() ? model.LineInWater(line) : line,
+        const auto entry = model.water() ? model.water()->Enter(line) : std::nullopt;
+        if (tank_) walls_[camera][i] = entry ? entry->first : kNoWall;
+        sights_[camera].push_back({static_cast<int>(i), line, entry ? entry->second : line,
                                    (beside.direction - line.direction).norm()});
       }
     }
@@ -46,11 +52,14 @@ class BirthSearch {
       }
     }
     std::stable_sort(doubtful_.begin(), doubtful_.end(), [](const Birth& a, const Birth& b) {
+      if (a.dry != b.dry) return b.dry;
       return a.views != b.views ? a.views > b.views : a.error_px2 < b.error_px2;
     });
     for (Birth& birth : doubtful_) Accept(birth);
     return std::move(births_);
   }
+
+  bool outside() const { return outside_; }
 
  private:
   bool Used(int camera, int blob) const { return observers_[camera].blobs[blob].used; }
@@ -63,8 +72,10 @@ class BirthSearch {
   void SeedOnPlane(int camera, const Sight& sight) {
     if (Used(camera, sight.blob) || Exhausted()) return;
     const std::optional<Water>& water = observers_[camera].camera.water();
-    const bool wet = water && *settings_.plane_z_m < water->height_m;
-    Vector3 position_m = (wet ? sight.in_water : sight.in_air).AtHeight(*settings_.plane_z_m);
+    Vector3 position_m = sight.in_water.AtHeight(*settings_.plane_z_m);
+    if (water && !tank_ && !water->Holds(position_m)) {
+      position_m = sight.in_air.AtHeight(*settings_.plane_z_m);
+    }
     position_m.z() = *settings_.plane_z_m;
     Grow(position_m, {{camera, sight.blob}});
   }
@@ -77,7 +88,7 @@ class BirthSearch {
         if (Used(b, second.blob)) continue;
         ++pairs_;
         std::optional<Vector3> meeting = Meet(first.in_water, second.in_water);
-        if (water && (!meeting || meeting->z() >= water->height_m)) {
+        if (water && !tank_ && !(meeting && water->Holds(*meeting))) {
           meeting = Meet(first.in_air, second.in_air);
         }
         if (!meeting) continue;
@@ -103,23 +114,38 @@ class BirthSearch {
 
   // Looks for the seed in the other cameras.
   void Grow(const Vector3& position_m, std::initializer_list<std::pair<int, int>> seed) {
+    if (tank_ && !tank_->Holds(position_m)) {
+      outside_ = true;
+      return;
+    }
     Birth birth{position_m, Matrix3::Zero(), std::vector<int>(observers_.size(), -1), 0, 0};
     for (const auto& [camera, blob] : seed) birth.blobs[camera] = blob;
     int watching = 0;
     for (size_t camera = 0; camera < observers_.size(); ++camera) {
       const Observer& observer = observers_[camera];
       if (!observer.reported) continue;
-      ++projections_;
-      const Projection projection = observer.camera.Project(position_m);
-      if (!observer.MaySee(projection)) continue;
       int& blob = birth.blobs[camera];
-      if (blob < 0) blob = observer.NearestUnused(projection.pixel, 2 * TolerancePx(camera));
-      watching += blob >= 0 || observer.camera.Covers(projection.pixel);
+      bool watches = false;
+      const auto look = [&](int wall) {
+        ++projections_;
+        const Projection projection = observer.camera.Project(position_m, wall);
+        if (!observer.MaySee(projection)) return;
+        if (blob < 0) blob = observer.NearestUnused(projection.pixel, 2 * TolerancePx(camera));
+        watches |= blob >= 0 || observer.camera.Covers(projection.pixel);
+      };
+      if (tank_) {
+        observer.camera.FindPaths(position_m, 0, false, paths_);
+        for (const Path& path : paths_) look(path.wall);
+      } else {
+        look(observer.camera.only_wall());
+      }
+      watching += watches;
     }
     // With many cameras, two sight lines that meet by chance are common; animals that most of
     // them overlook are not.
     if (!Refine(birth) || 4 * birth.views < watching) return;
-    if (birth.views >= 4 && 4 * birth.views >= 3 * watching) {
+    birth.dry = tank_ && tank_->OutsideM(birth.position_m) > 0;
+    if (!birth.dry && birth.views >= 4 && 4 * birth.views >= 3 * watching) {
       Accept(birth);  // at once, which takes its blobs out of the search
     } else {
       doubtful_.push_back(std::move(birth));
@@ -141,7 +167,8 @@ class BirthSearch {
         if (birth.blobs[camera] < 0) continue;
         const Observer& observer = observers_[camera];
         ++projections_;
-        const Projection projection = observer.camera.Project(birth.position_m);
+        const int wall = tank_ ? walls_[camera][birth.blobs[camera]] : observer.camera.only_wall();
+        const Projection projection = observer.camera.Project(birth.position_m, wall);
         if (!observer.MaySee(projection)) return false;
         const Vector2 residual = observer.blobs[birth.blobs[camera]].pixel - projection.pixel;
         evidence += Evidence::FromPixel(projection.jacobian, residual,
@@ -170,12 +197,31 @@ class BirthSearch {
     for (size_t camera = 0; camera < observers_.size(); ++camera) {
       if (birth.blobs[camera] >= 0) observers_[camera].blobs[birth.blobs[camera]].used = true;
     }
+    if (tank_) UseEchoes(birth);
     births_.push_back(std::move(birth));
+  }
+
+  void UseEchoes(const Birth& birth) {
+    for (size_t camera = 0; camera < observers_.size(); ++camera) {
+      Observer& observer = observers_[camera];
+      const int own = birth.blobs[camera] < 0 ? kNoWall : walls_[camera][birth.blobs[camera]];
+      observer.camera.FindPaths(birth.position_m, settings_.body_length_m / 2, true, paths_);
+      for (const Path& path : paths_) {
+        if (!path.reflections && path.wall == own) continue;
+        const Vector2 pixel = observer.camera.Project(birth.position_m, path).pixel;
+        const int blob = observer.NearestUnused(pixel, TolerancePx(camera));
+        if (blob >= 0) observer.blobs[blob].used = true;
+      }
+    }
   }
 
   const TrackerSettings& settings_;
   std::vector<Observer>& observers_;
   std::vector<std::vector<Sight>> sights_;
+  const Water* tank_;
+  std::vector<std::vector<int>> walls_;  // in a tank, that through which each spare blob is seen
+  std::vector<Path> paths_;
+  bool outside_ = false;
   std::vector<Birth> births_, doubtful_;
   int pairs_ = 0, projections_ = 0;
   double gap_m2_ = 0;
@@ -183,11 +229,15 @@ class BirthSearch {
 
 }  // namespace
 
-std::vector<Birth> FindBirths(const TrackerSettings& settings, std::vector<Observer>& observers) {
+std::vector<Birth> FindBirths(const TrackerSettings& settings, std::vector<Observer>& observers,
+                              bool& outside) {
   const int cameras_with_spares =
       std::count_if(observers.begin(), observers.end(), std::mem_fn(&Observer::HasUnused));
   if (cameras_with_spares < settings.min_cameras) return {};
-  return BirthSearch(settings, observers).Run();
+  BirthSearch search(settings, observers);
+  std::vector<Birth> births = search.Run();
+  outside = search.outside();
+  return births;
 }
 
 }  // namespace flydra

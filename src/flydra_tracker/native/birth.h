@@ -11,9 +11,13 @@ struct Birth {
   std::vector<int> blobs;  // for each camera, or -1
   int views;
   double error_px2;  // mean
+  bool dry = false;  // a little outside its tank, as a mirror image would be
 };
 
 /// Marks the blobs of each birth as used. Its cost is bounded however many blobs there are.
-std::vector<Birth> FindBirths(const TrackerSettings& settings, std::vector<Observer>& observers);
+/// `outside` is set if the cameras agree on something that is passed over for not being in the
+/// tank.
+std::vector<Birth> FindBirths(const TrackerSettings& settings, std::vector<Observer>& observers,
+                              bool& outside);
 
 }  // namespace flydra

@@ -78,45 +78,46 @@ Projection Camera::ProjectInAir(const Vector3& point_m) const {
           scaled.z() > 0};
 }
 
-Projection Camera::Project(const Vector3& point_m) const {
-  if (!water_ || !(point_m.z() < water_->height_m)) return ProjectInAir(point_m);
-  const double above = centre_m_.z() - water_->height_m, depth = water_->height_m - point_m.z();
-  const double ratio = water_->air_over_water;
-  const Vector2 offset = (point_m - centre_m_).head<2>();
-  const double reach = std::max(offset.norm(), 1e-12);
-  // The reach is concave and rising in the tangent of the angle in air, so Newton's method climbs
-  // to the root without overshooting.
-  double tangent = 0, in_water = 0, growth = 1;
-  for (int round = 0; round < 50; ++round) {
-    const double flatten = 1 / std::sqrt(1 + (1 - ratio * ratio) * tangent * tangent);
-    in_water = tangent * ratio * flatten;
-    growth = above + depth * ratio * flatten * flatten * flatten;
-    const double shortfall = reach - tangent * above - in_water * depth;
-    tangent += shortfall / growth;
-    if (shortfall < 1e-9) break;
-  }
-  const Vector2 outward = offset / reach;
-  const double share = above * tangent / reach;
-  Vector3 crossing;
-  crossing << centre_m_.head<2>() + offset * share, water_->height_m;
-  Matrix23 crossing_from_point;
-  crossing_from_point << share * Matrix2::Identity() +
-                             (above / growth - share) * outward * outward.transpose(),
-      outward * (above * in_water / growth);
-  Projection projection = ProjectInAir(crossing);
-  projection.jacobian = (projection.jacobian.leftCols<2>() * crossing_from_point).eval();
+Projection Camera::Project(const Vector3& point_m, int through) const {
+  if (through == kNoWall) return ProjectInAir(point_m);
+  const Wall& wall = water_->walls[through];
+  if (!(wall.BeyondM(point_m) < wall.thickness_m)) return ProjectInAir(point_m);
+  const auto [outward, reach_m, air_m, tangent, wet_tangent, growth_m] =
+      water_->Cross(through, centre_m_, point_m);
+  Projection projection = ProjectInAir(centre_m_ + air_m * (tangent * outward - wall.normal));
+  // How that place on the dry face follows the point: sideways, outwards, and with its depth.
+  const double share = air_m * tangent / reach_m, gain = air_m / growth_m;
+  const Vector2 outward_px = projection.jacobian * outward;
+  const Vector2 normal_px = projection.jacobian * wall.normal;
+  projection.jacobian =
+      share * projection.jacobian + (gain - share) * outward_px * outward.transpose() +
+      (gain * wet_tangent * outward_px - share * normal_px) * wall.normal.transpose();
   return projection;
+}
+
+Projection Camera::Project(const Vector3& point_m, const Path& path) const {
+  if (!path.reflections) return Project(point_m, path.wall);
+  Projection projection = Project(path.image_from_point * point_m, path.wall);
+  projection.jacobian = (projection.jacobian * path.image_from_point.linear()).eval();
+  return projection;
+}
+
+void Camera::FindPaths(const Vector3& point_m, double radius_m, bool mirrored,
+                       std::vector<Path>& paths) const {
+  if (has_tank() && water_->Holds(point_m)) {
+    water_->FindPaths(centre_m_, point_m, radius_m, mirrored, paths);
+  } else {
+    paths.assign(1, Path{has_tank() ? kNoWall : only_wall()});
+  }
 }
 
 Line Camera::LineInAir(const Vector2& ideal_px) const {
   return {centre_m_, (direction_from_pixel_ * ideal_px.homogeneous()).normalized()};
 }
 
-Line Camera::LineInWater(const Line& in_air) const {
-  const double downwards = in_air.direction.z() < 0 ? 1 : -1;
-  const Vector2 level = in_air.direction.head<2>() * (downwards * water_->air_over_water);
-  return {in_air.AtHeight(water_->height_m),
-          {level.x(), level.y(), -std::sqrt(1 - level.squaredNorm())}};
+Vector2 PullOfImage(const Vector2& gap_px, double strength, double length_px) {
+  constexpr double kRimsPx = 4;
+  return gap_px * (gap_px.norm() < length_px + kRimsPx ? strength / (1 + strength) : 0);
 }
 
 }  // namespace flydra

@@ -6,10 +6,11 @@
 #include <Eigen/LU>
 #include <optional>
 
+#include "water.h"
+
 namespace flydra {
 
 using Vector2 = Eigen::Vector2d;
-using Vector3 = Eigen::Vector3d;
 using Matrix2 = Eigen::Matrix2d;
 using Matrix3 = Eigen::Matrix3d;
 using Matrix23 = Eigen::Matrix<double, 2, 3>;
@@ -17,11 +18,6 @@ using Matrix34 = Eigen::Matrix<double, 3, 4>;
 
 struct Lens {
   double fx, fy, cx, cy, k1, k2, p1, p2, k3, skew;
-};
-
-struct Water {
-  double height_m;
-  double air_over_water;  // the ratio of the refractive indices
 };
 
 /// A pixel with the lens's distortion removed.
@@ -38,15 +34,6 @@ struct Projection {
   double PxPerM() const { return std::sqrt(jacobian.squaredNorm() / 2); }
 };
 
-/// Both directions from the origin count, since a matrix's sign is arbitrary.
-struct Line {
-  Vector3 origin_m, direction;
-
-  Vector3 AtHeight(double z_m) const {
-    return origin_m + direction * ((z_m - origin_m.z()) / direction.z());
-  }
-};
-
 class Camera {
  public:
   Camera(const Matrix34& matrix, const std::optional<Lens>& lens, int width, int height,
@@ -56,14 +43,20 @@ class Camera {
   std::optional<IdealPixel> Undistort(const Vector2& raw_px) const;
   /// The raw pixel, and its derivative by the ideal one.
   std::pair<Vector2, Matrix2> Distort(const Vector2& ideal_px) const;
-  /// Through the water's surface, for a point below it.
-  Projection Project(const Vector3& point_m) const;
+  /// Through a wall that has no end. Straight if there is none, or the point is beyond it.
+  Projection Project(const Vector3& point_m, int wall) const;
+  Projection Project(const Vector3& point_m, const Path& path) const;
+  /// As Water::FindPaths, but there is only one outside a tank.
+  void FindPaths(const Vector3& point_m, double radius_m, bool mirrored,
+                 std::vector<Path>& paths) const;
   Line LineInAir(const Vector2& ideal_px) const;
-  /// The same sight line below the surface. Needs water.
-  Line LineInWater(const Line& in_air) const;
   /// Whether an ideal pixel lies on the sensor, roughly.
   bool Covers(const Vector2& ideal_px) const { return sensor_.contains(ideal_px); }
   const std::optional<Water>& water() const { return water_; }
+  const Vector3& centre_m() const { return centre_m_; }
+  bool has_tank() const { return water_ && water_->is_tank(); }
+  /// With no tank, the one through which it sees everything.
+  int only_wall() const { return water_ ? 0 : kNoWall; }
 
  private:
   Projection ProjectInAir(const Vector3& point_m) const;
@@ -75,5 +68,9 @@ class Camera {
   std::optional<Water> water_;
   Eigen::AlignedBox2d sensor_;
 };
+
+/// How far an animal's mirror image, `gap_px` away, may pull the centre of a blob that holds both.
+/// Zero if the two cannot touch.
+Vector2 PullOfImage(const Vector2& gap_px, double strength, double length_px);
 
 }  // namespace flydra

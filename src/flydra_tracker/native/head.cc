@@ -110,7 +110,7 @@ void HeadFilter::Begin(std::vector<Sighting>& sightings, const MotionFilter& bod
         return (1 + a.shape->certainty) * a.shape->ends[0].weight <
                (1 + b.shape->certainty) * b.shape->ends[0].weight;
       });
-  Projection middle = surest.camera->Project(body.position_m());
+  Projection middle = surest.camera->Project(body.position_m(), surest.wall);
   if (on_plane) middle.jacobian.col(2).setZero();
   tip_m_ = LevelStep(middle.jacobian, surest.shape->ends[0].tip - middle.pixel);
   gaze_ = LevelStep(middle.jacobian, surest.shape->ends[0].direction).normalized();
@@ -122,8 +122,8 @@ double HeadFilter::ChooseEnds(std::vector<Sighting>& sightings, const MotionFilt
   double odds = 0;
   for (Sighting& sighting : sightings) {
     const IdealShape& shape = *sighting.shape;
-    sighting.projection = sighting.camera->Project(body.position_m() + tip_m_ +
-                                                   sighting.lead_s * body.velocity_m_per_s());
+    sighting.projection = sighting.camera->Project(
+        body.position_m() + tip_m_ + sighting.lead_s * body.velocity_m_per_s(), sighting.wall);
     const double nearer =
         (sighting.projection.jacobian * tip_m_).dot(shape.ends[0].tip - shape.ends[1].tip) /
         std::max(Squared(shape.length_px) / 2, 1.0);

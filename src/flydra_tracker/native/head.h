@@ -26,6 +26,7 @@ struct Sighting {
   const Camera* camera;
   const IdealShape* shape;
   double lead_s;
+  int wall;
   // Filled in by the filter:
   Projection projection = {Vector2::Zero(), Matrix23::Zero(), false};  // of the expected tip
   int end = 0;

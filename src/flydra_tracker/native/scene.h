@@ -75,14 +75,23 @@ struct Observer {
   }
 };
 
+/// Another sight of a track in one camera: through a second wall of a tank, or mirrored.
+struct Echo {
+  int track;
+  Path path;
+  Projection projection;  // of the prediction
+  int blob = -1;
+};
+
 /// One track in one camera, in this frame.
 struct View {
   bool possible = false;
+  int wall = kNoWall;
   Projection projection = {Vector2::Zero(), Matrix23::Zero(), false};  // of the prediction
   Vector2 expected_px = Vector2::Zero();  // given the motion and the other cameras
   Matrix2 expected_covariance = Matrix2::Zero();
   int blob = -1;
-  bool shared = false;  // the blob is this animal and another, run together
+  bool shared = false;  // the blob is this animal and another, or its own image, run together
   double weight = 0;    // of an unshared blob, per square pixel
   Evidence evidence;
 };

@@ -31,8 +31,14 @@ int Sketcher::Sketch(size_t camera, const std::vector<Sitter>& sitters, Findings
   for (const Sitter& sitter : sitters) {
     const double distance_m = (sitter.position_m - vantage.centre_m).norm();
     const bool small = vantage.focal_px * physique_.length_m < physique_.speck_px * distance_m;
-    if (const auto blot = small ? Speck(vantage, sitter) : Trunk(vantage, sitter))
-      blots_.push_back(*blot);
+    vantage.camera.FindPaths(sitter.position_m, 0, true, paths_);
+    for (const Path& path : paths_) {
+      path_ = path;
+      if (auto blot = small ? Speck(vantage, sitter) : Trunk(vantage, sitter)) {
+        blot->ink *= path.strength;
+        blots_.push_back(*blot);
+      }
+    }
   }
   std::stable_sort(blots_.begin(), blots_.end(), [](auto& a, auto& b) { return a.ink > b.ink; });
   Merge();
@@ -49,7 +55,7 @@ int Sketcher::Sketch(size_t camera, const std::vector<Sitter>& sitters, Findings
 
 std::optional<Sketcher::Spot> Sketcher::Look(const Vantage& vantage, const Vector3& centre_m,
                                              const Matrix3& axes_m) const {
-  const Projection ideal = vantage.camera.Project(centre_m);
+  const Projection ideal = vantage.camera.Project(centre_m, path_);
   const Vector2 middle(vantage.width / 2.0, vantage.height / 2.0);
   if (!ideal.positive || !((ideal.pixel - middle).norm() < vantage.fold_px)) return std::nullopt;
   const auto [raw, raw_from_ideal] = vantage.camera.Distort(ideal.pixel);

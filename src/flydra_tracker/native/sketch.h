@@ -83,6 +83,8 @@ class Sketcher {
   std::vector<Vantage> vantages_;
   std::mt19937_64 random_;
   std::normal_distribution<double> normal_;
+  std::vector<Path> paths_;
+  Path path_;  // by which the sitter is being drawn
   std::vector<Spot> spots_;
   std::vector<Blot> blots_;
 };

@@ -27,8 +27,12 @@ struct Moment {
 
 class Smoother {
  public:
-  Smoother(const MotionSettings& settings, const Rows<4>& live)
-      : settings_(settings), live_(live), step_(settings, 0), moments_(live.rows()) {
+  Smoother(const MotionSettings& settings, double body_length_m, const Rows<4>& live)
+      : settings_(settings),
+        body_length_m_(body_length_m),
+        live_(live),
+        step_(settings, 0),
+        moments_(live.rows()) {
     for (int k = 0; k < live.rows(); ++k) moments_[k].reference_m = live.row(k).tail<3>();
   }
 
@@ -40,13 +44,27 @@ class Smoother {
       const size_t camera = static_cast<size_t>(row[1]);
       const std::optional<IdealPixel> ideal = cameras.at(camera).Undistort(row.tail<2>());
       if (!ideal) continue;
-      const Projection projection =
-          cameras[camera].Project(moment.reference_m + row[2] * moment.velocity_m_per_s);
+      const Camera& model = cameras[camera];
+      const Vector3 point_m = moment.reference_m + row[2] * moment.velocity_m_per_s;
+      const Projection projection = model.has_tank()
+                                        ? ThroughNearestWall(model, point_m, ideal->position)
+                                        : model.Project(point_m, model.only_wall());
       const Vector2 residual = ideal->position - projection.pixel;
       const double variance =
           std::max(std::pow(noise_px.at(camera), 2), residual.squaredNorm() / kInlierSigmas2);
-      moment.evidence +=
-          Evidence::FromPixel(projection.jacobian, residual, Matrix2::Identity() / variance);
+      Matrix2 weight = Matrix2::Identity() / variance;
+      if (paths_.size() > 1) {
+        Matrix2 covariance = variance * Matrix2::Identity();
+        for (const Path& path : paths_) {
+          const Vector2 pull = PullOfImage(model.Project(point_m, path).pixel - projection.pixel,
+                                           path.strength, body_length_m_ * projection.PxPerM());
+          // Only a blob that lies towards the image can hold it.
+          if (pull.dot(residual) > noise_px[camera] * pull.norm())
+            covariance += pull * pull.transpose();
+        }
+        weight = covariance.inverse();
+      }
+      moment.evidence += Evidence::FromPixel(projection.jacobian, residual, weight);
     }
   }
 
@@ -116,24 +134,39 @@ class Smoother {
   }
 
  private:
+  // Leaves all the point's paths in paths_.
+  Projection ThroughNearestWall(const Camera& camera, const Vector3& point_m,
+                                const Vector2& pixel) {
+    camera.water()->FindPaths(camera.centre_m(), point_m, body_length_m_ / 2, true, paths_);
+    Projection nearest = camera.Project(point_m, paths_[0]);
+    for (size_t i = 1; i < paths_.size() && !paths_[i].reflections; ++i) {
+      const Projection other = camera.Project(point_m, paths_[i]);
+      if ((other.pixel - pixel).norm() < (nearest.pixel - pixel).norm()) nearest = other;
+    }
+    return nearest;
+  }
+
   const MotionStep& StepTo(size_t k) {
     if (live_(k, 0) != step_.step_s) step_ = MotionStep(settings_, live_(k, 0));
     return step_;
   }
 
   const MotionSettings& settings_;
+  const double body_length_m_;
   const Rows<4>& live_;
   MotionStep step_;
   std::vector<Moment> moments_;
+  std::vector<Path> paths_;
 };
 
 }  // namespace
 
-Rows<9> Smooth(const MotionSettings& settings, const std::vector<Camera>& cameras,
-               const std::vector<double>& noise_px, const Rows<4>& live, const Rows<5>& sightings) {
+Rows<9> Smooth(const MotionSettings& settings, double body_length_m,
+               const std::vector<Camera>& cameras, const std::vector<double>& noise_px,
+               const Rows<4>& live, const Rows<5>& sightings) {
   Rows<9> result(live.rows(), 9);
   if (!live.rows()) return result;
-  Smoother smoother(settings, live);
+  Smoother smoother(settings, body_length_m, live);
   for (int pass = 0; pass < kPasses; ++pass) {
     if (pass) smoother.Reweigh();
     smoother.Observe(cameras, noise_px, sightings);

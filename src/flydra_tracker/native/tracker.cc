@@ -269,7 +269,7 @@ void Tracker::Orient(Track& track, double step_s) {
     const bool smear = std::isfinite(shape.certainty) && shape.length_px < 2 * kLeastHeadedPx &&
                        settings_.body_length_m * view.projection.PxPerM() < kLeastHeadedPx;
     if (shape.ends[0].weight > 0 && !smear)
-      sightings_.push_back({&observer.camera, &shape, observer.lead_s});
+      sightings_.push_back({&observer.camera, &shape, observer.lead_s, view.wall});
   }
   const Gait gait{settings_.motion.speed_m_per_s, settings_.body_length_m};
   const std::optional<Course> course = track.course_finder.Update(track.filter, gait, step_s);
@@ -283,6 +283,10 @@ void Tracker::Orient(Track& track, double step_s) {
 
 bool Tracker::Lost(const Track& track) const {
   if (!track.filter.position_m().allFinite()) return true;
+  const Camera& any = observers_[0].camera;
+  if (any.has_tank() && track.unseen_s == 0 && !any.water()->Holds(track.filter.position_m())) {
+    return true;  // it has followed a mirror image
+  }
   if (!track.reported && track.crowded_s > 0) return true;
   if (track.obj_id < 0) return track.support < 0 || track.unfixed_s > settings_.max_unseen_s;
   return track.unseen_s > kUnseenLife * settings_.max_unseen_s ||
@@ -330,7 +334,10 @@ void Tracker::MarkTwins(double step_s) {
 }
 
 void Tracker::AddBirths() {
-  for (const Birth& birth : FindBirths(settings_, observers_)) {
+  bool outside = false;
+  const std::vector<Birth> births = FindBirths(settings_, observers_, outside);
+  census_.outside += outside && estimates_.empty();
+  for (const Birth& birth : births) {
     if (tracks_.size() >= kMaxTracks) return;
     const bool taken = std::any_of(tracks_.begin(), tracks_.end(), [&](const Track& track) {
       return !track.Adrift() && Near(track, birth.position_m, ElbowRoomM(track));

@@ -35,6 +35,7 @@ struct Census {
   int64_t headless = 0;  // reported, and large enough, with no head seen
   int64_t inert = 0;     // reported, and still where they began long ago
   int64_t surplus = 0;   // moving like animals, but beyond the count of animals
+  int64_t outside = 0;   // frames with nothing reported, but something seen outside the tank
 };
 
 class Tracker {

@@ -14,6 +14,7 @@ from freemovr.formats.tracker_files import (
     open_tracker_file,
 )
 from freemovr.geometry.camera import CameraSystem
+from freemovr.geometry.refraction import Tank
 from freemovr.plumbing.drafts import drafted
 from freemovr.plumbing.textfiles import read_text
 
@@ -81,7 +82,8 @@ def write_cameras(system: CameraSystem, path: str | Path) -> list[str]:
             ".yaml (ROS), or no suffix for a MultiCamSelfCal folder."
         )
     if system.water and suffix != ".xml":
-        raise InputError(f"{path}: this format cannot hold the water surface. Write .xml.")
+        what = "tank" if isinstance(system.water, Tank) else "water surface"
+        raise InputError(f"{path}: this format cannot hold the {what}. Write .xml.")
     if not suffix:
         return write_multicamselfcal(system, path)
     text, notes = FORMATS[suffix].format(system)

@@ -22,12 +22,16 @@ def facing_the_scene(
 ) -> CameraSystem:
     """The same cameras, each signed so that what it sees lies in front of it.
 
-    Water is seen from above. Otherwise the sight lines of observed points decide, and for a camera
+    Water is seen from outside. Otherwise the sight lines of observed points decide, and for a camera
     that shares none, the lines through the centres of the images. A lone camera stays as it is.
     """
     centres = [c.rays([[(c.width - 1) / 2, (c.height - 1) / 2]])[None] for c in system]
     if system.water:
-        votes = -np.array([rays[0, 0, 2] for rays in centres])
+        walls = system.water.walls
+        beyond_m = np.array([wall.beyond_m([c.centre_m for c in system]) for wall in walls])
+        weights = beyond_m.clip(1e-9)  # a camera under an endless surface still looks down
+        outwards = weights.T @ np.array([wall.normal for wall in walls])
+        votes = -(np.reshape(centres, (-1, 3)) * outwards).sum(1)
     else:
         shared = (f for f in frames if sum(len(image.points) > 0 for image in f) > 1)
         sample = list(islice(shared, _SAMPLE_FRAMES)) if len(system) > 1 else []

@@ -1,11 +1,14 @@
 """The calibration XML of Flydra and Braid.
 
 Both put any water surface at z = 0 and refuse unknown elements. So a surface at another height is
-written in the frame that they expect, and an XML comment holds the way back to ours.
+written in the frame that they expect, and an XML comment holds the way back to ours. Neither
+knows a tank, which is all in a comment.
 """
 
+import json
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
+from typing import Any
 from xml.etree.ElementTree import Comment, Element, ParseError, SubElement, indent, tostring
 
 import numpy as np
@@ -15,7 +18,7 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError, suggestion
 from freemovr.formats import camera_values as values
 from freemovr.geometry.camera import Camera, CameraSystem, Distortion
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Layer, Tank, Wall, Water
 
 BRAID_SKEW_TOLERANCE = 0.03
 MAX_XML_BYTES = 2**20
@@ -33,6 +36,11 @@ _CHILDREN = {
     "non_linear_parameters": (*_LENS_TAGS, "k3", "fc1p", "fc2p", "cc1p", "cc2p"),
 }
 _WATER_HEIGHT = re.compile(r"<!--\s*freemovr water_height_m\s*=\s*([^\s;]+)")
+_TANK = re.compile(r"<!--\s*freemovr tank\s*=(.*?)-->", re.DOTALL)
+TANK_NOTE = (
+    "Flydra and Braid know no tank. They pass over the comment that holds it, and take every "
+    "sight line in this calibration to be straight."
+)
 
 
 def parse_flydra_xml(text: str, source: str) -> CameraSystem:
@@ -51,7 +59,7 @@ def parse_flydra_xml(text: str, source: str) -> CameraSystem:
         raise InputError(f"{source}: it has no <{_ROOT}>, so no cameras. Is it the right file?")
     children = _children(root, source)
     cameras = [_camera(element, source) for element in root.findall("single_camera_calibration")]
-    water = None
+    water: Water | Tank | None = None
     if "water" in children:
         written = children["water"].replace(",", ".")  # no index is in the thousands
         index = values.number(written or Water.refractive_index, f"{source}: water")
@@ -60,10 +68,38 @@ def parse_flydra_xml(text: str, source: str) -> CameraSystem:
         note = _WATER_HEIGHT.search(text)
         water = Water(values.number(note[1], f"{source}: water_height_m") if note else 0.0, index)
         cameras = [_raised(camera, water.height_m) for camera in cameras]
+    if note := _TANK.search(text):
+        if water:
+            raise InputError(f"{source}: it has both <water> and a tank. Keep one.")
+        water = _tank(note[1], f"{source}: its tank")
     eccentricity = children.get("minimum_eccentricity") or CameraSystem.minimum_eccentricity
     return CameraSystem(
         tuple(cameras), water, values.number(eccentricity, f"{source}: minimum_eccentricity")
     )
+
+
+def _tank(text: str, where: str) -> Tank:
+    def wall(given: dict[str, Any]) -> Wall:
+        point_m, normal = (
+            tuple(values.numbers(given[key], (3,), f"{where}: {key}").tolist())
+            for key in ("point_m", "normal")
+        )
+        layers = (Layer(float(thickness_m), float(index)) for thickness_m, index in given["layers"])
+        return Wall(str(given["name"]), point_m, normal, tuple(layers))
+
+    try:
+        stored = json.loads(text)
+        tank = Tank(tuple(map(wall, stored["walls"])), float(stored["index"]))
+        layers = [Layer(1, tank.index), *(layer for each in tank.walls for layer in each.layers)]
+        if (
+            tank.walls
+            and all(0 < m < np.inf and 1 <= index < np.inf for m, index in layers)
+            and np.allclose([np.linalg.norm(each.normal) for each in tank.walls], 1)
+        ):
+            return tank
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(f"{where} is damaged. Restore the file from a copy.")
 
 
 def _children(element: Element, where: str) -> dict[str, str]:
@@ -129,7 +165,12 @@ def _raised(camera: Camera, height_m: float) -> Camera:
 def format_flydra_xml(system: CameraSystem) -> tuple[str, list[str]]:
     """The text, and notes on what Flydra and Braid will read differently."""
     root, notes = Element(_ROOT), []
-    height_m = float(system.water.height_m) if system.water else 0.0
+    water = system.water if isinstance(system.water, Water) else None
+    if isinstance(system.water, Tank):
+        text = json.dumps(asdict(system.water)).replace("--", r"-\u002d")  # no comment may hold --
+        root.append(Comment(f" freemovr tank={text} "))
+        notes.append(TANK_NOTE)
+    height_m = float(water.height_m) if water else 0.0
     if height_m:
         way_back = (
             f" freemovr water_height_m={height_m!r}; the matrices below put the surface at z = 0. "
@@ -142,8 +183,8 @@ def format_flydra_xml(system: CameraSystem) -> tuple[str, list[str]]:
     for camera in system:
         root.append(_camera_element(_raised(camera, -height_m), notes))
     SubElement(root, "minimum_eccentricity").text = str(float(system.minimum_eccentricity))
-    if system.water:
-        SubElement(root, "water").text = str(float(system.water.refractive_index))
+    if water:
+        SubElement(root, "water").text = str(float(water.refractive_index))
     indent(root)
     return tostring(root, "unicode") + "\n", notes
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.geometry.camera import Camera, CameraSystem
+from freemovr.geometry.refraction import Tank
 from freemovr.rig.arena import Arena
 from freemovr.rig.tracking import Appearance, DetectorSettings, TrackerSettings
 
@@ -23,6 +24,8 @@ def expecting(
     for camera in cameras:
         given = detector.cameras.get(camera.name, Appearance())
         values = {"species": species, "animals": tracker.animals, "length_px": given.length_px}
+        if isinstance(cameras.water, Tank):
+            values["mirrors"] = True
         if arena and (scales := px_per_m(camera, cameras, arena, tracker.plane_z_m)):
             if tracker.body_length_m and not given.length_px:
                 values["length_px"] = tracker.body_length_m * scales[0]

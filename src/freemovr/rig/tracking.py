@@ -57,6 +57,8 @@ class Appearance(Settings):
     species: Preset | None = None
     animals: Animals | None = None
     """These two are the tracker's preset and count, unless they are given."""
+    mirrors: bool | None = None
+    """Whether it may see an animal more than once. By default, if the rig has a tank."""
 
 
 class DetectorSettings(Settings):
