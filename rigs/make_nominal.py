@@ -24,7 +24,12 @@ def on_ring(radius_m: float, azimuth_deg: float, z_m: float) -> tuple[float, flo
 
 
 def camera_ring(
-    count: int, radius_m: float, z_m: float, aim_m: tuple[float, float], focal_px: float
+    count: int,
+    radius_m: float,
+    z_m: float,
+    aim_m: tuple[float, float],
+    focal_px: float,
+    up: tuple[float, float, float] = (0, 0, 1),
 ) -> tuple[Camera, ...]:
     """`aim_m` is how far past the axis they look, and at what height."""
     return tuple(
@@ -32,6 +37,7 @@ def camera_ring(
             f"camera{index + 1}",
             position_m=on_ring(radius_m, azimuth_deg, z_m),
             target_m=on_ring(-aim_m[0], azimuth_deg, aim_m[1]),
+            up=up,
             size_px=(640, 512),
             focal_px=focal_px,
             k1=-0.1 - 0.01 * index,
@@ -69,7 +75,7 @@ def fishvr() -> Design:
 
 
 def tank() -> Design:
-    above = camera_ring(3, radius_m=0.12, z_m=0.65, aim_m=(0, -0.02), focal_px=760)
+    above = camera_ring(3, radius_m=0.12, z_m=0.65, aim_m=(0, -0.02), focal_px=1100, up=(0, 1, 0))
     side = Camera.looking_at(
         "side",
         position_m=(0.02, -0.8, -0.04),
