@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from flydra_tracker.options import (
     with_options,
 )
 from freemovr.errors import InputError
+from freemovr.formats.braid import BraidArchive
 from freemovr.formats.camera_values import require_metres
 from freemovr.formats.cameras import read_cameras
 from freemovr.formats.detections import open_detections
@@ -62,6 +64,14 @@ def _holds_detections(path: Path) -> bool:
     return kind is not Kind.FOLDER
 
 
+def _recorded_tank(path: Path) -> Tank | None:
+    with suppress(InputError):  # a damaged calibration is one reason to give another
+        cameras = BraidArchive(path).cameras() if kind_of(path) is Kind.BRAID else None
+        if cameras and isinstance(cameras.water, Tank):
+            return cameras.water
+    return None
+
+
 def open_for_tracking(
     inputs: Sequence[Path],
     *,
@@ -88,9 +98,9 @@ def open_for_tracking(
     own = recorded_settings(recording) if recording and not rig else None
     if video and RETRACKED_KEY in video.recording.manifest and not (rig or calibration):
         cameras = video.recording.cameras  # its rig has the live ones
-    recorded = recording.cameras.water if recording else None
+    recorded = _recorded_tank(recording.folder if recording else inputs[0])
     tank = chosen.glazing if rig and chosen else recorded
-    if calibration and cameras and isinstance(tank, Tank) and not isinstance(cameras.water, Tank):
+    if calibration and cameras and tank and not isinstance(cameras.water, Tank):
         cameras = in_tank(cameras, tank)
     detecting = detector_with_options(chosen.detector if chosen else DetectorSettings(), detector)
     tracking = with_options(own or (chosen.tracker if chosen else TrackerSettings()), tracker)
@@ -118,7 +128,7 @@ def open_for_tracking(
     if source.free_running:
         tracking = tracking.changed(free_running=True)
     notes = []
-    if isinstance(recorded, Tank) and not isinstance(cameras.water, Tank):
+    if recorded and not isinstance(cameras.water, Tank):
         notes.append("The recording has a tank but the rig has none, so no glass was allowed for.")
     if len(cameras) == 1 and tracking.plane_z_m is None:
         tracking = tracking.changed(plane_z_m=0.0)

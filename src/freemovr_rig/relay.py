@@ -46,6 +46,8 @@ def relay(node: Node, source: ExternalTrackerSettings, publishers: TrackPublishe
             publishers.publish(tracks, node.now_s())
             log_relayed(node.log, tracks, node.now_s())
 
+    if rig.glazing and not posed:
+        node.say("warning", "Flydra and Braid know no tank, so their positions ignore its glass.")
     if posed:
         _follow_poses(node, source, forward)
     elif source.kind == "flydra":

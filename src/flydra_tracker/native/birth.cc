@@ -10,6 +10,7 @@ namespace {
 // Per frame. In a flood of false blobs the search stops early and the loop keeps its pace.
 constexpr int kMaxPairs = 100'000, kMaxProjections = 30'000;
 constexpr double kLeastSine2 = 1e-3;  // sight lines under 2 degrees apart give no depth
+constexpr double kShadowShare = 0.45;
 
 struct Sight {
   int blob;
@@ -144,12 +145,27 @@ class BirthSearch {
     // With many cameras, two sight lines that meet by chance are common; animals that most of
     // them overlook are not.
     if (!Refine(birth) || 4 * birth.views < watching) return;
+    if (tank_ && IsShadow(birth)) return;
     birth.dry = tank_ && tank_->OutsideM(birth.position_m) > 0;
     if (!birth.dry && birth.views >= 4 && 4 * birth.views >= 3 * watching) {
       Accept(birth);  // at once, which takes its blobs out of the search
     } else {
       doubtful_.push_back(std::move(birth));
     }
+  }
+
+  // It lies on a wall or the floor, and is faint beside the strongest blob in most cameras.
+  bool IsShadow(const Birth& birth) const {
+    if (tank_->OutsideM(birth.position_m) < -settings_.body_length_m) return false;
+    int faint = 0;
+    for (size_t camera = 0; camera < observers_.size(); ++camera) {
+      const std::vector<Blob>& blobs = observers_[camera].blobs;
+      const int own = birth.blobs[camera];
+      faint += own >= 0 && std::any_of(blobs.begin(), blobs.end(), [&](const Blob& other) {
+                 return blobs[own].contrast < kShadowShare * other.contrast;
+               });
+    }
+    return 2 * faint > birth.views;
   }
 
   // Gauss-Newton on the pixels, dropping the worst blob until all agree.

@@ -31,8 +31,9 @@ struct Blob {
   Vector2 along;  // its long axis in ideal pixels, scaled by how far to trust it; or zero
   int index;      // in the camera's points
   bool used;
-  int shape;       // in the observer's shapes, or -1
-  double size_px;  // the root of its area, or 0
+  int shape;        // in the observer's shapes, or -1
+  double size_px;   // the root of its area, or 0
+  double contrast;  // in grey levels, or NaN
 };
 
 /// A camera, its blobs in this frame, and what has been learnt about it.

@@ -130,9 +130,9 @@ void Tracker::Load(Observer& observer, const PointSpan& points, double period_s)
       const Vector2 raw(1, std::clamp(point.slope, -1e9, 1e9));
       along = (ideal->ideal_from_raw * raw).normalized() * (1 - 1 / point.eccentricity);
     }
-    Blob& blob =
-        observer.blobs.emplace_back(Blob{ideal->position, along, static_cast<int>(i), false, -1,
-                                         point.area > 0 ? std::sqrt(point.area) : 0});
+    Blob& blob = observer.blobs.emplace_back(
+        Blob{ideal->position, along, static_cast<int>(i), false, -1,
+             point.area > 0 ? std::sqrt(point.area) : 0, std::abs(point.cur_val - point.mean_val)});
     if (!points.shapes) continue;
     if (const auto shape = IdealShape::From(points.shapes[i], observer.camera)) {
       blob.shape = observer.shapes.size();

@@ -78,11 +78,13 @@ class PathSearch {
       way.normalize();
     }
     path.margin_m = -water_.OutsideM(at_m, through);
-    for (int i = 0; i < count && Shows(path); ++i) {
+    enters_ = true;
+    for (int i = 0; i < count && enters_; ++i) {
       Bounce& bounce = bounces_[i];
       const Wall& mirror = water_.walls[bounce.wall];
       const double cosine = way.dot(mirror.normal);
-      if (!(cosine > 1e-6)) return Path{through, count, path.image_from_point, 0};
+      enters_ = cosine > 1e-6 && mirror.BeyondM(at_m) < radius_m_;
+      if (!enters_) break;
       at_m += way * std::max(-mirror.BeyondM(at_m) / cosine, 0.0);
       bounce.Meet(water_, cosine);
       at_m += 2 * bounce.behind_m * (way / cosine - mirror.normal);
@@ -93,9 +95,9 @@ class PathSearch {
     return path;
   }
 
-  bool Shows(const Path& path) const { return path.margin_m > -radius_m_ && path.strength > 0; }
+  bool Shows(const Path& path) const { return path.margin_m > -radius_m_; }
 
-  // An image of an image is seen only where the first image is.
+  // An image of an image may show where the edge of some third wall hides the first image.
   void Reflect(int through, int count, std::vector<Path>& paths) {
     if (count == kMostReflections) return;
     for (int wall = 0; wall < static_cast<int>(water_.walls.size()); ++wall) {
@@ -108,12 +110,12 @@ class PathSearch {
         bounces_[count].trips = trips;
         Path path = Follow(through, count + 1);
         // The place of the plain mirror depends a little on the angle.
-        for (int round = 0; round < (trips ? 2 : count > 0) && Shows(path); ++round) {
+        for (int round = 0; round < (trips ? 2 : count > 0) && enters_; ++round) {
           path = Follow(through, count + 1);
         }
-        if (!Shows(path) || (trips && path.strength < kFaintest)) break;
+        if (!enters_ || (trips && path.strength < kFaintest)) break;
         if (path.strength < kFaintest) continue;
-        paths.push_back(path);
+        if (Shows(path)) paths.push_back(path);
         Reflect(through, count + 1, paths);
       }
       bounces_ = earlier;
@@ -125,6 +127,7 @@ class PathSearch {
   const Vector3 eye_m_, point_m_;
   const double radius_m_;
   std::array<Bounce, kMostReflections> bounces_ = {};
+  bool enters_ = false;  // the last path met each of its mirrors, were they to have no end
 };
 
 }  // namespace

@@ -22,8 +22,8 @@ def facing_the_scene(
 ) -> CameraSystem:
     """The same cameras, each signed so that what it sees lies in front of it.
 
-    Water is seen from outside. Otherwise the sight lines of observed points decide, and for a camera
-    that shares none, the lines through the centres of the images. A lone camera stays as it is.
+    Water is seen from outside. Otherwise the sight lines of observed points decide, and for a
+    camera that shares none, the lines through the images' centres. A lone camera stays as it is.
     """
     centres = [c.rays([[(c.width - 1) / 2, (c.height - 1) / 2]])[None] for c in system]
     if system.water:
