@@ -1,9 +1,10 @@
 """The time that a frame takes, as a multiple of copying one texture of 1024 x 768 pixels.
 
-    python benchmarks/render.py [--runs 5] [--only sightline|worlds|python|switch|memory]
+    python benchmarks/render.py [--runs 5] [--only sightline|glass|worlds|python|switch|memory]
 
-It needs `sightline.py` and `fillrate.py`, beside the checkout or under FREEMOVR_SHARED, and an
-otherwise idle computer. Each figure is the median over runs that alternate with `fillrate.py`.
+It needs `sightline.py`, `tankcheck.py` and `fillrate.py`, beside the checkout or under
+FREEMOVR_SHARED, and an otherwise idle computer. Each figure is the median over runs that alternate
+with `fillrate.py`, or, for `glass`, with the same frame drawn with straight rays.
 """
 
 import argparse
@@ -91,6 +92,35 @@ def sightline(runs: int) -> None:
             folder = Path(scratch) / surface
             score = python(TOOLS / "sightline.py", "check", folder, folder / "frame.png")
             print(f"{surface:42} {score.strip()}")
+
+
+def glass(runs: int) -> None:
+    """With every pixel redrawn. Processor time is of all threads, and other work sways it less."""
+
+    def compare(name: str, config: str, display: str | None, folder: Path, eye_m: Any) -> None:
+        world, moment = EveryPixel(path=folder / "balls.osg"), Moment(0, 0, Pose(eye_m))
+        bent, *_ = still.open_renderer(config, display)
+        times_ms = []
+        with bent, Renderer(bent.projector_map, bent.rendering) as straight:
+            for renderer in (straight, bent) * runs:
+                still.draw(renderer, world, moment)
+                began_s, frame_ms = time.process_time(), timer(renderer, world, moment)()
+                times_ms.append((frame_ms, 1e3 * (time.process_time() - began_s) / FRAMES))
+        without, through = np.array(times_ms[::2]), np.array(times_ms[1::2])
+        ratio, processor = np.median(through / without, axis=0)
+        print(
+            f"{name:20} {np.median(through[:, 0]):6.2f} ms through glass, "
+            f"{np.median(without[:, 0]):6.2f} ms without: {ratio:.2f} x "
+            f"(processor time {processor:.2f} x)"
+        )
+
+    with tempfile.TemporaryDirectory() as scratch:
+        for screen in "floor", "side":
+            folder = Path(scratch) / screen
+            python(TOOLS / "tankcheck.py", "make", screen, folder)
+            eye_m = json.loads((folder / "case.json").read_text())["eye"]
+            compare(screen, str(folder / "rig.yaml"), None, folder, eye_m)
+            compare(f"rig tank, {screen}", "tank", screen, folder, eye_m)
 
 
 def shoal(count: int) -> dict[str, np.ndarray]:
@@ -217,6 +247,7 @@ def memory(runs: int) -> None:
 
 PARTS = {
     "sightline": sightline,
+    "glass": glass,
     "worlds": worlds,
     "python": python_share,
     "switch": switch,
@@ -230,7 +261,7 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS)
     given = parser.parse_args()
     for name in [given.only] if given.only else PARTS:
-        if name in ("sightline", "worlds") and not TOOLS.is_dir():
+        if name in ("sightline", "glass", "worlds") and not TOOLS.is_dir():
             print(f"Skipped {name}: it needs the checkers in {TOOLS}.")
         else:
             PARTS[name](given.runs)

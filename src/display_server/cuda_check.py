@@ -9,16 +9,25 @@ from display_server.stage import Stage
 from freemovr import Dots, EndlessDots, Scene, Sky, Texture
 from freemovr.errors import SetupError
 from freemovr.geometry.pose import Pose
+from freemovr.geometry.refraction import Layer, Tank, Wall
 from freemovr.scene.objects import UNTURNED
 from freemovr_engine_cpp import engine
 from freemovr_engine_cpp.cuda.backend import Backend, DeviceDots
 from freemovr_engine_cpp.cuda.card import starting
+from freemovr_engine_cpp.walls import wall_rows
 
 MAX_LEVELS = 2
 MAX_ROW_ERROR = 1e-5
 _WIDTH_PX, _CUBE_PX, _DOTS = 90, 32, 300
 _EYE_M = (0.2, -0.1, 0.15)
 _TABLE = np.linspace(0, 1, 33)[:, None] ** (0.9, 1.0, 1.1)
+# Parallel, since the twins may round a tie between two walls differently.
+_TANK = Tank(
+    (
+        Wall("surface", (0.0, 0.0, 0.4), (0.0, 0.0, 1.0)),
+        Wall("floor", (0.0, 0.0, -0.3), (0.0, 0.0, -1.0), (Layer(0.1, 1.5),)),
+    )
+)
 # Gamma, table, red_max, and whether the cube is deep.
 _RESPONSES = (
     ((1.0, 1.0, 1.0), None, False, False),
@@ -33,6 +42,7 @@ def require_agreement(renderer: engine.Renderer, cuda: Backend, frame: int) -> N
         check = _Check(renderer, cuda, frame)
         for response in _RESPONSES[::-1]:
             check.warp(*response)
+        check.warp(*_RESPONSES[0], _TANK)
         check.dots()
 
 
@@ -49,15 +59,23 @@ class _Check:
         self._streaks[:, 30:60, 3] = 0.05
 
     def warp(
-        self, gamma: tuple[float, ...], table: np.ndarray | None, red_max: bool, deep: bool
+        self,
+        gamma: tuple[float, ...],
+        table: np.ndarray | None,
+        red_max: bool,
+        deep: bool,
+        tank: Tank | None = None,
     ) -> None:
         # Far from black, where gamma would magnify the rounding in OpenGL's own filter.
         scene = Scene()
         scene.add(Sky(texture=Texture(self._rng.integers(110, 230, (6, 12, 3), np.uint8))))
         response = engine.Response(gamma, () if table is None else table.tolist(), red_max, True)
-        self._renderer.configure(self._frame, response, engine.Quality(_CUBE_PX, 0, deep))
+        walls, quality = wall_rows(tank), engine.Quality(_CUBE_PX, 0, deep)
+        self._renderer.configure(self._frame, response, quality, walls.tolist())
         self._renderer.set_map(self._frame, self._points, self._streaks)
-        projector = self._cuda.kernels.projector(self._points, self._streaks, gamma, table, red_max)
+        projector = self._cuda.kernels.projector(
+            self._points, self._streaks, gamma, table, red_max, walls
+        )
         # CUDA goes first, so that it cannot pass on the pixels that its twin left.
         self._cuda.draw(*self._view(scene, None), projector)
         self._compare_frames("warp", scene)

@@ -104,6 +104,7 @@ class Display:
             rig.rendering,
             self.settings.window if window else None,
             name,
+            rig.glazing,
         )
         self.renderer.worlds.on_built = _hash_files
         self._inbox = Inbox()

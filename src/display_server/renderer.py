@@ -20,6 +20,7 @@ from freemovr import Scene
 from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError, SetupError, suggestion
 from freemovr.geometry.pose import Pose
+from freemovr.geometry.refraction import Tank
 from freemovr.projection import ProjectorMap
 from freemovr.rig.displays import MAX_CUBE_PX, RenderingSettings, WindowSettings
 from freemovr.scene.objects import ORIGIN, UNTURNED
@@ -28,6 +29,7 @@ from freemovr.scene.scene import DisplayInfo
 from freemovr.world import Moment, World
 from freemovr_engine_cpp import engine
 from freemovr_engine_cpp.cuda.backend import Backend
+from freemovr_engine_cpp.walls import wall_rows
 
 Patch = tuple[int, int, int, int, float]
 """Left, top, width and height in pixels, and a grey level, painted over the finished frame."""
@@ -61,10 +63,15 @@ class Renderer:
         rendering: RenderingSettings | None = None,
         window: WindowSettings | None = None,
         name: str = "display",
+        tank: Tank | None = None,
     ) -> None:
-        """Without a `window` it draws off screen. Use it from one thread at a time."""
+        """Without a `window` it draws off screen. Use it from one thread at a time.
+
+        With a `tank`, the eye is in its water, and sees the screen through its walls.
+        """
         self.rendering = rendering or RenderingSettings()
         self.name = name
+        self._walls = wall_rows(tank)
         self.view: View = "projector"
         """What `present` shows."""
         self.camera: DebugCamera | None = None
@@ -108,7 +115,7 @@ class Renderer:
         if self._cuda:
             light = projector_map.response
             self._cuda_map = self._cuda.kernels.projector(
-                self._points, self._streaks, light.gamma, light.table, light.red_max
+                self._points, self._streaks, light.gamma, light.table, light.red_max, self._walls
             )
         self._drawn = False
 
@@ -297,14 +304,15 @@ class Renderer:
         if self._configured.get(target) == (cube_px, identity):
             return False
         samples = _SAMPLES if self.rendering.antialias else 0
-        response = _LINEAR
+        response, walls = _LINEAR, []
         if target in (_Target.PROJECTOR, _Target.SAMPLES):
             light = self.projector_map.response
             table = () if light.table is None else light.table.tolist()
             lifted = self.projector_map.lift is not None
             response = engine.Response(light.gamma, table, light.red_max, lifted)
+            walls = self._walls.tolist()
         quality = engine.Quality(cube_px, samples, self.rendering.cube_bits == 16)
-        self._engine.configure(target, response, quality)
+        self._engine.configure(target, response, quality, walls)
         self._configured[target] = cube_px, identity
         return True
 

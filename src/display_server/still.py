@@ -45,7 +45,8 @@ def open_renderer(
     rig = load_rig(config)
     name = rig.display(display).name if display else rig.displays[0].name
     rendering = rig.rendering.changed(**changes)
-    return Renderer(projector_maps(rig)[name], rendering, name=name), rig.resting_eye_m, ()
+    renderer = Renderer(projector_maps(rig)[name], rendering, name=name, tank=rig.glazing)
+    return renderer, rig.resting_eye_m, ()
 
 
 def parse_parameters(pairs: Sequence[str]) -> dict[str, Any]:

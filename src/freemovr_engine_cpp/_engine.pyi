@@ -126,7 +126,13 @@ class Renderer:
     flip: tuple[int, int] | None
     device: str
     def __init__(self, window: WindowOptions | None, near_m: float) -> None: ...
-    def configure(self, frame: int, response: Response, quality: Quality, /) -> None: ...
+    def configure(
+        self,
+        frame: int,
+        response: Response,
+        quality: Quality,
+        walls: Sequence[Sequence[_Numbers]] = (),
+    ) -> None: ...
     def set_map(
         self, frame: int, points_and_weights: np.ndarray, streaks: _Table = None
     ) -> None: ...

@@ -2,6 +2,8 @@
 
 import importlib.util
 import json
+import sys
+from functools import cache
 
 import numpy as np
 import pytest
@@ -25,11 +27,25 @@ def render(*arguments):
     assert result.exit_code == 0, result.output
 
 
-@pytest.fixture(scope="module")
-def sightline(shared):
-    spec = importlib.util.spec_from_file_location("sightline", shared / "tools/sightline.py")
+def loaded(path):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture(scope="module")
+def sightline(shared):
+    return loaded(shared / "tools/sightline.py")
+
+
+@pytest.fixture
+def tankcheck(shared, monkeypatch):
+    for name in "sightline", "trackscore":  # it changes the first, so it gets a copy of its own
+        monkeypatch.setitem(sys.modules, name, loaded(shared / f"tools/{name}.py"))
+    module = loaded(shared / "tools/tankcheck.py")
+    solve = cache(lambda name, eye_m: module.sight_lines(name, np.array(eye_m)))
+    module.sightline.sight_lines = lambda name, eye_m: solve(name, tuple(eye_m))  # once is enough
     return module
 
 
@@ -47,6 +63,22 @@ def test_every_ball_is_on_its_line_of_sight(sightline, tmp_path, surface, seed):
     assert (score["found"], score["stray_pixels"]) == (score["balls"], 0)
     assert score["median_deg"] < 0.03
     assert score["max_deg"] < 0.06
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))]
+)
+@pytest.mark.parametrize("screen", ["floor", "side"])
+def test_every_ball_is_on_its_bent_line_of_sight(
+    tankcheck, tmp_path, screen, seed, record_property
+):
+    tankcheck.make(screen, tmp_path, seed, True)
+    eye_m, out = json.loads((tmp_path / "case.json").read_text())["eye"], tmp_path / "frame.png"
+    render(tmp_path / "rig.yaml", "--scene", tmp_path / "balls.osg", "--eye", *eye_m, "--out", out)
+    score = tankcheck.check(tmp_path, out)
+    record_property("figures", str(score))
+    assert (score["found"], score["stray_pixels"]) == (score["balls"], 0)
+    assert score["median_deg"] <= 0.03 and score["max_deg"] <= 0.08
 
 
 @pytest.mark.parametrize("screen", SCREENS)

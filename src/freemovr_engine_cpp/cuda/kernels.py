@@ -18,9 +18,11 @@ OPTIONS = "--std=c++17", "--fmad=false"
 DOT_BYTES = 32
 PIXEL_BYTES = 4
 _BLOCK_THREADS = 256
+_NO_WALLS = np.zeros((0, 0, 4))
 
 _CUBE = np.dtype("i4, i4, i4, f4, (6, 2)f4, 3f4")
 _RESPONSE = np.dtype("3f4, i4, i4")
+_WALLS = np.dtype("i4, i4")
 _DOT_COLUMNS = np.dtype("i4, i4, i4, i4")
 _FIELD = np.dtype("3f4, f4, f4, f4, i4")
 
@@ -54,6 +56,8 @@ class Projector(NamedTuple):
     streaks: DeviceArray | None
     response: np.ndarray
     table: DeviceArray
+    walls: np.ndarray
+    wall_rows: DeviceArray
 
 
 class Kernels:
@@ -81,8 +85,9 @@ class Kernels:
         gamma: Sequence[float],
         table: np.ndarray | None,
         red_max: bool,
+        walls: np.ndarray = _NO_WALLS,
     ) -> Projector:
-        """`points` and `streaks` have four floats a pixel, as the engine takes them."""
+        """`points`, `streaks` and `walls` have four floats a pixel or row, as the engine takes them."""
         self.use()
         lit = np.isfinite(points).all(-1, keepdims=True)
         response = 1 / np.array(gamma), 0 if table is None else len(table), red_max
@@ -92,15 +97,15 @@ class Kernels:
             None if streaks is None else self.floats(streaks),
             _struct(_RESPONSE, response),
             self.floats(np.zeros(3) if table is None else table),
+            _struct(_WALLS, (len(walls), walls.shape[1] - 1)),
+            self.floats(walls if len(walls) else np.zeros(4)),
         )
 
     def warp(self, frame: int, texels: int, cube: Cube, projector: Projector) -> None:
-        pixels, points, streaks, response, table = projector
+        pixels, points, streaks, *rest = projector
         streaks = np.uint64(0) if streaks is None else streaks
         layout = _struct(_CUBE, cube)
-        self._launch(
-            "Warp", pixels, frame, np.uint64(texels), layout, points, streaks, response, table
-        )
+        self._launch("Warp", pixels, frame, np.uint64(texels), layout, points, streaks, *rest)
 
     def place_dots(
         self,

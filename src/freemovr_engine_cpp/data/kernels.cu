@@ -81,6 +81,75 @@ __device__ inline Float3 Look(const void* texels, const Cube& cube, Float3 d) {
   return Filter((const Texel8*)texels, cube.width, cube.height, x_px, y_px);
 }
 
+/// As walls.py lays them out. Each has a row for its plane, and then one for each slab.
+struct Walls {
+  int count, slabs;
+};
+
+__device__ inline float Dot3(Float3 a, Float3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+__device__ inline float Beyond(Float4 plane, Float3 at) {
+  return Dot3({plane.x, plane.y, plane.z}, at) - plane.w;
+}
+
+/// The twin of Wall::Cross. It gives a direction, 1 long along the normal, and its optical length.
+__device__ inline Float4 Cross(const Float4* wall, int slabs, float eye_m, Float3 d) {
+  const Float3 normal = {wall->x, wall->y, wall->z};
+  const Float4* slab = wall + 1;
+  const float depth_m = Dot3(d, normal);
+  const Float3 across = d - depth_m * normal;
+  const float reach_m2 = Dot3(across, across);
+  const auto end = [&](int i) { return i < 0 ? 0 : Clamp(slab[i].x - eye_m, 0, depth_m); };
+  const bool stuck = depth_m - end(slabs - 2) < slab->w && end(slabs - 2) > end(slabs - 3);
+  const auto deep = [&](int i) {
+    return !stuck || i < slabs - 2 ? end(i) - end(i - 1)
+           : i == slabs - 2        ? depth_m - end(i - 1)
+                                   : 0;
+  };
+  float thinnest = 1e9f, rate = 0;
+  for (int i = 0; i < slabs; ++i) thinnest = deep(i) > 0 ? fminf(thinnest, slab[i].y) : thinnest;
+  const auto ratio = [&](int i) { return fminf(thinnest / slab[i].y, 1); };
+  const auto root = [&](int i) {
+    return 1 / sqrtf(1 + (1 - ratio(i) * ratio(i)) * rate * rate * reach_m2);
+  };
+  for (int turn = 0; turn < 40; ++turn) {
+    float sum_m = 0, slope_m = 0;
+    for (int i = 0; i < slabs; ++i) {
+      const float own = root(i), share_m = deep(i) * ratio(i) * own;
+      sum_m += share_m;
+      slope_m += share_m * own * own;
+    }
+    const float step = (1 - rate * sum_m) / slope_m;
+    rate += step;
+    if (!(step > 1e-3f * rate)) break;
+  }
+  float optical_m = 0;
+  for (int i = 0; i < slabs; ++i) optical_m += slab[i].y * deep(i) * root(i);
+  const Float3 way = normal + rate * ratio(0) * root(0) * across;
+  return {way.x, way.y, way.z, optical_m * sqrtf(1 + rate * rate * reach_m2)};
+}
+
+/// From the way to a point, the direction in which the eye sees it.
+__device__ inline Float3 Bent(Walls walls, const Float4* rows, Float3 eye_m, Float3 d) {
+  const auto wall = [&](int place) { return rows + place * (walls.slabs + 1); };
+  Float3 best = d;
+  float least_m = 1e30f;
+  for (int place = 0; place < walls.count; ++place) {
+    const float own_m = Beyond(*wall(place), eye_m);
+    if (!(Beyond(*wall(place), eye_m + d) > fmaxf(own_m, 0) + rows[1].z)) continue;
+    const Float4 found = Cross(wall(place), walls.slabs, own_m, d);
+    const Float3 way = {found.x, found.y, found.z}, face_m = eye_m + fmaxf(-own_m, 0) * way;
+    float miss_m = 0;
+    for (int other = 0; other < walls.count; ++other) {
+      if (other != place) miss_m = fmaxf(miss_m, Beyond(*wall(other), face_m));
+    }
+    if (const float cost_m = found.w + 1e3f * miss_m; cost_m < least_m) {
+      least_m = cost_m;
+      best = way;
+    }
+  }
+  return best;
+}
+
 /// `column` is one channel of a table with three.
 __device__ inline unsigned char Drive(float light, float exponent, const float* column, int rows) {
   float drive = Clamp(exponent == 1 ? light : powf(light, exponent), 0, 1);
@@ -98,7 +167,8 @@ extern "C" __global__ void Warp(int pixels, Texel8* __restrict__ frame,
                                 const void* __restrict__ texels, Cube cube,
                                 const Float4* __restrict__ points,
                                 const Float4* __restrict__ streaks, Response response,
-                                const float* __restrict__ table) {
+                                const float* __restrict__ table, Walls walls,
+                                const Float4* __restrict__ wall_rows) {
   const int i = ThreadIndex();
   if (i >= pixels) return;
   const Float4 point = points[i];
@@ -110,7 +180,8 @@ extern "C" __global__ void Warp(int pixels, Texel8* __restrict__ frame,
     Float3 light = {};
     for (int tap = 0; tap < taps; ++tap) {
       const float along = 0.25f * tap - 0.375f;
-      light = light + Look(texels, cube, d + along * Float3{streak.x, streak.y, streak.z});
+      const Float3 offset = d + along * Float3{streak.x, streak.y, streak.z};
+      light = light + Look(texels, cube, Bent(walls, wall_rows, cube.eye_m, offset));
     }
     light = (taps == 1 ? point.w : 0.25f * point.w) * light + Float3{streak.w, streak.w, streak.w};
     const int rows = response.table_rows;

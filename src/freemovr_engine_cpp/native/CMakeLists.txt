@@ -10,9 +10,9 @@ pkg_check_modules(GRAPHICS REQUIRED IMPORTED_TARGET
   dbus-1 x11 xcomposite xext xrandr xscrnsaver)
 
 add_library(engine STATIC
-  bounds.cpp context.cpp crowds.cpp cube.cpp cube_layout.cpp desktop.cpp flips.cpp inhibitor.cpp
-  model.cpp model_file.cpp model_parts.cpp node.cpp notices.cpp pass.cpp renderer.cpp screen.cpp
-  tiles.cpp warp.cpp)
+  bending.cpp bounds.cpp context.cpp crowds.cpp cube.cpp cube_layout.cpp desktop.cpp flips.cpp
+  glass.cpp inhibitor.cpp model.cpp model_file.cpp model_parts.cpp node.cpp notices.cpp pass.cpp
+  renderer.cpp screen.cpp tiles.cpp warp.cpp)
 target_compile_definitions(engine PUBLIC GL_GLEXT_PROTOTYPES EGL_NO_X11)
 target_compile_options(engine PRIVATE -Wall -Wextra)
 target_link_libraries(engine PUBLIC PkgConfig::GRAPHICS)

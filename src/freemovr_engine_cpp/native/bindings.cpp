@@ -154,7 +154,8 @@ void BindRenderer(py::module_& m) {
       .def_property_readonly("size_bytes", &DrawnCube::SizeBytes);
   py::class_<Renderer>(m, "Renderer")
       .def(py::init<std::optional<WindowOptions>, double>(), "window"_a, "near_m"_a)
-      .def("configure", &Renderer::Configure, WithoutGil())
+      .def("configure", &Renderer::Configure, "frame"_a, "response"_a, "quality"_a,
+           "walls"_a = Glass(), WithoutGil())
       .def(
           "set_map",
           [](Renderer& renderer, int frame, const Array<float>& points, const Table& streaks) {

@@ -28,13 +28,7 @@ Interval Along(SignedAxis axis, const Box& box, const Point& eye_m) {
 
 FacePart SeenPart(const std::vector<Outline>& screen, int face) {
   Rect all;
-  for (const Outline& outline : screen) {
-    const Rect& one = outline[face];
-    if (one.Empty()) continue;
-    all = all.Empty() ? one
-                      : Rect{std::min(all.x0, one.x0), std::min(all.y0, one.y0),
-                             std::max(all.x1, one.x1), std::max(all.y1, one.y1)};
-  }
+  for (const Outline& outline : screen) all = all.With(outline[face]);
   return {all.x0, all.y0, all.x1 - all.x0, all.y1 - all.y0};
 }
 

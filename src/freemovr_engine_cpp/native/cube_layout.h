@@ -4,6 +4,7 @@
 // edge, and one clear and one plain 2D look-up serve the whole cube.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <vector>
@@ -19,6 +20,12 @@ struct Rect {
   bool Empty() const { return x0 >= x1; }
   bool Meets(const Rect& other) const {
     return x0 < other.x1 && other.x0 < x1 && y0 < other.y1 && other.y0 < y1;
+  }
+  /// The least that holds both.
+  Rect With(const Rect& other) const {
+    if (Empty() || other.Empty()) return Empty() ? other : *this;
+    return {std::min(x0, other.x0), std::min(y0, other.y0), std::max(x1, other.x1),
+            std::max(y1, other.y1)};
   }
 };
 

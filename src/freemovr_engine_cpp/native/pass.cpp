@@ -31,20 +31,32 @@ Pass::~Pass() {
   glDeleteVertexArrays(1, &vertex_array_);
 }
 
-void Pass::Fill(const std::vector<Rect>& areas_px, int width_px, int height_px) const {
+void Pass::Fill(const std::vector<Rect>& areas_px, int width_px, int height_px, const void* own,
+                int vectors) const {
   std::vector<float> corners;
+  const float* next = static_cast<const float*>(own);
+  const int floats = 2 + 4 * vectors;
   for (const Rect& area : areas_px) {
     const float x0 = 2.0f * area.x0 / width_px - 1, x1 = 2.0f * area.x1 / width_px - 1;
     const float y0 = 2.0f * area.y0 / height_px - 1, y1 = 2.0f * area.y1 / height_px - 1;
-    corners.insert(corners.end(), {x0, y0, x1, y0, x1, y1, x0, y0, x1, y1, x0, y1});
+    for (const auto& [x, y] :
+         {std::pair(x0, y0), {x1, y0}, {x1, y1}, {x0, y0}, {x1, y1}, {x0, y1}}) {
+      corners.insert(corners.end(), {x, y});
+      corners.insert(corners.end(), next, next + 4 * vectors);
+    }
+    next += 4 * vectors;
   }
   glViewport(0, 0, width_px, height_px);
   glBindVertexArray(vertex_array_);
   glBindBuffer(GL_ARRAY_BUFFER, corners_);
   glBufferData(GL_ARRAY_BUFFER, corners.size() * sizeof(float), corners.data(), GL_STREAM_DRAW);
-  glVertexAttribPointer(0, 2, GL_FLOAT, GL_FALSE, 0, nullptr);
-  glEnableVertexAttribArray(0);
-  glDrawArrays(GL_TRIANGLES, 0, corners.size() / 2);
+  for (int i = 0; i <= vectors; ++i) {
+    const size_t start = i ? (4 * i - 2) * sizeof(float) : 0;
+    glVertexAttribPointer(i, i ? 4 : 2, GL_FLOAT, GL_FALSE, floats * sizeof(float),
+                          reinterpret_cast<const void*>(start));
+    glEnableVertexAttribArray(i);
+  }
+  glDrawArrays(GL_TRIANGLES, 0, corners.size() / floats);
   glBindBuffer(GL_ARRAY_BUFFER, 0);
   glBindVertexArray(0);
   glUseProgram(0);

@@ -19,7 +19,9 @@ class Pass {
   /// Call it before setting uniforms, and then `Fill`.
   void Use() const { glUseProgram(program_); }
   GLint Uniform(const char* name) const { return glGetUniformLocation(program_, name); }
-  void Fill(const std::vector<Rect>& areas_px, int width_px, int height_px) const;
+  /// Each area may have a number of `vectors` in `own`, which are vec4 from location 1 on.
+  void Fill(const std::vector<Rect>& areas_px, int width_px, int height_px,
+            const void* own = nullptr, int vectors = 0) const;
 
  private:
   GLuint program_, corners_ = 0, vertex_array_ = 0;

@@ -21,8 +21,11 @@ namespace {
 constexpr int kMinPixelsToFlush = 200 * 200;
 
 struct Frame {
-  Frame(const Response& response, const Quality& quality)
-      : cube_px(quality.cube_px), cube(quality.samples, quality.deep), warp(response) {}
+  Frame(const Response& response, const Quality& quality, const Glass& glass)
+      : cube_px(quality.cube_px),
+        screen(glass),
+        cube(quality.samples, quality.deep),
+        warp(response, glass) {}
 
   /// Notes what an overlay covers, for the next frame to take away.
   void Cover(const Rect& area_px) {
@@ -129,9 +132,10 @@ Renderer::~Renderer() {
   osg::discardAllGLObjects(context_id);
 }
 
-void Renderer::Configure(int frame, const Response& response, const Quality& quality) {
+void Renderer::Configure(int frame, const Response& response, const Quality& quality,
+                         const Glass& glass) {
   const Current current(*context_);
-  auto made = std::make_unique<Frame>(response, quality);
+  auto made = std::make_unique<Frame>(response, quality, glass);
   parts_->frames[frame] = std::move(made);
 }
 
@@ -188,7 +192,7 @@ std::optional<Work> Renderer::DrawFaces(int number, const std::vector<const Node
   for (const Node* root : roots) parts_->scene->addChild(root->get());
   Work work = frame.screen.Plan(viewpoint.eye_on_map_m, frame.cube_px, background,
                                 BoundsOf(*parts_->scene, cube_from_world));
-  if (work.plain_px.empty() && work.streaked_px.empty()) {
+  if (work.batches.empty()) {
     parts_->LeaveSceneGraph();
     return std::nullopt;
   }

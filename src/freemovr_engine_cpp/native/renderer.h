@@ -12,6 +12,7 @@
 
 #include "context.h"
 #include "cube_layout.h"
+#include "glass.h"
 #include "map.h"
 #include "node.h"
 #include "response.h"
@@ -54,7 +55,7 @@ class Renderer {
   ~Renderer();
 
   /// Makes or replaces frame number `frame`. Each has its own map and cube.
-  void Configure(int frame, const Response& response, const Quality& quality);
+  void Configure(int frame, const Response& response, const Quality& quality, const Glass& glass);
   void SetMap(int frame, const Map& map);
 
   /// Throws with the driver's own words if it does not compile.

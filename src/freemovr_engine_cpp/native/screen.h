@@ -7,23 +7,36 @@
 #include <optional>
 #include <vector>
 
+#include "bending.h"
 #include "cube_layout.h"
 #include "map.h"
 #include "tiles.h"
 
 namespace freemovr {
 
+/// Pixels that one shader warps.
+struct Batch {
+  enum Rays { kStraight, kParallel, kFitted, kSolved, kKinds };
+
+  Rays rays;
+  bool streaked;
+  std::vector<Rect> areas_px;
+  std::vector<Fit> fits;  // one for each area, if fitted
+};
+
 /// What one frame has to do.
 struct Work {
   CubeLayout layout;
-  /// The pixels to warp: in tiles without streaks, and with.
-  std::vector<Rect> plain_px, streaked_px;
+  /// None is empty.
+  std::vector<Batch> batches;
   /// The areas of the cube's texture that they read.
   Tiles cube;
 };
 
 class Screen {
  public:
+  explicit Screen(const Glass& glass) : bending_(glass) {}
+
   void SetMap(const Map& map);
   /// The next frame draws this area, whatever the scene holds.
   void Spoil(const Rect& area_px);
@@ -41,6 +54,7 @@ class Screen {
 
   int width_ = 0, height_ = 0;
   std::vector<Tile> lit_;
+  Bending bending_;
   std::vector<Outline> outlines_;
   Point background_{};
 };

@@ -4,6 +4,7 @@
 #include <iomanip>
 #include <sstream>
 #include <string>
+#include <utility>
 
 namespace freemovr {
 namespace {
@@ -16,9 +17,16 @@ uniform vec3 eye_m;
 uniform vec2 centre_px[6];
 uniform float half_px;
 flat out vec4 view, x_centres, y_centres, z_centres;
+#ifdef FITTED
+layout(location = 1) in vec4 fit[6];
+flat out vec4 normal, scales, low, high, slope, curve;
+#endif
 
 void main() {
   gl_Position = vec4(corner, 0.0, 1.0);
+#ifdef FITTED
+  normal = fit[0], scales = fit[1], low = fit[2], high = fit[3], slope = fit[4], curve = fit[5];
+#endif
   view = vec4(eye_m, half_px);
   x_centres = vec4(centre_px[0], centre_px[1]);
   y_centres = vec4(centre_px[2], centre_px[3]);
@@ -32,7 +40,97 @@ uniform sampler2DRect map, streaks, cube, table;
 flat in vec4 view, x_centres, y_centres, z_centres;
 out vec4 drive;
 
-vec3 look(vec3 d) {
+// bent() takes the way from the eye to a point, and gives the direction in which it is seen.
+#if defined(FITTED)
+flat in vec4 normal, scales, low, high, slope, curve;
+
+float cubic(vec4 terms, float x) { return (terms.x + x * terms.y) + x * x * (terms.z + x * terms.w); }
+
+vec3 bent(vec3 d) {
+#ifdef SLANTED
+  float depth = dot(d, normal.xyz);
+  float x = (dot(d, d) - depth * depth) * scales.x + scales.y, y = depth * scales.z + scales.w;
+  vec4 terms = low + y * (slope + y * curve);
+#else
+  float x = dot(d, d) * scales.x + scales.y;
+  vec4 terms = low;
+#endif
+  return d + (cubic(terms, x) + (x * x) * (x * x) * cubic(high, x)) * normal.xyz;
+}
+#elif defined(WALLS)
+uniform vec4 walls[WALLS * (SLABS + 1)];
+
+float beyond(int wall, vec3 point) { return dot(walls[wall * (SLABS + 1)], vec4(point, -1.0)); }
+
+// So that a pixel spends no turn of the loop on a wall that it is not behind.
+int next_wall(int last, vec3 d) {
+  int next = WALLS;
+  for (int wall = WALLS - 1; wall >= 0; --wall) {
+    float least = max(beyond(wall, view.xyz), 0.0) + walls[1].z;
+    next = wall > last && beyond(wall, view.xyz + d) > least ? wall : next;
+  }
+  return next;
+}
+
+// The twin of Wall::Cross. Its w is the cost of that way.
+vec4 through(int wall, vec3 d) {
+  vec4 plane = walls[wall * (SLABS + 1)];
+  float eye = dot(plane, vec4(view.xyz, -1.0)), depth = dot(d, plane.xyz);
+  vec3 across = d - depth * plane.xyz;
+  float reach2 = dot(across, across), from = 0.0, thinnest = 1e9;
+  float depths[SLABS], indices[SLABS], ratios[SLABS];
+  for (int i = 0; i < SLABS; ++i) {
+    vec2 slab = walls[wall * (SLABS + 1) + 1 + i].xy;
+    float to = clamp(slab.x - eye, 0.0, depth);
+    depths[i] = to - from, indices[i] = slab.y, from = to;
+  }
+  float stuck = depths[SLABS - 1] < walls[1].w && depths[SLABS - 2] > 0.0 ? depths[SLABS - 1] : 0.0;
+  depths[SLABS - 2] += stuck, depths[SLABS - 1] -= stuck;
+  for (int i = 0; i < SLABS; ++i) thinnest = min(thinnest, depths[i] > 0.0 ? indices[i] : 1e9);
+  float paraxial = 0.0;
+  for (int i = 0; i < SLABS; ++i) {
+    ratios[i] = thinnest < indices[i] ? thinnest / indices[i] : 1.0;
+    paraxial += depths[i] * ratios[i];
+  }
+  float rate = 1.0 / paraxial, change = rate;
+  for (int turn = 0; turn < 40 && change > 1e-3 * rate; ++turn) {
+    float sum = 0.0, slope = 0.0;
+    for (int i = 0; i < SLABS; ++i) {
+      float root = inversesqrt(1.0 + (1.0 - ratios[i] * ratios[i]) * rate * rate * reach2);
+      float share = depths[i] * ratios[i] * root;
+      sum += share, slope += share * root * root;
+    }
+    change = (1.0 - rate * sum) / slope;
+    rate += change;
+  }
+  float tangent2 = rate * rate * reach2, optical = 0.0, miss = 0.0;
+  for (int i = 0; i < SLABS; ++i) {
+    optical += indices[i] * depths[i] * inversesqrt(1.0 + (1.0 - ratios[i] * ratios[i]) * tangent2);
+  }
+  float spread = rate * ratios[0] * inversesqrt(1.0 + (1.0 - ratios[0] * ratios[0]) * tangent2);
+  vec3 way = plane.xyz + spread * across;
+  for (int other = 0; other < WALLS; ++other) {
+    miss = max(miss, other == wall ? 0.0 : beyond(other, view.xyz + depths[0] * way));
+  }
+  return vec4(way, optical * sqrt(1.0 + tangent2) + 1e3 * miss);
+}
+
+vec3 bent(vec3 d) {
+  vec4 best = vec4(d, 1e30);
+  int wall = next_wall(-1, d);
+  while (wall < WALLS) {
+    vec4 way = through(wall, d);
+    best = way.w < best.w ? way : best;
+    wall = next_wall(wall, d);
+  }
+  return best.xyz;
+}
+#else
+vec3 bent(vec3 d) { return d; }
+#endif
+
+vec3 look(vec3 offset) {
+  vec3 d = bent(offset);
   vec3 size = abs(d);
   bool on_z = size.z > max(size.x, size.y), on_y = size.y > size.x;
   float depth = on_z ? d.z : on_y ? d.y : d.x;
@@ -96,15 +194,31 @@ std::array<std::array<float, 2>, 6> FaceCentresPx(const CubeLayout& layout) {
   return centres_px;
 }
 
-Warp::Warp(const Response& response)
-    : plain_(kVertexSource, Defines(response) + kFragmentSource),
-      streaked_(kVertexSource, "#define STREAKS\n" + Defines(response) + kFragmentSource) {
-  for (const Pass* pass : {&plain_, &streaked_}) {
-    pass->Use();
-    glUniform1i(pass->Uniform("map"), kMapUnit);
-    glUniform1i(pass->Uniform("streaks"), kStreakUnit);
-    glUniform1i(pass->Uniform("cube"), kCubeUnit);
-    glUniform1i(pass->Uniform("table"), kTableUnit);
+Warp::Warp(const Response& response, const Glass& glass)
+    : passes_(glass.empty() ? 1 : Batch::kKinds) {
+  WallRows rows;
+  for (const WallRows& wall : glass) {
+    if (wall.size() != glass[0].size()) throw std::invalid_argument("Expected walls of one size.");
+    rows.insert(rows.end(), wall.begin(), wall.end());
+  }
+  for (size_t rays = 0; rays < passes_.size(); ++rays) {
+    for (bool streaked : {false, true}) {
+      std::string defines = Defines(response) + (streaked ? "#define STREAKS\n" : "");
+      if (rays == Batch::kFitted) defines += "#define FITTED\n#define SLANTED\n";
+      if (rays == Batch::kParallel) defines += "#define FITTED\n";
+      if (rays == Batch::kSolved) {
+        defines += "#define WALLS " + std::to_string(glass.size()) + "\n#define SLABS " +
+                   std::to_string(glass[0].size() - 1) + "\n";
+      }
+      auto& pass = passes_[rays][streaked];
+      pass = std::make_unique<Pass>(defines + kVertexSource, defines + kFragmentSource);
+      pass->Use();
+      glUniform1i(pass->Uniform("map"), kMapUnit);
+      glUniform1i(pass->Uniform("streaks"), kStreakUnit);
+      glUniform1i(pass->Uniform("cube"), kCubeUnit);
+      glUniform1i(pass->Uniform("table"), kTableUnit);
+      if (rays == Batch::kSolved) glUniform4fv(pass->Uniform("walls"), rows.size(), rows[0].data());
+    }
   }
   glUseProgram(0);
   if (!response.table.empty()) {
@@ -143,16 +257,24 @@ void Warp::Draw(const PixelTexture& cube, const Work& work, const Point& eye_m) 
   map_.Bind();
   table_.Bind();
   streaks_.Bind();
-  const auto fill = [&](const Pass& pass, const std::vector<Rect>& areas_px) {
-    if (areas_px.empty()) return;
+  const auto fill = [&](const Batch& batch) {
+    const Pass& pass = *passes_[batch.rays][batch.streaked];
     pass.Use();
     glUniform3fv(pass.Uniform("eye_m"), 1, eye_m.data());
     glUniform2fv(pass.Uniform("centre_px"), 6, centres_px[0].data());
     glUniform1f(pass.Uniform("half_px"), work.layout.cube_px / 2.0f);
-    pass.Fill(areas_px, width_, height_);
+    pass.Fill(batch.areas_px, width_, height_, batch.fits.data(),
+              batch.fits.empty() ? 0 : sizeof(Fit) / sizeof(Fit::normal));
   };
-  fill(plain_, work.plain_px);
-  fill(streaked_, work.streaked_px);
+  for (const Batch& batch : work.batches) {
+    // A driver compiles a shader when it first draws. That must not wait for the eye to move.
+    if (!std::exchange(tried_[batch.streaked], true) && passes_.size() > 1) {
+      fill({Batch::kParallel, batch.streaked, {Rect()}, {Fit()}});
+      fill({Batch::kFitted, batch.streaked, {Rect()}, {Fit()}});
+      fill({Batch::kSolved, batch.streaked, {Rect()}, {}});
+    }
+    fill(batch);
+  }
 }
 
 void Warp::Paint(const Rect& area_px, float grey) {

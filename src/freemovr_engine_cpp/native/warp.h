@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "gl.h"
@@ -16,7 +17,7 @@ std::array<std::array<float, 2>, 6> FaceCentresPx(const CubeLayout& layout);
 
 class Warp {
  public:
-  explicit Warp(const Response& response);
+  Warp(const Response& response, const Glass& glass);
 
   void SetMap(const Map& map);
   /// Fills the work's pixels from the cube's texture, and leaves the rest as it is.
@@ -33,7 +34,9 @@ class Warp {
   int height() const { return height_; }
 
  private:
-  Pass plain_, streaked_;
+  /// By `Batch::Rays`, and then without streaks and with. Only straight ones without a tank.
+  std::vector<std::array<std::unique_ptr<Pass>, 2>> passes_;
+  bool tried_[2] = {};
   int width_ = 0, height_ = 0;
   PixelTexture map_{kMapUnit, GL_NEAREST}, streaks_{kStreakUnit, GL_NEAREST};
   PixelTexture table_{kTableUnit, GL_LINEAR};
