@@ -16,7 +16,19 @@ from typer.testing import CliRunner
 
 from display_server import Renderer
 from display_server.worlds import world_key
-from freemovr import Dots, InputError, Instances, Moment, Overlay, Pose, Ramp, Sphere, World
+from freemovr import (
+    Dots,
+    InputError,
+    Instances,
+    Moment,
+    Overlay,
+    Pose,
+    Ramp,
+    Shader,
+    Sky,
+    Sphere,
+    World,
+)
 from freemovr.errors import SetupError
 from freemovr.maps.response import Response
 from freemovr.projection import ProjectorMap
@@ -28,15 +40,16 @@ from support.cuda_cases import agree_in_level_or_light
 from support.cuda_stand_in import DeviceArray
 from support.drawing import EYE_M, View, angle_deg, globe_points, scene_of, towards
 from support.sight_lines import Balls
+from support.tanks import screens
 
 POINTS_M = globe_points(200)
 WEIGHT = np.broadcast_to(np.linspace(0, 1, 200), (100, 200))
 DRIVES = np.linspace(0, 1, 9)
 
 
-def open_renderer(backend, light=None, **rendering):
+def open_renderer(backend, light=None, tank=None, **rendering):
     light = light or ProjectorMap(POINTS_M, np.ones((100, 200)))
-    return Renderer(light, RenderingSettings(backend=backend, cube_px=64, **rendering))
+    return Renderer(light, RenderingSettings(backend=backend, cube_px=64, **rendering), tank=tank)
 
 
 def skip_unless_shared(open_it):
@@ -105,6 +118,18 @@ def test_edges_on_black_differ_only_by_the_rounding_of_opengls_filter(pair, cube
     assert agree_in_level_or_light(cuda.read_pixels(), gl.read_pixels(), gamma=2.2)
     if cube_bits == 16 and "llvmpipe" in gl.device:  # which then filters in floating point too
         assert levels_apart(gl, cuda) <= 2
+
+
+@pytest.mark.parametrize("name", ["peeling film", "large monitor", "globe"])
+def test_warp_through_a_tank_agrees_with_opengl(pair, name):
+    tank, points_m = screens(160, 96)[name]
+    both = pair(ProjectorMap(points_m, np.ones((96, 160))), tank)
+    waves = Shader("vec4 shade(vec4 c) { return 0.5 + 0.5 * sin(9.0 * direction.xyzx); }")
+    scene = scene_of(Sky(shader=waves))
+    for eye_m in (0.02, -0.03, -0.04), (0.05, 0.1, 0.002), (0.03, 0.01, -0.092):
+        for renderer in both:
+            renderer.draw(scene, Pose(eye_m))
+        assert levels_apart(*both) <= 2
 
 
 def test_overlays_and_new_maps_leave_nothing_behind(pair):

@@ -22,6 +22,8 @@ SURFACE = "surface"
 NO_WALL = -1
 _MISSING = 1e3
 """Of two paths the shorter wins, and one that misses its wall is longer by this many times that."""
+_MISSING_PER_M = 1e5
+"""The same for the squarer of two, as a tangent."""
 
 Point = tuple[float, float, float]
 
@@ -86,9 +88,12 @@ class Medium:
     def holds(self, points_m: ArrayLike) -> NDArray[np.bool_]:
         return self.outside_m(points_m) < self.slack_m
 
-    def passage(self, wet_m: ArrayLike, dry_m: ArrayLike, through: int | None = None) -> Passage:
+    def passage(
+        self, wet_m: ArrayLike, dry_m: ArrayLike, through: int | None = None, squarest: bool = False
+    ) -> Passage:
         """Near a corner there can be a way through each of two walls. This is the shorter.
 
+        With `squarest`, it is the one that leaves the water nearer to its wall's normal.
         With `through`, it is the way through that wall, as though the wall had no end.
         """
         wet, dry = np.broadcast_arrays(np.asarray(wet_m, float), np.asarray(dry_m, float))
@@ -102,7 +107,11 @@ class Medium:
             rows = np.flatnonzero(wall.beyond_m(dry) > np.maximum(wall.beyond_m(wet), 0))
             if len(rows):
                 *path, cost = _cross(self.index, wall, wet[rows], dry[rows])
-                if through is None:
+                if squarest:
+                    tangent = np.linalg.norm(np.cross(path[0], wall.normal), axis=1)
+                    tangent /= path[0] @ wall.normal
+                    cost = tangent + _MISSING_PER_M * self._miss_m(place, path[1])
+                elif through is None:
                     cost += _MISSING * self._miss_m(place, path[1])
                 better = cost < least[rows]
                 rows = rows[better]
@@ -111,8 +120,11 @@ class Medium:
         return Passage(chosen.reshape(shape[:-1]), *found.reshape(4, *shape))
 
     def sight(self, eye_m: ArrayLike, points_m: ArrayLike) -> Floats:
-        """The direction in which an eye in the water sees each point."""
-        return self.passage(eye_m, points_m).wet_way
+        """The direction in which an eye in the water sees each point.
+
+        Of two images it takes the squarer, since the other is flattened against the critical angle.
+        """
+        return self.passage(eye_m, points_m, squarest=True).wet_way
 
     def apparent_points(self, camera_m: Floats, points_m: ArrayLike) -> Floats:
         """Where each wet point's light reaches the air for the camera. Dry ones stay put."""

@@ -87,7 +87,7 @@ class Kernels:
         red_max: bool,
         walls: np.ndarray = _NO_WALLS,
     ) -> Projector:
-        """`points`, `streaks` and `walls` have four floats a pixel or row, as the engine takes them."""
+        """`points`, `streaks` and `walls` have rows of four floats, as the engine takes them."""
         self.use()
         lit = np.isfinite(points).all(-1, keepdims=True)
         response = 1 / np.array(gamma), 0 if table is None else len(table), red_max

@@ -91,7 +91,7 @@ __device__ inline float Beyond(Float4 plane, Float3 at) {
   return Dot3({plane.x, plane.y, plane.z}, at) - plane.w;
 }
 
-/// The twin of Wall::Cross. It gives a direction, 1 long along the normal, and its optical length.
+/// The twin of Wall::Cross. It gives a direction, 1 long along the normal, and its tangent.
 __device__ inline Float4 Cross(const Float4* wall, int slabs, float eye_m, Float3 d) {
   const Float3 normal = {wall->x, wall->y, wall->z};
   const Float4* slab = wall + 1;
@@ -122,17 +122,16 @@ __device__ inline Float4 Cross(const Float4* wall, int slabs, float eye_m, Float
     rate += step;
     if (!(step > 1e-3f * rate)) break;
   }
-  float optical_m = 0;
-  for (int i = 0; i < slabs; ++i) optical_m += slab[i].y * deep(i) * root(i);
-  const Float3 way = normal + rate * ratio(0) * root(0) * across;
-  return {way.x, way.y, way.z, optical_m * sqrtf(1 + rate * rate * reach_m2)};
+  const float spread = rate * ratio(0) * root(0);
+  const Float3 way = normal + spread * across;
+  return {way.x, way.y, way.z, spread * sqrtf(reach_m2)};
 }
 
 /// From the way to a point, the direction in which the eye sees it.
 __device__ inline Float3 Bent(Walls walls, const Float4* rows, Float3 eye_m, Float3 d) {
   const auto wall = [&](int place) { return rows + place * (walls.slabs + 1); };
   Float3 best = d;
-  float least_m = 1e30f;
+  float least = 1e30f;
   for (int place = 0; place < walls.count; ++place) {
     const float own_m = Beyond(*wall(place), eye_m);
     if (!(Beyond(*wall(place), eye_m + d) > fmaxf(own_m, 0) + rows[1].z)) continue;
@@ -142,8 +141,8 @@ __device__ inline Float3 Bent(Walls walls, const Float4* rows, Float3 eye_m, Flo
     for (int other = 0; other < walls.count; ++other) {
       if (other != place) miss_m = fmaxf(miss_m, Beyond(*wall(other), face_m));
     }
-    if (const float cost_m = found.w + 1e3f * miss_m; cost_m < least_m) {
-      least_m = cost_m;
+    if (const float cost = found.w + 1e5f * miss_m; cost < least) {
+      least = cost;
       best = way;
     }
   }

@@ -8,8 +8,9 @@ namespace freemovr {
 namespace {
 
 constexpr double kToleranceRad = 0.002 * M_PI / 180;
-// As in refraction.py: a way that misses its wall is longer by this many times that.
-constexpr double kMissing = 1e3;
+// As in refraction.py: a way costs its tangent, and this much for each metre that it misses its
+// wall.
+constexpr double kMissingPerM = 1e5;
 // A shader's floats may put a point this far from where we do.
 constexpr double kRoundingM = 2e-7;
 
@@ -159,7 +160,7 @@ Box From(const Point& eye_m, Box box) {
 struct Bending::Passage {
   int wall;
   bool smooth;  // they are all beyond it, and in one substance
-  Range depth_m, cost_m;
+  Range depth_m, cost;
 };
 
 Bending::Bending(const Glass& glass) : walls_(glass.begin(), glass.end()) {}
@@ -218,7 +219,7 @@ void Bending::Look(const Point& eye_m) {
 /// Those that may be the best for some point. `straight` says whether any may be in the water.
 std::vector<Bending::Passage> Bending::Passages(const Block& block, bool& straight) const {
   std::vector<Passage> found;
-  double best_m = HUGE_VAL;
+  double best = HUGE_VAL;
   for (int place = 0; place < int(walls_.size()); ++place) {
     const Wall& wall = walls_[place];
     const Extent extent(block.by_wall_m[place], eyes_m_[place]);
@@ -251,15 +252,13 @@ std::vector<Bending::Passage> Bending::Passages(const Block& block, bool& straig
 
     const bool whole = beyond_m.low > threshold_m;
     const bool smooth = whole && wall.SlabAt(beyond_m.low) == wall.SlabAt(beyond_m.high);
-    // The optical length drops where a screen parts from the glass, but not below the straight one.
-    const double near_m2 = extent.reach_m2.low + extent.along_m[2].Squared().low;
-    const Range optical_m{smooth ? least.optical_m : std::sqrt(near_m2),
-                          smooth ? most.optical_m : HUGE_VAL};
-    found.push_back({place, smooth, depth_m, optical_m + miss_m * kMissing});
-    best_m = std::min(best_m, found.back().cost_m.high);
+    const Range tangent{std::sqrt(extent.reach_m2.low) / deep_near.Depth(),
+                        whole ? std::sqrt(extent.reach_m2.high) / shallow_far.Depth() : HUGE_VAL};
+    found.push_back({place, smooth, depth_m, tangent + miss_m * kMissingPerM});
+    best = std::min(best, found.back().cost.high);
     straight = straight && !whole;
   }
-  const auto beaten = [&](const Passage& passage) { return passage.cost_m.low > best_m; };
+  const auto beaten = [&](const Passage& passage) { return passage.cost.low > best; };
   found.erase(std::remove_if(found.begin(), found.end(), beaten), found.end());
   return found;
 }

@@ -74,15 +74,13 @@ Crossing Wall::Cross(double eye_m, double point_m, double reach_m2) const {
     if (!(step > 1e-4 * rate)) break;
   }
 
-  Crossing found{0, 0, 0};
+  Crossing found{0, 0};
   const double scale = std::sqrt(squared_root(water)) / water.ratio;
   for (const Slab& slab : slabs_) {
     if (slab.depth_m <= 0) continue;
     const double share_m = slab.depth_m / std::sqrt(squared_root(slab));
     (slab.ratio > water.ratio ? found.rising_m : found.falling_m) += scale * slab.ratio * share_m;
-    found.optical_m += slab.index * share_m;
   }
-  found.optical_m *= std::sqrt(1 + rate * rate * reach_m2);
   return found;
 }
 

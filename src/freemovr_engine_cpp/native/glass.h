@@ -17,7 +17,6 @@ using Glass = std::vector<WallRows>;
 struct Crossing {
   /// The apparent depth from the eye is their sum. One rises with the reach, and the other falls.
   double rising_m, falling_m;
-  double optical_m;
 
   double Depth() const { return rising_m + falling_m; }
 };

@@ -72,7 +72,7 @@ int next_wall(int last, vec3 d) {
   return next;
 }
 
-// The twin of Wall::Cross. Its w is the cost of that way.
+// The twin of Wall::Cross. Its w is the cost of that way, as in bending.cpp.
 vec4 through(int wall, vec3 d) {
   vec4 plane = walls[wall * (SLABS + 1)];
   float eye = dot(plane, vec4(view.xyz, -1.0)), depth = dot(d, plane.xyz);
@@ -103,16 +103,13 @@ vec4 through(int wall, vec3 d) {
     change = (1.0 - rate * sum) / slope;
     rate += change;
   }
-  float tangent2 = rate * rate * reach2, optical = 0.0, miss = 0.0;
-  for (int i = 0; i < SLABS; ++i) {
-    optical += indices[i] * depths[i] * inversesqrt(1.0 + (1.0 - ratios[i] * ratios[i]) * tangent2);
-  }
+  float tangent2 = rate * rate * reach2, miss = 0.0;
   float spread = rate * ratios[0] * inversesqrt(1.0 + (1.0 - ratios[0] * ratios[0]) * tangent2);
   vec3 way = plane.xyz + spread * across;
   for (int other = 0; other < WALLS; ++other) {
     miss = max(miss, other == wall ? 0.0 : beyond(other, view.xyz + depths[0] * way));
   }
-  return vec4(way, optical * sqrt(1.0 + tangent2) + 1e3 * miss);
+  return vec4(way, spread * sqrt(reach2) + 1e5 * miss);
 }
 
 vec3 bent(vec3 d) {
