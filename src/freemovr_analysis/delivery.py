@@ -39,7 +39,9 @@ class Delivery:
         if not run.rig:
             return
         if not any(run.rig.eye.offset_m):
-            [[gain]] = Parallax(run.screen).gains(run.rig.arena.centre_m[None], [math.inf])
+            [[gain]] = Parallax(run.screen, run.rig.glazing).gains(
+                run.rig.arena.centre_m[None], [math.inf]
+            )
             self.half_body_deg = math.degrees(math.atan(gain * run.rig.body_length_m / 2))
         self.stalls = Stalls(run.rig, run.trials)
         grader = Grader(run.trials, self.stalls, run.rig.eye.uses_head, replaced)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from freemovr.arrays import Floats, angle_deg
+from freemovr.geometry.refraction import Tank
 from freemovr.surfaces import Surface
 from freemovr.tables.loop_tables import FRAMES
 from freemovr.tables.table import Column
@@ -48,10 +49,13 @@ class Parallax:
     An object is painted where the drawn eye's sight line meets the screen. Moving the eye by e
     across that line turns it by e * |1/screen - 1/object|, in distances from the eye: nothing
     for an object on the screen. This takes the worst direction, so it is an upper bound.
+
+    Through a tank's wall the screen's distance is an apparent one. Glass shortens that, and air
+    lengthens it, without limit towards the critical angle.
     """
 
-    def __init__(self, screen: Surface) -> None:
-        self._screen = screen
+    def __init__(self, screen: Surface, tank: Tank | None = None) -> None:
+        self._screen, self._tank = screen, tank
         vertices = np.asarray(screen.mesh().vertices_m, float)
         outline, gaps = [], np.linalg.norm(vertices - vertices.mean(0), axis=1)
         for _ in range(_OUTLINE_POINTS):  # each as far as can be from those before
@@ -66,8 +70,20 @@ class Parallax:
             "ik,kj->ij", self._outline, np.ascontiguousarray(eyes_m.T)
         )
         far_m = np.sqrt((squares.max(0) + (eyes_m**2).sum(1)).clip(near_m**2))
+        if self._tank:
+            near_m, far_m = _least_apparent_m(self._tank, near_m), np.full_like(far_m, np.inf)
         closeness = 1 / np.asarray(distances_m, float)
         return np.maximum(1 / near_m[:, None] - closeness, closeness - 1 / far_m[:, None])
+
+
+def _least_apparent_m(tank: Tank, distances_m: Floats) -> Floats:
+    """A layer seems thinner by the ratio of its index to the water's."""
+    least_m = distances_m
+    for wall in tank.walls:
+        savings = [(m, max(1 - tank.index / index, 0)) for m, index in wall.layers]
+        saved_m = sum(np.minimum(m, distances_m) * share for m, share in savings)
+        least_m = np.minimum(least_m, distances_m - saved_m)
+    return least_m.clip(1e-6)
 
 
 def frame_errors(run: RecordedRun) -> Iterator[pd.DataFrame]:
@@ -78,7 +94,7 @@ def frame_errors(run: RecordedRun) -> Iterator[pd.DataFrame]:
     """
     if not run.rig:
         return
-    parallax = Parallax(run.screen)
+    parallax = Parallax(run.screen, run.rig.glazing)
     known = run.truth.numbers and not run.rig.rendering.tethered
     truth = TrueError(run.recording, run.distances_m) if known else None
     for frames in run.recording.chunks(FRAMES):

@@ -60,11 +60,14 @@ class Coverage:
     def _rays(self, eye: Pose) -> tuple[Floats, Floats]:
         """The directions in the world that the lit points show, and the angle between them."""
         (points_m, cell_m), rendering = self._lit, self._rig.rendering
+        eye_m = np.array(rendering.tethered_eye_m if rendering.tethered else eye.position_m)
+        rays = points_m - eye_m[:, None]
+        lengths_m = np.linalg.norm(rays, axis=0)
+        if tank := self._rig.glazing:
+            rays = tank.sight(eye_m, points_m.T).T * lengths_m
         if rendering.tethered:
-            rays = eye.rotation @ (points_m - np.array(rendering.tethered_eye_m)[:, None])
-        else:
-            rays = points_m - np.array(eye.position_m)[:, None]
-        distances_m = np.maximum(np.linalg.norm(rays, axis=0), cell_m)
+            rays = eye.rotation @ rays
+        distances_m = np.maximum(lengths_m, cell_m)
         return rays / distances_m, 0.75 * cell_m / distances_m
 
 

@@ -58,9 +58,15 @@ class Screen:
         self, origins_m: Floats, directions: Floats, detail_deg: float
     ) -> tuple[Floats, Floats]:
         """For unit rays (n, 3): linear RGB and the distance to the screen. NaN for a miss."""
-        reach_m = self._built.surface.reach(origins_m, directions)
+        screen, tank = self._built.surface, self._built.glazing
+        if tank:
+            points_m = tank.first_hits(screen.reach, origins_m, directions)
+            reach_m = np.linalg.norm(points_m - origins_m, axis=1)
+        else:
+            reach_m = screen.reach(origins_m, directions)
+            points_m = origins_m + reach_m[:, None] * directions
         hits = np.flatnonzero(np.isfinite(reach_m))
-        samples = screen_light(self._maps, (origins_m + reach_m[:, None] * directions)[hits])
+        samples = screen_light(self._maps, points_m[hits])
         colours = {
             name: self._colours(name, pixels, self._cube_px(detail_deg))
             for name, pixels in samples.pixels.items()

@@ -59,7 +59,10 @@ def views(
         eye, meant = (_eye(study, newest, time_s - lag_s) for lag_s in (0, newest.added_lag_s))
         facing, turn = _facing(study, newest, time_s) if follow_head else (ARENA, Pose())
         sights = directions @ turn.rotation.T
-        points_m = screen.intersect(eye.position_m, sights)
+        if real.glazing:
+            points_m = real.glazing.first_hits(screen.reach, eye.position_m, sights)
+        else:
+            points_m = screen.intersect(eye.position_m, sights)
         delivered = for_monitor(screen_light(maps, points_m).light(frames))
         replay.draw(replace(newest, eye=meant, target_s=time_s))
         display = replay.displays[newest.display]
