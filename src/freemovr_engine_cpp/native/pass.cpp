@@ -36,13 +36,22 @@ void Pass::Fill(const std::vector<Rect>& areas_px, int width_px, int height_px, 
   std::vector<float> corners;
   const float* next = static_cast<const float*>(own);
   const int floats = 2 + 4 * vectors;
+  // A software rasteriser is slow along a rectangle's diagonal. Where areas cannot be merged and
+  // are few, it is quicker to cut each out of one large triangle.
+  const bool cut_out = vectors && areas_px.size() <= 32;
   for (const Rect& area : areas_px) {
     const float x0 = 2.0f * area.x0 / width_px - 1, x1 = 2.0f * area.x1 / width_px - 1;
     const float y0 = 2.0f * area.y0 / height_px - 1, y1 = 2.0f * area.y1 / height_px - 1;
-    for (const auto& [x, y] :
-         {std::pair(x0, y0), {x1, y0}, {x1, y1}, {x0, y0}, {x1, y1}, {x0, y1}}) {
-      corners.insert(corners.end(), {x, y});
-      corners.insert(corners.end(), next, next + 4 * vectors);
+    const auto add = [&](std::initializer_list<std::pair<float, float>> places) {
+      for (const auto& [x, y] : places) {
+        corners.insert(corners.end(), {x, y});
+        corners.insert(corners.end(), next, next + 4 * vectors);
+      }
+    };
+    if (cut_out) {
+      add({{x0, y0}, {2 * x1 - x0, y0}, {x0, 2 * y1 - y0}});
+    } else {
+      add({{x0, y0}, {x1, y0}, {x1, y1}, {x0, y0}, {x1, y1}, {x0, y1}});
     }
     next += 4 * vectors;
   }
@@ -56,7 +65,17 @@ void Pass::Fill(const std::vector<Rect>& areas_px, int width_px, int height_px, 
                           reinterpret_cast<const void*>(start));
     glEnableVertexAttribArray(i);
   }
-  glDrawArrays(GL_TRIANGLES, 0, corners.size() / floats);
+  if (cut_out) {
+    glEnable(GL_SCISSOR_TEST);
+    for (size_t i = 0; i < areas_px.size(); ++i) {
+      const auto& [x0, y0, x1, y1] = areas_px[i];
+      glScissor(x0, y0, x1 - x0, y1 - y0);
+      glDrawArrays(GL_TRIANGLES, 3 * i, 3);
+    }
+    glDisable(GL_SCISSOR_TEST);
+  } else {
+    glDrawArrays(GL_TRIANGLES, 0, corners.size() / floats);
+  }
   glBindBuffer(GL_ARRAY_BUFFER, 0);
   glBindVertexArray(0);
   glUseProgram(0);
