@@ -12,7 +12,9 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.geometry.camera import CameraSystem
-from freemovr_calibration.scanning.sight_lines import moved
+from freemovr.geometry.refraction import Tank
+from freemovr_calibration.solving.similarity import moved
+from freemovr_calibration.water.walls import is_surface, raised, with_moves
 
 PLAIN_NUMBERS = 3
 """The first numbers of a camera's or a display's move are its plain ones."""
@@ -24,7 +26,7 @@ _QUIET_PX = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Suspect:
-    kind: Literal["camera", "display", "water"]
+    kind: Literal["camera", "display", "water", "wall"]
     name: str
     effects: Floats
     """(offsets, numbers)"""
@@ -43,8 +45,13 @@ class Culprit(NamedTuple):
     """Other devices whose moving would look the same."""
 
 
-def rig_suspects(system: CameraSystem, expect: Callable[[CameraSystem], Floats]) -> list[Suspect]:
-    """A camera's numbers are a rotation vector and a step in metres; the water's is its rise.
+def rig_suspects(
+    system: CameraSystem,
+    expect: Callable[[CameraSystem], Floats],
+    near_m: Floats,
+) -> list[Suspect]:
+    """A camera's numbers are a rotation vector and a step in metres; the water's is its rise;
+    and those of a wall that a camera looks through are its move near `near_m`.
 
     `expect` gives the pixels that are expected of a system, as one vector.
     """
@@ -56,10 +63,14 @@ def rig_suspects(system: CameraSystem, expect: Callable[[CameraSystem], Floats])
             columns.append(expect(replace(system, cameras=cameras)) - before)
         suspects.append(Suspect("camera", camera.name, np.column_stack(columns) / _NUDGE))
     if system.water:
-        risen = replace(
-            system, water=replace(system.water, height_m=system.water.height_m + _NUDGE)
-        )
+        risen = replace(system, water=raised(system.water, _NUDGE))
         suspects.append(Suspect("water", "water", (expect(risen) - before)[:, None] / _NUDGE))
+    if isinstance(tank := system.water, Tank):
+        windows = set(tank.passage(near_m, [camera.centre_m for camera in system]).wall.tolist())
+        for wall in (w for n, w in enumerate(tank.walls) if n in windows and not is_surface(w)):
+            tanks = (with_moves(tank, {wall.name: move}, near_m) for move in _NUDGE * np.eye(3))
+            columns = [expect(replace(system, water=each)) - before for each in tanks]
+            suspects.append(Suspect("wall", wall.name, np.column_stack(columns) / _NUDGE))
     return suspects
 
 

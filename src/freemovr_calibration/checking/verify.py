@@ -43,12 +43,14 @@ from freemovr_calibration.scanning.reading import (
     read_decoded,
     scanned_maps,
 )
-from freemovr_calibration.scanning.sight_lines import water_seen_by
+from freemovr_calibration.scanning.sight_lines import screen_pixels
 from freemovr_calibration.scanning.views import locate_views, tags_seen_by_rig
 from freemovr_calibration.solving.camera_model import lens_of
 
 CAMERA_LIMIT_PX, DISPLAY_LIMIT_PX, WATER_LIMIT_M = 1.0, 1.0, 0.001
+WALL_LIMIT_RAD, MONITOR_LIMIT_M = np.radians(0.2), 0.002
 """Smaller moves are not named."""
+_MEASURE_MONITOR = "Measure its corners again, and correct `monitor`."
 _TAG_WEIGHT = 2.0
 """A tag counts for more than a block of a scan, since there are far fewer."""
 
@@ -66,7 +68,7 @@ def verify(
     outcome = Outcome("verify", [folder, *files], warnings=scan.complaints)
     maps, views = scanned_maps(rig, scan), locate_views(scan, rig, extra, None, outcome)
     trends = {each.name: stored_trends(rig, evidence_of(each)) for each in rig.displays}
-    measured = _measure(scan, views, maps, trends, outcome)
+    measured = _measure(scan, rig, views, maps, trends, outcome)
     if not measured:
         return outcome
     errors = {name: _errors(own, rig) for name, own in _by_display(measured, rig).items()}
@@ -81,10 +83,15 @@ def verify(
         _report(culprit, changes, rig, outcome)
     for name, figures in outcome.figures["displays"].items():
         if figures["error_deg"] > limit_deg and not outcome.problems:
+            remedy = (
+                _MEASURE_MONITOR
+                if rig.display(name).monitor
+                else "Check that the screen has not moved, and run `calibrate projectors` on this "
+                "scan."
+            )
             outcome.problems.append(
                 f"{name} is off by {figures['error_deg']:.2f}°, over the limit of {limit_deg:g}°, "
-                "and no one device explains it. Check that the screen has not moved, and run "
-                "`calibrate projectors` on this scan."
+                f"and no one device explains it. {remedy}"
             )
     outcome.pictures["offsets"] = _picture(changes)
     return outcome
@@ -112,6 +119,7 @@ def publish_check(outcome: Outcome, rig_file: Path, rig: Rig, folder: Path) -> d
 
 def _measure(
     scan: DecodedScan,
+    rig: Rig,
     views: CameraSystem,
     maps: dict[str, ProjectorMap],
     trends: dict[str, dict[str, Any]],
@@ -121,7 +129,13 @@ def _measure(
     measured = list(filter(None, found))
     lit, seeing = {o.decoded.display for o in measured}, {o.decoded.view for o in measured}
     for name in maps:
-        if name not in lit:
+        if name not in lit and rig.display(name).monitor:
+            outcome.report(
+                f"No camera can read the monitor {name}, so it is unchecked. See for yourself that "
+                "it is on and in its place, or scan it with an extra camera.",
+                fails=not lit,
+            )
+        elif name not in lit:
             outcome.problems.append(f"No camera sees {name}'s light. Is it on, and uncovered?")
     could = {d.view for d in scan.all if d.display in lit and d.key in trends[d.display]}
     for name in sorted(could - seeing):
@@ -162,13 +176,13 @@ def _blame(changes: list[Offsets], rig: Rig, tags_px: Floats, surveyed_m: Floats
         for each in changes:
             name = each.decoded.view
             camera = system[name] if name in system.names else each.camera
-            parts.append(camera.project(each.points_m, water_seen_by(camera, system.water)))
+            parts.append(screen_pixels(camera, system.water, each.points_m, each.seen.camera_px))
         return np.concatenate([*parts, expected_tags(system)]).ravel() * weights
 
     tag_offsets = tags_px[is_seen(tags_px)] - expected_tags(rig.camera_system)
     rows = [sharpness(each.seen) for each in changes]
     weights = np.concatenate([*rows, np.full(len(tag_offsets), _TAG_WEIGHT)]).repeat(2)
-    suspects = rig_suspects(rig.camera_system, expect)
+    suspects = rig_suspects(rig.camera_system, expect, rig.arena.centre_m)
     for name in _by_display(changes, rig):
         effects = [
             np.linalg.inv(each.seen.slopes) @ _picture_moves(each) * (each.decoded.display == name)
@@ -186,17 +200,26 @@ def _report(culprit: Culprit, changes: list[Offsets], rig: Rig, outcome: Outcome
         size, figures = abs(move[0]) / WATER_LIMIT_M, {"rise_mm": 1000 * move[0]}
         finding = (
             f"The water has {'risen' if move[0] > 0 else 'fallen'} by {1000 * abs(move[0]):.1f} mm."
-            " Bring it back to its mark, or run `calibrate water`."
+            f" Bring it back to its mark, or run `calibrate {'tank' if rig.tank else 'water'}`."
+        )
+    elif kind == "wall":
+        turn_rad = np.hypot(*move[1:])
+        size = max(abs(move[0]) / (2 * WATER_LIMIT_M), turn_rad / WALL_LIMIT_RAD)
+        figures = {"turn_deg": np.degrees(turn_rad), "step_mm": 1000 * move[0]}
+        finding = (
+            f"The wall {name} has turned by {np.degrees(turn_rad):.2f}° and moved by "
+            f"{1000 * abs(move[0]):.1f} mm. Put the tank back, or run `calibrate tank`."
         )
     elif kind == "display":
         own = _by_display(changes, rig)[name]
         shifts = np.concatenate([_picture_moves(each) for each in own])[..., : len(move)]
         shift_px = float(np.sqrt(((shifts @ move) ** 2).sum(1).mean()))
         size, figures = shift_px / DISPLAY_LIMIT_PX, {"shift_px": shift_px}
-        finding = (
-            f"{name}'s picture has moved by {shift_px:.1f} px. Run `calibrate projectors` and "
-            "`calibrate blend` on this scan."
-        )
+        remedy = "Run `calibrate projectors` and `calibrate blend` on this scan."
+        if rig.display(name).monitor:  # it was placed with a ruler, and has no baseline
+            pitch_m = np.linalg.norm(np.diff(own[0].baked.points_m[1, :2], axis=0))
+            size, remedy = float(shift_px * pitch_m) / MONITOR_LIMIT_M, _MEASURE_MONITOR
+        finding = f"{name}'s picture has moved by {shift_px:.1f} px. {remedy}"
     else:
         camera = rig.camera_system[name]
         turn_rad, step_m = np.linalg.norm(move[:3]), np.linalg.norm(move[3:])

@@ -20,6 +20,13 @@ def geometry_maps(rig: Rig) -> dict[str, ProjectorMap]:
     return projector_maps(rig.model_copy(update={"displays": displays, "rendering": plain}))
 
 
+def without_monitors(rig: Rig) -> Rig:
+    """For the steps that make a projector's map."""
+    if not (displays := tuple(each for each in rig.displays if not each.monitor)):
+        raise InputError(f"Rig {rig.name} has only monitors, which need no map. Skip this step.")
+    return rig if displays == rig.displays else rig.changed(displays=displays, simulation={})
+
+
 def evidence_of(display: DisplaySettings) -> dict[str, Any]:
     if display.calibration and display.uses_point_map:
         return read_point_map(display.calibration).evidence

@@ -44,6 +44,7 @@ class RigChange:
 
     def add_point_map(self, display: DisplaySettings, write: Callable[[Path], object]) -> None:
         """Points a display at a new map, and keeps the response that its old files implied."""
+        refuse_monitor(display)
         file = file_name(display.name, ".npz")
         keys: Keys = {"calibration": file, **dict.fromkeys(_REPLACED_BY_A_MAP)}
         gamma = display.p2g_blend_gamma
@@ -55,6 +56,14 @@ class RigChange:
         if gamma and not (display.gamma or display.gamma_table):
             keys["gamma"] = gamma
         self.files[file], self.displays[display.name] = write, keys
+
+
+def refuse_monitor(display: DisplaySettings) -> None:
+    if display.monitor:
+        raise InputError(
+            f"Display {display.name} is a monitor, which its corners place. It needs no map: "
+            "correct `monitor` in the rig file, and check it with `calibrate verify`."
+        )
 
 
 def own_rig_file(rig: str | Path) -> Path:

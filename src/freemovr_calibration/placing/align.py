@@ -8,6 +8,7 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.geometry.camera import CameraSystem
+from freemovr.geometry.refraction import Water
 from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.common.pictures import point_errors
 from freemovr_calibration.common.sampling import folds
@@ -25,6 +26,10 @@ GOOD_SHARE, WORST_SHARE = 0.005, 0.1
 _OUTLIER_GAIN = 6.0
 _MOST_FOLDS = 50
 MOST_TILT_RAD = np.radians(0.5)
+TANK_LEFT_BEHIND = (
+    "These cameras go with a `tank`, whose walls `align` cannot move. Align the cameras that "
+    "`wand` or `tags` gave in the empty tank, and then run `calibrate tank`."
+)
 
 
 def align_to_points(
@@ -119,6 +124,8 @@ def carried(system: CameraSystem, similarity: Similarity, outcome: Outcome) -> C
     ]
     if system.water is None:
         return moved
+    if not isinstance(system.water, Water):
+        raise InputError(TANK_LEFT_BEHIND)
     tilt_rad = np.arccos(np.clip(similarity.rotation[2, 2], -1, 1))
     if tilt_rad > MOST_TILT_RAD:
         outcome.problems.append(

@@ -12,7 +12,7 @@ from freemovr.projection import ProjectorMap
 from freemovr.surfaces import Surface
 from freemovr_calibration.projectors.paths import LightPath
 from freemovr_calibration.scanning.reading import DecodedScan
-from freemovr_calibration.scanning.sight_lines import pixels_in_view, water_seen_by
+from freemovr_calibration.scanning.sight_lines import pixels_in_view, screen_pixels
 
 _MARGIN = 0.025
 """Of the image's width: the band at the edge of what a camera sees, in which it reads nothing."""
@@ -71,7 +71,7 @@ def shadows(
         if not others:
             continue
         camera = views[decoded.view]
-        pixels = camera.project(points, water_seen_by(camera, views.water))
+        pixels = screen_pixels(camera, views.water, points)
         column, row = nearest_pixel(pixels, decoded.dark.shape)
         inside = camera.contains(pixels)
         clear |= inside & decoded.clear[row, column]

@@ -16,7 +16,7 @@ from freemovr.rig import Rig
 from freemovr_calibration.common.current import interpolate
 from freemovr_calibration.scanning.decoding import Decoded, PixelPairs
 from freemovr_calibration.scanning.reading import DecodedScan
-from freemovr_calibration.scanning.sight_lines import water_seen_by
+from freemovr_calibration.scanning.sight_lines import screen_pixels
 
 _LEAST_SIGHTINGS = 50
 _MOST_SIGHTINGS = 1500
@@ -51,7 +51,7 @@ def measure_offsets(decoded: Decoded, views: CameraSystem, baked: ProjectorMap) 
     seen, points_m = seen[np.isfinite(points_m[:, 0])], points_m[np.isfinite(points_m[:, 0])]
     if len(seen) < _LEAST_SIGHTINGS:
         return None
-    offsets_px = seen.camera_px - camera.project(points_m, water_seen_by(camera, views.water))
+    offsets_px = seen.camera_px - screen_pixels(camera, views.water, points_m, seen.camera_px)
     design = _cubic(seen, decoded)
     misses_px = np.linalg.norm(offsets_px - np.median(offsets_px, 0), axis=1)
     for _ in range(5):

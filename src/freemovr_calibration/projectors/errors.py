@@ -3,9 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from freemovr.arrays import Floats, angle_deg
+from freemovr.geometry.refraction import Tank
 from freemovr.rig import Rig
+
+
+def sight(tank: Tank | None, eyes_m: ArrayLike, points_m: Floats) -> Floats:
+    """The directions, of any length, in which eyes see points of the screen."""
+    return tank.sight(eyes_m, points_m) if tank else points_m - eyes_m
 
 
 class ScreenErrors(NamedTuple):
@@ -17,7 +24,7 @@ class ScreenErrors(NamedTuple):
         """Seen from the resting eye."""
         eye_m = rig.rendering.tethered_eye_m if rig.rendering.tethered else rig.resting_eye_m
         gaps_mm = 1000 * np.linalg.norm(first_m - second_m, axis=-1)
-        return cls(gaps_mm, angle_deg(first_m - eye_m, second_m - eye_m))
+        return cls(gaps_mm, angle_deg(*(sight(rig.glazing, eye_m, p) for p in (first_m, second_m))))
 
     def figures(self) -> dict[str, float]:
         """95th percentiles."""

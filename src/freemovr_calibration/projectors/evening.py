@@ -22,7 +22,12 @@ from freemovr.formats.point_map import write_point_map
 from freemovr.maps.patches import nearest_pixel, slopes
 from freemovr.projection import ProjectorMap, blend
 from freemovr.rig import Rig
-from freemovr_calibration.common.current import evidence_of, interpolate, viewports_of
+from freemovr_calibration.common.current import (
+    evidence_of,
+    interpolate,
+    viewports_of,
+    without_monitors,
+)
 from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.common.pictures import new_panels
 from freemovr_calibration.common.rig_change import RigChange
@@ -71,7 +76,8 @@ def calibrate_blend(
     progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[Outcome, RigChange]:
     """`least_white` is the share of the brightest place's light below which white is not dimmed."""
-    scan = read_decoded(folder, rig, None, progress)
+    scan = read_decoded(folder, rig, None, progress, monitors=False)
+    rig = without_monitors(rig)
     maps = {n: one.with_light(brightness=1.0) for n, one in scanned_maps(rig, scan).items()}
     files = [each.calibration for each in rig.displays if each.calibration]
     outcome = Outcome("blend", [folder, *files], warnings=scan.complaints)

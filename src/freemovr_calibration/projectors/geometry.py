@@ -15,8 +15,9 @@ from freemovr.geometry.camera import CameraSystem
 from freemovr.projection import ProjectorMap
 from freemovr.rig import Rig
 from freemovr.surfaces import Surface
+from freemovr_calibration.common.current import without_monitors
 from freemovr_calibration.common.outcome import Outcome
-from freemovr_calibration.common.rig_change import RigChange
+from freemovr_calibration.common.rig_change import RigChange, refuse_monitor
 from freemovr_calibration.projectors import pictures
 from freemovr_calibration.projectors.baking import bake, give_up_shadows, seen_pixels, shadows
 from freemovr_calibration.projectors.baseline import baseline_evidence
@@ -56,7 +57,12 @@ def calibrate_projectors(
     """With `mesh`, the rig's screen is ignored, and measured anew."""
     if mesh and display:
         raise InputError("--mesh measures the whole screen, with all displays. Omit --display.")
-    scan = read_decoded(folder, rig, display, progress)
+    if mesh and rig.tank:
+        raise InputError("--mesh cannot measure a screen through a `tank`. Describe its `screen`.")
+    if display:
+        refuse_monitor(rig.display(display))
+    scan = read_decoded(folder, rig, display, progress, monitors=False)
+    rig = without_monitors(rig)
     outcome = Outcome("projectors", [folder, rig.cameras.calibration], warnings=scan.complaints)
     views = locate_views(scan, rig, extra, None if mesh else rig.surface, outcome)
     change = RigChange()

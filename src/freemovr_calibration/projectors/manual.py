@@ -24,8 +24,7 @@ from freemovr_calibration.common.pictures import new_figure, plain
 from freemovr_calibration.common.sampling import folds
 from freemovr_calibration.projectors.correspondences import Correspondences, MatchedPoints
 from freemovr_calibration.projectors.optics import fit_optics, is_flat
-from freemovr_calibration.scanning.sight_lines import moved
-from freemovr_calibration.solving.similarity import is_mirrored
+from freemovr_calibration.solving.similarity import is_mirrored, moved
 
 SUFFIXES = (".xml", ".npz", ".exr")
 _LEAST_BOARDS = 3

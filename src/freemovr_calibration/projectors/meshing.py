@@ -19,7 +19,7 @@ from freemovr.surfaces.triangles import grid_corners
 from freemovr_calibration.projectors.spline import bending
 from freemovr_calibration.scanning.decoding import Decoded
 from freemovr_calibration.scanning.sequence import Patterns
-from freemovr_calibration.scanning.sight_lines import water_seen_by
+from freemovr_calibration.scanning.sight_lines import screen_pixels
 
 _NODES_ACROSS = 128
 _WORST_MISS_PX = 1.5
@@ -78,7 +78,7 @@ def _triangulated(sequence: Patterns, decoded: list[Decoded], views: CameraSyste
         pending = np.arange(len(nodes_px))
         while len(pending := pending[np.isfinite(pixels[:, pending, 0]).sum(0) >= 2]):
             found_m = triangulate(system, pixels[:, pending])
-            again = np.stack([c.project(found_m, water_seen_by(c, views.water)) for c in system])
+            again = np.stack([screen_pixels(c, views.water, found_m) for c in system])
             misses_px = np.linalg.norm(again - pixels[:, pending], axis=-1)
             misses_px = np.where(np.isfinite(pixels[:, pending, 0]), misses_px, 0)
             good = misses_px.max(0) < _WORST_MISS_PX

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from freemovr.arrays import Floats, unit
 from freemovr.errors import InputError
 from freemovr.formats.pictures import save_image
 from freemovr.geometry.camera import Camera
+from freemovr.geometry.refraction import CONTACT_M, Medium, Tank
 from freemovr.recording.rig_copy import copy_rig
 from freemovr.rig import RIG_FILE_NAME, Rig
 from freemovr_calibration.lenses.boards import Board
@@ -35,6 +37,9 @@ from freemovr_calibration.scanning.sight_lines import pixels_in_view
 SURVEY_ERROR_M = 0.0002
 """The standard deviation of each surveyed coordinate."""
 BOARD_VIEWS, WAND_FRAMES, WET_FRAMES, SURVEYED_POINTS = 18, 150, 50, 8
+TANK_FRAMES = 200
+_GLANCING = 0.66
+"""The cosine of water's critical angle."""
 _SQUARE_PX = 48
 _TAG_PX = 48
 """A tag's side in the camera's image."""
@@ -63,7 +68,7 @@ def rehearse(
         jobs += [partial(_wand, folder / "wand", truth, sensors, dry, wet=False)]
         jobs += [partial(_surveyed_lights, folder, truth, sensors)]
         if truth.cameras.water:
-            under = arena_points(truth, WET_FRAMES, rng)
+            under = arena_points(truth, TANK_FRAMES if design.tank else WET_FRAMES, rng)
             jobs.append(partial(_wand, folder / "wet-wand", truth, sensors, under, wet=True))
     jobs.append(partial(scan, truth, folder / "scan", black=True))
     try:
@@ -106,11 +111,13 @@ def arena_points(
     truth: TrueRig, count: int, rng: np.random.Generator, *, raised: bool = False
 ) -> Floats:
     """Where an animal can be and the cameras can track it. A `raised` wand also goes above a
-    shallow arena, as one must to measure depth."""
-    arena, water = truth.design.arena, None if raised else truth.cameras.water
+    shallow arena, as one must to measure depth, but it stays inside a glass tank."""
+    arena, water = truth.design.arena, _drained(truth) if raised else truth.cameras.water
     points_m = rng.uniform(arena.lower_m, arena.upper_m, (40 * count, 3))
     points_m = points_m[arena.clearance_m(points_m) > 0.005]
-    if raised:
+    if isinstance(water, Tank):
+        points_m = points_m[water.outside_m(points_m) < -0.002]
+    elif raised:
         headroom_m = max(0, 0.5 * arena.size_m[:2].max() - arena.size_m[2])
         points_m[::2, 2] += rng.uniform(0, headroom_m + 0.2 * arena.size_m[2], len(points_m[::2]))
     seen = sum(
@@ -120,6 +127,26 @@ def arena_points(
     if len(found := points_m[seen >= min(2, len(truth.cameras))]) < count:
         raise InputError(f"The cameras of rig {truth.design.name} see too little of its arena.")
     return found[:count]
+
+
+def _drained(truth: TrueRig) -> Tank | None:
+    """What is left without the water."""
+    return replace(tank, index=1.0) if isinstance(tank := truth.cameras.water, Tank) else None
+
+
+def mirror_images(camera: Camera, water: Medium | None, points_m: Floats) -> Floats:
+    """Pixels (walls, points, 2), in those of a tank's walls that the light meets at a glance."""
+    if not isinstance(water, Tank):
+        return np.empty((0, len(points_m), 2))
+    images_px = np.full((len(water.walls), len(points_m), 2), np.nan)
+    for window in range(len(water.walls)):
+        for place, wall in enumerate(water.walls):
+            way = water.passage(wall.mirrored(points_m), camera.centre_m, through=window)
+            seen = (way.wall == window) & (water.outside_m(way.wet_face_m) < CONTACT_M)
+            seen &= water.leave(way.wet_face_m, -way.wet_way).wall == place
+            seen &= np.abs(way.wet_way @ wall.normal) < _GLANCING
+            images_px[place, seen] = camera.project(way.dry_face_m[seen])
+    return images_px
 
 
 def _boards(folder: Path, sensor: Sensor) -> None:
@@ -151,16 +178,22 @@ def _axes(camera: Camera, pixel: Floats) -> tuple[Floats, Floats, Floats]:
 def _wand(
     folder: Path, truth: TrueRig, sensors: list[Sensor], points_m: Floats, *, wet: bool
 ) -> None:
-    """The first frame is dark. A false point is a glint beside the light, or in its place."""
+    """The first frame is dark. A false point is a glint beside the light, or in its place.
+
+    Mirror images are as bright as the light in a full tank, and fainter in an empty one.
+    """
     for sensor in sensors:
         camera, rng = sensor.camera, sensor.rng
-        water = truth.cameras.water if wet else None
+        water = truth.cameras.water if wet else _drained(truth)
+        mirrored_px = mirror_images(camera, water, points_m)
         save_image(folder / camera.name / "0000.png", sensor.of_spots([]))
         for frame, pixel in enumerate(pixels_in_view(camera, water, points_m, truth.surface), 1):
             spots = [pixel]
             if rng.random() < FALSE_SHARE:
                 spots = [*spots[: rng.integers(2)], rng.uniform(0, (camera.width, camera.height))]
-            save_image(folder / camera.name / f"{frame:04}.png", sensor.of_spots(spots))
+            images = mirrored_px[:, frame - 1]
+            picture = sensor.of_spots([*spots, *images]) if wet else sensor.of_spots(spots, images)
+            save_image(folder / camera.name / f"{frame:04}.png", picture)
 
 
 def _surveyed_lights(folder: Path, truth: TrueRig, sensors: list[Sensor]) -> None:
@@ -176,8 +209,9 @@ def _surveyed_lights(folder: Path, truth: TrueRig, sensors: list[Sensor]) -> Non
         name = f"{sensor.camera.name}.png"
         save_image(folder / "points" / "dark" / name, sensor.of_spots([]))
         for label, point_m in points.items():
-            spots = pixels_in_view(sensor.camera, None, point_m[None], truth.surface)
-            save_image(folder / "points" / label / name, sensor.of_spots(spots))
+            view = sensor.camera, _drained(truth), point_m[None]
+            spots, images = pixels_in_view(*view, truth.surface), mirror_images(*view)[:, 0]
+            save_image(folder / "points" / label / name, sensor.of_spots(spots, images))
     _write_survey(folder / "survey.csv", points, rng)
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from freemovr.arrays import Floats, angle_deg
 from freemovr.geometry.camera import CameraSystem
 from freemovr.geometry.rays import plane_points
+from freemovr.geometry.refraction import CONTACT_M, Tank
 from freemovr.geometry.triangulation import triangulate
 from freemovr.projection import ProjectorMap, projector_maps
 from freemovr.rig import Rig
 from freemovr_calibration.common.current import interpolate
 from freemovr_calibration.common.outcome import Outcome
+from freemovr_calibration.projectors.errors import sight
 from freemovr_calibration.projectors.pictures import dark_screen
 from freemovr_calibration.rehearsal.footage import arena_points
 from freemovr_calibration.rehearsal.room import screen_samples
@@ -49,7 +51,9 @@ def score(truth: TrueRig, rig: Rig, rig_file: Path) -> Outcome:
     light, black = light[:-1] - light[-1], light[-1]
     shown = light[0] > 0.1 * np.median(light[0][light[0] > 0])
     shares = np.array(full) / np.maximum(light[0], 1e-12)
-    angles_deg = _object_errors(spots_m, np.array(meant), animals_m[eyes], tracked_m[eyes])
+    angles_deg = _object_errors(
+        truth, rig, spots_m, np.array(meant), animals_m[eyes], tracked_m[eyes]
+    )
     counted = np.isfinite(angles_deg[0]) & shown
     in_seam = shown & (beams > 1)
     unevenness = 100 * np.abs(light / np.median(light[:, shown], axis=1, keepdims=True) - 1)
@@ -98,8 +102,14 @@ def _meant_m(baked: ProjectorMap, pixels: Floats) -> Floats:
     return points_m
 
 
-def _object_errors(spots_m: Floats, meant_m: Floats, eyes_m: Floats, tracked_m: Floats) -> Floats:
+def _object_errors(
+    truth: TrueRig, rig: Rig, spots_m: Floats, meant_m: Floats, eyes_m: Floats, tracked_m: Floats
+) -> Floats:
     """For objects at the screen and far beyond it: the angle at the true eye between the object
     that a pixel draws and the place where the pixel's light is."""
-    drawn = (meant_m - eyes_m, meant_m - tracked_m)
-    return np.array([angle_deg(each, spots_m - eyes_m) for each in drawn])
+    tank = truth.cameras.water if isinstance(truth.cameras.water, Tank) else None
+    seen = sight(tank, eyes_m, spots_m)
+    if tank:  # no light comes from a spot whose way misses every wall
+        seen[tank.outside_m(tank.passage(eyes_m, spots_m).wet_face_m) > CONTACT_M] = np.nan
+    drawn = (sight(rig.glazing, each_m, meant_m) for each_m in (eyes_m, tracked_m))
+    return np.array([angle_deg(each, seen) for each in drawn])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import cv2
@@ -51,17 +52,17 @@ class Sensor:
         blurred = cv2.GaussianBlur(scene, (0, 0), self._blur_px)
         return np.asarray(cv2.add(blurred, noise, dtype=cv2.CV_8U), np.uint8)
 
-    def of_spots(self, spots_px: Iterable[Floats]) -> Image:
+    def of_spots(self, spots_px: Iterable[Floats], faint_px: Iterable[Floats] = ()) -> Image:
         """NaN stands for a spot that is out of sight."""
         scene = 20 * self.room
-        for spot in spots_px:
+        for spot, peak in [*zip(spots_px, repeat(240)), *zip(faint_px, repeat(100))]:
             if np.isfinite(spot).all():
                 rows, columns = (
                     np.exp(-(((np.arange(size) - centre) / _SPOT_SIGMA_PX) ** 2) / 2)
                     for size, centre in zip(self.shape, spot[::-1], strict=True)
                 )
                 near = rows > 1e-4
-                scene[near] += 240 * np.outer(rows[near], columns)
+                scene[near] += peak * np.outer(rows[near], columns)
         return self.expose(scene)
 
     def of_prints(self, prints: Iterable[Print]) -> Image:

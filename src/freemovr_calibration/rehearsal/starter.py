@@ -1,6 +1,7 @@
 """The rig file that a rehearsal starts from: the design, with files of its own to replace."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ CAMERAS_FILE = "cameras.xml"
 
 def write_starting_rig(design: Rig, path: Path) -> None:
     copies: dict[Path, str] = {design.cameras.calibration: CAMERAS_FILE}
-    write_cameras(design.camera_system, path.with_name(CAMERAS_FILE))
+    cameras = replace(design.camera_system, water=None) if design.tank else design.camera_system
+    write_cameras(cameras, path.with_name(CAMERAS_FILE))
 
     def with_copies(data: Any) -> Any:
         if isinstance(data, dict):

@@ -6,21 +6,24 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from freemovr.arrays import Floats, Image, dot, unit
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.cameras import read_cameras
 from freemovr.geometry.camera import Camera, CameraSystem, Distortion
+from freemovr.geometry.refraction import Tank
 from freemovr.maps.patches import Mask, PinholePatch
 from freemovr.plumbing.textfiles import read_json
-from freemovr.projection.pinhole import Viewport, polygon_mask
+from freemovr.projection.pinhole import Viewport, monitor_map, polygon_mask
 from freemovr.rig import Rig, load_rig
 from freemovr.rig.displays import DisplaySettings
 from freemovr.rig.projectors import ViewportSettings
 from freemovr.settings import Settings, validate
 from freemovr.surfaces import Surface
-from freemovr_calibration.scanning.sight_lines import moved
-from freemovr_calibration.solving.similarity import axes_of
+from freemovr_calibration.common.current import without_monitors
+from freemovr_calibration.solving.similarity import axes_of, moved
+from freemovr_calibration.water.walls import bears_screen, is_surface, raised, shifted
 
 TRUTH_FOLDER = "truth"
 RECIPE_FILE = "rehearsal.json"
@@ -47,6 +50,8 @@ class TrueProjector:
     vignetting: float
     black: float = 0.0
     """What it emits at level 0, in the unit of `light`."""
+    screen: Surface | None = None
+    """All that it lights, on a rig with monitors."""
 
     @property
     def size_px(self) -> tuple[int, int]:
@@ -60,7 +65,7 @@ class TrueProjector:
 
     def lighting(self, surface: Surface, points_m: Floats) -> list[tuple[Floats, Floats]]:
         """For each path: the pixel that lights each point, or NaN, and its irradiance there."""
-        found = []
+        found, surface = [], self.screen or surface
         for index, (model, mask) in enumerate(self.paths):
             pixels = PinholePatch(mask, model, surface, mask).locate(points_m)
             lit = np.isfinite(pixels[:, 0])
@@ -101,8 +106,12 @@ class TrueRig:
         for name, black in zip(projectors, blacks.tolist(), strict=True):
             projectors[name] = replace(projectors[name], black=black)
         water = planned.water
-        if water:
-            water = replace(water, height_m=water.height_m - rng.uniform(0, 0.002))
+        if design.simulation.true_tank:
+            water = design.simulation.true_tank.medium()
+        elif isinstance(water, Tank):
+            water = _set_down(water, design, rng)
+        elif water:
+            water = raised(water, -rng.uniform(0, 0.002))
         return cls(design, recipe, CameraSystem(cameras, water), projectors)
 
     @classmethod
@@ -151,18 +160,45 @@ class TrueRig:
     def with_water_lowered(self, fall_m: float) -> Self:
         if not (water := self.cameras.water):
             raise InputError(f"Rig {self.design.name} has no water to lower.")
-        lowered = replace(water, height_m=water.height_m - fall_m)
+        lowered = raised(water, -fall_m)
         return replace(self, cameras=replace(self.cameras, water=lowered))
 
 
+def _set_down(planned: Tank, design: Rig, rng: np.random.Generator) -> Tank:
+    """Up to 3 mm and 1.5° off on its table, a little out of square, and not quite full.
+
+    The survey's frame is that of the screens, so a wall that bears one is where it should be.
+    """
+    centre_m, walls = design.arena.centre_m, []
+    turn = Rotation.from_euler("z", rng.uniform(-1.5, 1.5), degrees=True)
+    step_m = rng.uniform(-0.003, 0.003, 3) * (1, 1, 0)
+    for wall in planned.walls:
+        if is_surface(wall):
+            wall = shifted(wall, np.array([-rng.uniform(0, 0.004), 0, 0]), centre_m)
+        elif not bears_screen(wall, design.surface):
+            point_m = centre_m + step_m + turn.apply(wall.point_m - centre_m)
+            normal = turn.apply(np.array(wall.normal))
+            wall = replace(wall, point_m=tuple(point_m.tolist()), normal=tuple(normal.tolist()))
+            wall = shifted(wall, rng.uniform(-1, 1, 3) * (0.0005, 0.003, 0.003), centre_m)
+        walls.append(wall)
+    return replace(planned, walls=tuple(walls))
+
+
 def _projector(design: Rig, display: DisplaySettings, rng: np.random.Generator) -> TrueProjector:
+    if monitor := display.monitor:
+        (patch,) = monitor_map(display.name, monitor.surface(), *monitor.size_px).patches
+        assert isinstance(patch, PinholePatch)
+        path = replace(patch.projector, distortion=_plain_lens(patch.projector)), patch.mask
+        gamma, shoulder, flux = rng.uniform((1.9, 0, 0.75), (2.6, 0.4, 1)).tolist()
+        return TrueProjector((path,), gamma, shoulder, flux, 0.0, screen=patch.surface)
     if display.uses_p2g or display.uses_point_map or not display.calibration:
         raise InputError(
             f"Display {display.name} is calibrated pixel by pixel, but a rehearsal starts from a "
             "design with pinhole projectors, as in the built-in rigs."
         )
     models, paths = read_cameras(display.calibration), list[tuple[Camera, Mask]]()
-    middle_m, seed = design.surface.mesh().vertices_m.mean(0), rng.integers(2**32)
+    screen = without_monitors(design).surface
+    middle_m, seed = screen.mesh().vertices_m.mean(0), rng.integers(2**32)
     for part in display.viewports or [ViewportSettings()]:
         same = np.random.default_rng(seed)  # one device, whatever its paths
         viewport = Viewport(_misplaced(models[part.camera or display.name], middle_m, same, 0.2))
@@ -178,6 +214,7 @@ def _projector(design: Rig, display: DisplaySettings, rng: np.random.Generator) 
         shoulder=rng.uniform(0, 0.4),
         flux=rng.uniform(0.75, 1) * float(nearest_m) ** 2,
         vignetting=rng.uniform(0.1, 0.25),
+        screen=screen if any(each.monitor for each in design.displays) else None,
     )
 
 

@@ -46,8 +46,11 @@ def read_decoded(
     rig: Rig,
     display: str | None = None,
     progress: Callable[[float], None] = lambda share: None,
+    *,
+    monitors: bool = True,
 ) -> DecodedScan:
     takes = [take for each in read_scan(folder, rig, display).values() for take in each]
+    takes = [take for take in takes if monitors or not rig.display(take.display).monitor]
     scan = DecodedScan(folder, {take.display: take.sequence for take in takes}, {})
     with ThreadPoolExecutor(_THREADS) as pool:
         for done, decoded in enumerate(pool.map(decode, takes), 1):

@@ -26,9 +26,10 @@ from freemovr_calibration.placing.survey import read_survey
 from freemovr_calibration.placing.tag_finder import find_tags
 from freemovr_calibration.scanning.folder import VIEWS_FOLDER
 from freemovr_calibration.scanning.reading import DecodedScan, ExtraCamera
-from freemovr_calibration.scanning.sight_lines import moved, screen_points, water_seen_by
+from freemovr_calibration.scanning.sight_lines import screen_pixels, screen_points
 from freemovr_calibration.solving.camera_model import CameraModel
 from freemovr_calibration.solving.resection import resect
+from freemovr_calibration.solving.similarity import moved
 
 _LEAST_TAGS, _LEAST_SHARED = 6, 200
 _MOST_SHARED = 1000
@@ -168,7 +169,7 @@ def _pose(
     start = rough.camera()
 
     def misses_px(move: Floats, rows: np.ndarray) -> Floats:
-        found_px = moved(start, move).project(points_m[rows], water_seen_by(start, water))
+        found_px = screen_pixels(moved(start, move), water, points_m[rows], raw_px[rows])
         return (found_px - raw_px[rows]).ravel()
 
     def fit(rows: np.ndarray, guess: Floats) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from freemovr.arrays import Floats, unit
 from freemovr.geometry.camera import Camera, CameraSystem
@@ -37,6 +38,12 @@ class Similarity:
     def carry_water(self, water: Water, near_m: Floats) -> Water:
         """Level in the new frame, at the height that the surface has there near this point."""
         return replace(water, height_m=float(self.apply([*near_m[:2], water.height_m])[2]))
+
+
+def moved(camera: Camera, move: Floats) -> Camera:
+    """Turned about its centre by the rotation vector `move[:3]`, and carried by `move[3:]`."""
+    block = camera.matrix[:, :3] @ Rotation.from_rotvec(-move[:3]).as_matrix()
+    return replace(camera, matrix=np.column_stack([block, -block @ (camera.centre_m + move[3:])]))
 
 
 def needs_mirror(source: Floats, target: Floats, expected: bool = False) -> bool:

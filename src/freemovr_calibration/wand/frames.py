@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from freemovr.arrays import Floats, unit
 from freemovr.geometry.camera import Camera, CameraSystem
+from freemovr.geometry.refraction import Water
 from freemovr.geometry.triangulation import is_seen
 from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.solving.matching import match
@@ -109,7 +110,7 @@ def in_start_frame(
         outcome.figures["cameras"][name]["was_off_px"] = np.median(np.linalg.norm(own, axis=1))
     outcome.figures["frame"] = "that of --start"
     moved = similarity(x).carry(system)
-    if system.water:
+    if isinstance(system.water, Water):  # a tank stays where the rig file has it
         water = similarity(x).carry_water(system.water, np.nanmedian(matches.points_m, 0))
         moved = replace(moved, water=water)
         outcome.figures["water_height_m"] = water.height_m

@@ -8,6 +8,7 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.geometry.camera import CameraSystem
+from freemovr.geometry.refraction import Tank
 from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.common.sampling import held_out
 from freemovr_calibration.solving.camera_model import CameraModel, LensPrior, lens_of
@@ -72,7 +73,12 @@ def calibrate_wand(
     judge(outcome, sightings, moving, trained, final, options.max_error_px)
     if start:
         return in_start_frame(final, moving, start, outcome), outcome
-    if sightings.water:
+    if isinstance(sightings.water, Tank):
+        outcome.warnings.append(
+            "The recording's own calibration has a tank, which was not used. If the light was in "
+            "the water, add --start with the rig file. If not, run `calibrate tank` after `align`."
+        )
+    elif sightings.water:
         outcome.warnings.append(
             "The recording's own calibration has water, and this result has none. If the light "
             "was under water, add --start with that calibration. If not, run `calibrate water`."
@@ -94,8 +100,8 @@ def _models(
             prior = prior.pinned()
         model = CameraModel.unposed(name, size_px, prior)
         if camera and start and start.water:
-            # Bent light tells the cameras' height above the surface only faintly.
-            spread_m = _ANCHOR_SHARE * abs(camera.centre_m[2] - start.water.height_m) + 1e-6
+            # Bent light tells the cameras' distance from the water only faintly.
+            spread_m = _ANCHOR_SHARE * abs(float(start.water.outside_m(camera.centre_m))) + 1e-6
             model = replace(model, anchor=(camera.centre_m, spread_m))
         models.append(model.posed_like(camera) if camera else model)
     return models

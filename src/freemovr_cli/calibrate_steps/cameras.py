@@ -96,7 +96,8 @@ def wand(
         bool, typer.Option("--keep-lenses", help="Do not refine the given lenses.")
     ] = False,
     start: Annotated[
-        Path | None, typer.Option(help="A calibration to refine. Its frame and water are kept.")
+        Path | None,
+        typer.Option(help="A calibration or a rig to refine. Its frame, water and tank are kept."),
     ] = None,
     animals: Annotated[
         bool,
@@ -116,6 +117,9 @@ def wand(
     """Place cameras from a waved light, or refine them from animals."""
     from freemovr.formats.camera_values import image_size
     from freemovr.formats.cameras import read_cameras
+    from freemovr.rig import load_rig
+    from freemovr_calibration.common.outcome import fitted_through_tank
+    from freemovr_calibration.converting.cameras import cameras_in
     from freemovr_calibration.lenses.files import Lenses, calibrated_size_px
     from freemovr_calibration.wand.step import WandOptions, calibrate_wand
 
@@ -123,9 +127,15 @@ def wand(
     lenses = Lenses(intrinsics or ())
     given_px = image_size(re.sub(r"[x×,]", " ", size.lower()), "--size") if size else None
     try:
-        earlier = read_cameras(start or source) if start or animals else None
+        earlier = cameras_in(start) if start else read_cameras(source) if animals else None
     except InputError as error:
         raise error if start else InputError(f"--animals needs --start here. {error}") from None
+    has_tank = (name := live or rig) and load_rig(name).tank
+    if earlier and not earlier.water and (has_tank or fitted_through_tank(start or source)):
+        raise InputError(
+            f"{start or source} holds the cameras without their `tank`. Give the rig file as "
+            "--start. For an empty tank, leave out --start."
+        )
     sightings = shared.light_sightings(
         source,
         request="Let the animals move." if animals else "Wave the light through the whole volume.",

@@ -1,4 +1,4 @@
-"""`freemovr calibrate align` and `water`: the cameras' frame, and the surface in it."""
+"""`freemovr calibrate align`, `water` and `tank`: the cameras' frame, and the water in it."""
 
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from freemovr.errors import InputError
 from freemovr_cli import camera_step_options as shared
-from freemovr_cli.common import JsonOption
+from freemovr_cli.common import JsonOption, RigArgument, finish
 
 CamerasArgument = Annotated[Path, typer.Argument(help="The calibration to start from.")]
 
@@ -34,9 +34,10 @@ def align(
 ) -> None:
     """Set scale, handedness and origin from known points or the arena's edges."""
     from freemovr.rig import find_rig, load_rig
+    from freemovr_calibration.common.outcome import fitted_through_tank
     from freemovr_calibration.converting.cameras import facing_cameras
     from freemovr_calibration.lenses.files import calibrated_size_px
-    from freemovr_calibration.placing.align import align_to_points, facing_points
+    from freemovr_calibration.placing.align import TANK_LEFT_BEHIND, align_to_points, facing_points
     from freemovr_calibration.placing.arena_fit import align_to_arena
     from freemovr_calibration.placing.landmarks import locate, read_centres
     from freemovr_calibration.placing.outlines import read_flydra_arena
@@ -44,6 +45,8 @@ def align(
     from freemovr_calibration.preparing.capture import record_points
 
     shared.check_cameras_out(out)
+    if fitted_through_tank(cameras):
+        raise InputError(f"{cameras}: {TANK_LEFT_BEHIND}")
     system, limit_m = facing_cameras(cameras), max_error_mm and max_error_mm / 1000
     inputs, warnings = [path for path in (cameras, survey, seen, centres) if path], list[str]()
     if survey and seen and not (arena or centres):
@@ -99,10 +102,14 @@ def water(
 ) -> None:
     """Find the height of the water's surface."""
     from freemovr.formats.cameras import read_cameras
+    from freemovr.rig import load_rig
+    from freemovr_calibration.common.outcome import fitted_through_tank
     from freemovr_calibration.lenses.files import calibrated_size_px
     from freemovr_calibration.water.step import calibrate_water
 
     shared.check_cameras_out(out, (".xml",))
+    if fitted_through_tank(cameras) or ((name := live or rig) and load_rig(name).tank):
+        raise InputError("This rig has a `tank`, whose surface `calibrate tank` finds. Run that.")
     system = read_cameras(cameras)
     sightings = shared.light_sightings(
         source,
@@ -118,4 +125,48 @@ def water(
     shared.finish_with_cameras(system, outcome, out, as_json)
 
 
-STEPS = (align, water)
+def tank(
+    rig: RigArgument,
+    source: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="A light waved under water, as for `wand`.")
+    ],
+    without_glass: Annotated[
+        bool,
+        typer.Option("--without-glass", help="The cameras were calibrated with the tank away."),
+    ] = False,
+    threshold: shared.ThresholdOption = None,
+    live: Annotated[bool, typer.Option("--live", help="First record the input.")] = False,
+    seconds: shared.SecondsOption = 60.0,
+    as_json: JsonOption = False,
+) -> None:
+    """Find a glass tank's walls and its surface."""
+    from freemovr.rig import load_rig
+    from freemovr_calibration.common.outcome import fitted_through_tank
+    from freemovr_calibration.common.rig_change import own_rig_file
+    from freemovr_calibration.lenses.files import calibrated_size_px
+    from freemovr_calibration.water.tank import calibrate_tank, publish_tank, tank_of
+
+    loaded = load_rig(path := own_rig_file(rig))
+    tank_of(loaded)
+    if (cameras := loaded.cameras.calibration).suffix.lower() not in (".xml", ".json"):
+        raise InputError(
+            f"{cameras}: this step rewrites the rig's cameras, as .xml or .json. Make one with "
+            "`calibrate convert`, and name it as `cameras.calibration`."
+        )
+    shared.spare_recordings(cameras)
+    sightings = shared.light_sightings(
+        source,
+        request="Move the light slowly through all the water, a finger's width from the glass.",
+        size_of=partial(calibrated_size_px, loaded.camera_system),
+        live=str(path) if live else None,
+        seconds=seconds,
+        rig=str(path),
+        threshold=threshold,
+    )
+    through_glass = not (without_glass or fitted_through_tank(cameras))
+    system, outcome = calibrate_tank(loaded, sightings, through_glass=through_glass)
+    outcome.inputs += [cameras, source]
+    finish(publish_tank(outcome, path, system), as_json)
+
+
+STEPS = (align, water, tank)
