@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -117,11 +116,8 @@ def finish_with_cameras(
     system: "freemovr.CameraSystem | None", outcome: "Outcome", out: Path, as_json: bool
 ) -> None:
     from freemovr.formats.cameras import write_cameras
-    from freemovr.geometry.refraction import Tank
-    from freemovr_calibration.common.outcome import THROUGH_TANK, publish, tagged
+    from freemovr_calibration.common.outcome import publish, tagged
 
-    if system and isinstance(system.water, Tank):  # that stays in the rig file
-        system, outcome.stored[THROUGH_TANK] = replace(system, water=None), True
     if system is None:  # the report must not displace that of a good file
         finish(publish(outcome, tagged(out, "rejected"), None), as_json)
     else:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from freemovr.errors import InputError
 from freemovr.geometry.camera import CameraSystem
-from freemovr.geometry.refraction import SURFACE, Layer, Medium, Tank, Wall
+from freemovr.geometry.refraction import SURFACE, Layer, Medium, Tank, Wall, Water
 from freemovr.rig.arena import Arena, refuse_millimetres, require_volume
 from freemovr.settings import Name, Positive, Settings, Vector
 
@@ -138,9 +138,10 @@ def require_outside(medium: Medium, what: str, place_m: np.ndarray) -> None:
 
 def in_tank(system: CameraSystem, tank: Tank) -> CameraSystem:
     """The same cameras, looking into it. It replaces any water of their own, which must agree."""
-    if system.water and not abs(system.water.height_m - tank.height_m) <= _SAME_LEVEL_M:
+    own = system.water
+    if isinstance(own, Water) and not abs(own.height_m - tank.height_m) <= _SAME_LEVEL_M:
         raise InputError(
-            f"The cameras' calibration has water up to z = {system.water.height_m:g} m, but the "
+            f"The cameras' calibration has water up to z = {own.height_m:g} m, but the "
             "tank has no surface there. Correct the tank, or drop that water with `freemovr "
             "calibrate convert --no-water`."
         )

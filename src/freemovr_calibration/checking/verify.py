@@ -36,6 +36,7 @@ from freemovr_calibration.projectors.baseline import (
     stored_trends,
 )
 from freemovr_calibration.projectors.errors import ScreenErrors
+from freemovr_calibration.scanning.decoding import MOST_SLANT
 from freemovr_calibration.scanning.folder import SEQUENCE_FILE
 from freemovr_calibration.scanning.reading import (
     DecodedScan,
@@ -48,9 +49,8 @@ from freemovr_calibration.scanning.views import locate_views, tags_seen_by_rig
 from freemovr_calibration.solving.camera_model import lens_of
 
 CAMERA_LIMIT_PX, DISPLAY_LIMIT_PX, WATER_LIMIT_M = 1.0, 1.0, 0.001
-WALL_LIMIT_RAD, MONITOR_LIMIT_M = np.radians(0.2), 0.002
+WALL_LIMIT_RAD = np.radians(0.2)
 """Smaller moves are not named."""
-_MEASURE_MONITOR = "Measure its corners again, and correct `monitor`."
 _TAG_WEIGHT = 2.0
 """A tag counts for more than a block of a scan, since there are far fewer."""
 
@@ -79,19 +79,22 @@ def verify(
         "moved": {},
     }
     changes = [o.less(trends[o.decoded.display].get(o.decoded.key, 0 * o.trend)) for o in measured]
-    for culprit in _blame(changes, rig, *tags_seen_by_rig(scan, rig, extra)):
-        _report(culprit, changes, rig, outcome)
+    # A monitor has no baseline, so the error of its ruler would be blamed on the cameras.
+    if projected := [each for each in changes if not rig.display(each.decoded.display).monitor]:
+        for culprit in _blame(projected, rig, *tags_seen_by_rig(scan, rig, extra)):
+            _report(culprit, projected, rig, outcome)
     for name, figures in outcome.figures["displays"].items():
         if figures["error_deg"] > limit_deg and not outcome.problems:
             remedy = (
-                _MEASURE_MONITOR
+                ". Measure its corners again, and correct `monitor`. If they are right, a camera "
+                "has moved."
                 if rig.display(name).monitor
-                else "Check that the screen has not moved, and run `calibrate projectors` on this "
-                "scan."
+                else ", and no one device explains it. Check that the screen has not moved, and "
+                "run `calibrate projectors` on this scan."
             )
             outcome.problems.append(
-                f"{name} is off by {figures['error_deg']:.2f}°, over the limit of {limit_deg:g}°, "
-                f"and no one device explains it. {remedy}"
+                f"{name} is off by {figures['error_deg']:.2f}°, over the limit of {limit_deg:g}°"
+                + remedy
             )
     outcome.pictures["offsets"] = _picture(changes)
     return outcome
@@ -159,7 +162,9 @@ def _errors(own: list[Offsets], rig: Rig) -> ScreenErrors:
     at = nearest_pixel(pixels, own[0].baked.on_screen.shape)[::-1]
     down, across = (each[at] for each in slopes(own[0].baked.points_m))
     seen_m = points_m + across * shifts_px[:, 0] + down * shifts_px[:, 1]
-    return ScreenErrors.between(points_m, seen_m, rig)
+    slants = np.concatenate([each.seen.slants for each in own])
+    usable = slants <= max(MOST_SLANT if rig.tank else np.inf, np.median(slants))
+    return ScreenErrors.between(points_m[usable], seen_m[usable], rig)
 
 
 def _picture_moves(offsets: Offsets) -> Floats:
@@ -215,11 +220,10 @@ def _report(culprit: Culprit, changes: list[Offsets], rig: Rig, outcome: Outcome
         shifts = np.concatenate([_picture_moves(each) for each in own])[..., : len(move)]
         shift_px = float(np.sqrt(((shifts @ move) ** 2).sum(1).mean()))
         size, figures = shift_px / DISPLAY_LIMIT_PX, {"shift_px": shift_px}
-        remedy = "Run `calibrate projectors` and `calibrate blend` on this scan."
-        if rig.display(name).monitor:  # it was placed with a ruler, and has no baseline
-            pitch_m = np.linalg.norm(np.diff(own[0].baked.points_m[1, :2], axis=0))
-            size, remedy = float(shift_px * pitch_m) / MONITOR_LIMIT_M, _MEASURE_MONITOR
-        finding = f"{name}'s picture has moved by {shift_px:.1f} px. {remedy}"
+        finding = (
+            f"{name}'s picture has moved by {shift_px:.1f} px. Run `calibrate projectors` and "
+            "`calibrate blend` on this scan."
+        )
     else:
         camera = rig.camera_system[name]
         turn_rad, step_m = np.linalg.norm(move[:3]), np.linalg.norm(move[3:])

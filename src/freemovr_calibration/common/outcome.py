@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 RESULT_FILE = "result.json"
-THROUGH_TANK = "through_tank"
-"""True in the record of cameras that were fitted together with a rig file's tank."""
 
 Writer = Callable[[Path], list[str] | None]
 """Writes the result to a path, and may return notes for the user."""
@@ -135,10 +133,6 @@ def stored_result(path: Path, sha256: str | None = None) -> dict[str, Any] | Non
         return record if record["sha256"] == (sha256 or file_sha256(path)) else None
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
-
-
-def fitted_through_tank(cameras: Path) -> bool:
-    return bool((stored_result(cameras) or {}).get(THROUGH_TANK))
 
 
 def _ancestors(inputs: list[Path], hashes: dict[str, str]) -> list[Any]:

@@ -17,7 +17,7 @@ from freemovr.plumbing.drafts import writing
 from freemovr.plumbing.textfiles import read_yaml
 from freemovr.rig import RIG_FILE_NAME, Rig, built_in_rigs, load_rig
 from freemovr_calibration.common.coverage import pixel_grid
-from freemovr_calibration.common.outcome import fitted_through_tank, stored_result, tagged
+from freemovr_calibration.common.outcome import stored_result, tagged
 
 CAMERA_SUFFIXES = (".xml", ".json", ".yaml", ".yml")
 _LENS_ONLY = (".yaml", ".yml")
@@ -49,8 +49,7 @@ def cameras_in(source: str | Path) -> CameraSystem:
 def facing_cameras(source: str | Path) -> CameraSystem:
     """Our own steps sign each matrix to face its scene. For other files that must be guessed."""
     system = cameras_in(source)
-    known = stored_result(Path(source)) or isinstance(system.water, Tank)
-    return system if known else facing_the_scene(system)
+    return system if stored_result(Path(source)) else facing_the_scene(system)
 
 
 def convert(
@@ -60,14 +59,10 @@ def convert(
     chosen = tuple(system[name] for name in names) or system.cameras
     system = replace(system, cameras=chosen, water=system.water if keep_water else None)
     suffix = "" if out.is_dir() else out.suffix.lower()
-    if isinstance(system.water, Tank):
-        raise InputError(
-            f"{out}: no camera format can hold the `tank` of {source}. Add --no-water to write the "
-            "cameras alone. Other programs will then track as though there were no water or glass."
-        )
     if system.water and suffix in ("", *CAMERA_SUFFIXES[1:]):
+        what = "tank" if isinstance(system.water, Tank) else "water"
         raise InputError(
-            f"{out}: only .xml can hold the water in {source}. Write that, or add --no-water and "
+            f"{out}: only .xml can hold the {what} in {source}. Write that, or add --no-water and "
             "apply the refraction yourself."
         )
     if suffix in _LENS_ONLY and len(system) > 1:
@@ -80,8 +75,6 @@ def convert(
         if out.is_file() and suffix in CAMERA_SUFFIXES:
             shutil.copy2(out, tagged(out, "previous"))
     notes = write_cameras(system, out)
-    if fitted_through_tank(Path(source)):
-        notes.append("These cameras look into a tank, which only their rig file describes.")
     result: dict[str, Any] = {"file": str(out), "cameras": list(system.names)}
     if suffix not in _LENS_ONLY:
         pairs = zip(system, read_cameras(out), strict=True)

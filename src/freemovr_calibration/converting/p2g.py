@@ -11,7 +11,7 @@ from freemovr.formats.p2g import write_p2g
 from freemovr.projection import is_display_config, projector_maps, read_display_config
 from freemovr.rig import load_rig
 from freemovr.surfaces import MeshSurface
-from freemovr_calibration.common.current import only_display
+from freemovr_calibration.common.current import only_display, without_monitors
 from freemovr_calibration.common.outcome import check_output, tagged
 
 _WORST_RESPONSE = 0.02
@@ -23,18 +23,23 @@ def export_p2g(source: str, out: Path, display: str | None) -> dict[str, Any]:
     path = Path(source).expanduser()
     if path.suffix.lower() in (".npz", ".exr", ".xml"):
         raise InputError(f"{source}: a p2g file refers to a screen. Give the rig file instead.")
+    notes = []
     if is_display_config(path):
         config = read_display_config(path, display)
         baked, surface = config.projector_map, config.surface
     else:
         rig = load_rig(source)
-        baked, surface = projector_maps(rig)[only_display(rig, display)], rig.surface
+        chosen = rig.display(only_display(rig, display))
+        baked = projector_maps(rig)[chosen.name]
+        surface = chosen.monitor.surface() if chosen.monitor else without_monitors(rig).surface
+        if rig.tank:
+            notes.append("The original knows no tank, and will draw as though light went straight.")
     draft = tagged(out, "draft")
     write_p2g(draft, baked, surface)
     if out.exists():
         out.replace(tagged(out, "previous"))
     draft.replace(out)
-    gamma, notes = float(np.mean(baked.response.gamma)), []
+    gamma = float(np.mean(baked.response.gamma))
     gap = np.abs(baked.response.levels - np.linspace(0, 1, 256)[:, None] ** gamma).max()
     if gap > _WORST_RESPONSE:
         notes.append(

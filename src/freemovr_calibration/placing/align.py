@@ -26,10 +26,6 @@ GOOD_SHARE, WORST_SHARE = 0.005, 0.1
 _OUTLIER_GAIN = 6.0
 _MOST_FOLDS = 50
 MOST_TILT_RAD = np.radians(0.5)
-TANK_LEFT_BEHIND = (
-    "These cameras go with a `tank`, whose walls `align` cannot move. Align the cameras that "
-    "`wand` or `tags` gave in the empty tank, and then run `calibrate tank`."
-)
 
 
 def align_to_points(
@@ -125,7 +121,10 @@ def carried(system: CameraSystem, similarity: Similarity, outcome: Outcome) -> C
     if system.water is None:
         return moved
     if not isinstance(system.water, Water):
-        raise InputError(TANK_LEFT_BEHIND)
+        raise InputError(
+            "These cameras go with a `tank`, whose walls `align` cannot move. Align the cameras "
+            "that `wand` or `tags` gave in the empty tank, and then run `calibrate tank`."
+        )
     tilt_rad = np.arccos(np.clip(similarity.rotation[2, 2], -1, 1))
     if tilt_rad > MOST_TILT_RAD:
         outcome.problems.append(

@@ -12,7 +12,7 @@ from freemovr.rig import Rig
 
 def sight(tank: Tank | None, eyes_m: ArrayLike, points_m: Floats) -> Floats:
     """The directions, of any length, in which eyes see points of the screen."""
-    return tank.sight(eyes_m, points_m) if tank else points_m - eyes_m
+    return tank.sight(eyes_m, points_m) if tank else points_m - np.asarray(eyes_m, float)
 
 
 class ScreenErrors(NamedTuple):

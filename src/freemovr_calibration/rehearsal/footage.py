@@ -37,7 +37,7 @@ from freemovr_calibration.scanning.sight_lines import pixels_in_view
 SURVEY_ERROR_M = 0.0002
 """The standard deviation of each surveyed coordinate."""
 BOARD_VIEWS, WAND_FRAMES, WET_FRAMES, SURVEYED_POINTS = 18, 150, 50, 8
-TANK_FRAMES = 200
+TANK_FRAMES, TANK_POINTS = 200, 16
 _GLANCING = 0.66
 """The cosine of water's critical angle."""
 _SQUARE_PX = 48
@@ -139,8 +139,9 @@ def mirror_images(camera: Camera, water: Medium | None, points_m: Floats) -> Flo
     if not isinstance(water, Tank):
         return np.empty((0, len(points_m), 2))
     images_px = np.full((len(water.walls), len(points_m), 2), np.nan)
+    mirrors = [(n, wall) for n, wall in enumerate(water.walls) if wall.layers or water.index > 1]
     for window in range(len(water.walls)):
-        for place, wall in enumerate(water.walls):
+        for place, wall in mirrors:
             way = water.passage(wall.mirrored(points_m), camera.centre_m, through=window)
             seen = (way.wall == window) & (water.outside_m(way.wet_face_m) < CONTACT_M)
             seen &= water.leave(way.wet_face_m, -way.wet_way).wall == place
@@ -201,7 +202,7 @@ def _surveyed_lights(folder: Path, truth: TrueRig, sensors: list[Sensor]) -> Non
     rng = sensors[0].rng
     candidates_m = arena_points(truth, 300, rng, raised=True)
     chosen = [int(candidates_m[:, 2].argmin())]
-    while len(chosen) < SURVEYED_POINTS:
+    while len(chosen) < (TANK_POINTS if truth.design.tank else SURVEYED_POINTS):
         gaps_m = np.linalg.norm(candidates_m[:, None] - candidates_m[chosen], axis=-1)
         chosen.append(int(gaps_m.min(1).argmax()))
     points = {f"p{number}": candidates_m[index] for number, index in enumerate(chosen, 1)}

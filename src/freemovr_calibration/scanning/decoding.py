@@ -25,6 +25,8 @@ from freemovr_calibration.scanning.sequence import FRINGE_STEPS, Patterns
 
 SATURATED = 254
 _LEAST_FRINGE_LEVELS = 4.0
+MOST_SLANT = 10.0
+"""A view that squeezes the screen by more sees it from its edge."""
 _BLOCKS_ACROSS = 128
 _LEAST_BLOCKS_IN_PIECE = 20
 _CAMERA_MODEL_ERROR_PX = 0.1
@@ -46,6 +48,11 @@ class PixelPairs(Rows):
     """Grey levels that come straight from the projector at full drive. NaN if saturated."""
     piece: Integers
     """Shared by the blocks over which the projector's image runs unbroken."""
+
+    @property
+    def slants(self) -> Floats:
+        """How much more the picture is squeezed one way than the other."""
+        return np.linalg.cond(self.slopes)
 
     def where_seen(self, projector_px: Floats) -> Floats:
         """The camera's pixels for these of the projector, from the nearest blocks; or NaN."""
@@ -222,7 +229,8 @@ def complaint(decoded: Decoded) -> str | None:
         )
     pixels = math.prod(decoded.size_px)
     pooled = len(decoded.sightings) * max(5, max(decoded.size_px) // _BLOCKS_ACROSS) ** 2
-    if decoded.lit_share > 0.02 and pooled < 0.25 * decoded.lit_share * pixels:
+    edge_on = pooled and np.median(decoded.sightings.slants) > MOST_SLANT
+    if decoded.lit_share > 0.02 and pooled < 0.25 * decoded.lit_share * pixels and not edge_on:
         return (
             f"{subject} are lit, but mostly unreadable. Scan again with a longer --settle, a "
             "fixed exposure of whole projector frames, or a wider --period."

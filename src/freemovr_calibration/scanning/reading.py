@@ -31,6 +31,7 @@ class DecodedScan:
     sequences: dict[str, Patterns]
     viewports: dict[tuple[str, int], list[Decoded]]
     """By display and viewport: one for each view."""
+    monitors: frozenset[str] = frozenset()
 
     @property
     def all(self) -> list[Decoded]:
@@ -38,7 +39,9 @@ class DecodedScan:
 
     @property
     def complaints(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, map(complaint, self.all))))
+        """None of a monitor, which tracking cameras mostly see from its edge."""
+        projected = (each for each in self.all if each.display not in self.monitors)
+        return list(dict.fromkeys(filter(None, map(complaint, projected))))
 
 
 def read_decoded(
@@ -50,8 +53,9 @@ def read_decoded(
     monitors: bool = True,
 ) -> DecodedScan:
     takes = [take for each in read_scan(folder, rig, display).values() for take in each]
-    takes = [take for take in takes if monitors or not rig.display(take.display).monitor]
-    scan = DecodedScan(folder, {take.display: take.sequence for take in takes}, {})
+    panels = frozenset(each.name for each in rig.displays if each.monitor)
+    takes = [take for take in takes if monitors or take.display not in panels]
+    scan = DecodedScan(folder, {take.display: take.sequence for take in takes}, {}, panels)
     with ThreadPoolExecutor(_THREADS) as pool:
         for done, decoded in enumerate(pool.map(decode, takes), 1):
             for each in decoded:

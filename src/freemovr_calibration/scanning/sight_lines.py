@@ -1,12 +1,10 @@
 """Between a camera's pixels and the screen, through any water and glass."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.geometry.camera import Camera
-from freemovr.geometry.refraction import CONTACT_M, Layer, Medium, Tank
+from freemovr.geometry.refraction import CONTACT_M, Medium, Tank
 from freemovr.surfaces import Surface
 
 _MOST_ROUNDS = 200
@@ -20,7 +18,8 @@ def screen_points(camera: Camera, water: Medium | None, surface: Surface, raw_px
     if isinstance(water, Tank):
         entry_m, ways = _entering(camera, water, rays, points_m)
         wet = np.isfinite(entry_m[:, 0])
-        points_m[wet] = _beyond_entry(water, surface, entry_m[wet], ways[wet])
+        points_m[wet] = water.first_hits(surface.reach, entry_m[wet], ways[wet])
+        points_m[water.outside_m(entry_m) > CONTACT_M] = np.nan  # by the edge of another pane
     elif water := _seen_by(camera, water):
         wet = (rays[:, 2] < 0) & ~(points_m[:, 2] >= water.height_m)
         points_m[wet] = surface.intersect(*water.bend(camera.centre_m, rays[wet]))
@@ -71,26 +70,6 @@ def _entering(camera: Camera, tank: Tank, rays: Floats, ends_m: Floats) -> tuple
     return entry_m, ways
 
 
-def _beyond_entry(tank: Tank, surface: Surface, entry_m: Floats, ways: Floats) -> Floats:
-    """The screen in the water, or else on a wall's dry face, or else in the air beyond."""
-    points_m = surface.intersect(entry_m, ways)
-    out = np.flatnonzero(~(tank.outside_m(points_m) < CONTACT_M))
-    left = tank.leave(entry_m[out], ways[out])
-    points_m[out] = surface.intersect(left.dry_face_m, left.dry_way)
-    for place, wall in enumerate(tank.walls):
-        if wall.layers and len(own := out[left.wall == place]):
-            # Light reaches a screen on the glass even where it could not get out into the air.
-            depth_m, outer = wall.layers[-1]
-            layers = tuple(Layer(m, index / outer) for m, index in wall.layers)
-            glassy = Tank((replace(wall, layers=layers),), tank.index / outer)
-            *_, face_m, way = glassy.leave(entry_m[own], ways[own])
-            found_m = surface.intersect(face_m - depth_m * way, way)
-            stuck = wall.beyond_m(found_m) < wall.thickness_m + CONTACT_M
-            points_m[own[stuck]] = found_m[stuck]
-    points_m[tank.outside_m(entry_m) > CONTACT_M] = np.nan  # by the edge of another pane
-    return points_m
-
-
 def _apparent(
     camera: Camera, water: Medium | None, points_m: Floats, near_px: Floats | None = None
 ) -> Floats:
@@ -104,13 +83,16 @@ def _apparent(
     straight = offsets_m / np.linalg.norm(offsets_m, axis=1, keepdims=True)
     rays = straight if near_px is None else camera.rays(near_px)
     entry_m = _entering(camera, water, rays, points_m)[0]
-    rows = np.flatnonzero(~wet & np.isfinite(entry_m[:, 0]))
-    # Light takes the quickest way, so each of its two crossings is put right in turn.
-    for _ in range(_MOST_ROUNDS):
-        if not len(rows):
-            break
-        inward = water.passage(water.passage(entry_m[rows], points_m[rows]).wet_face_m, centre_m)
-        moving = np.abs(inward.wet_face_m - entry_m[rows]).max(1) > _SETTLED_M
-        entry_m[rows], apparent_m[rows] = inward.wet_face_m, inward.dry_face_m
-        rows = rows[moving]
+    bent = np.isfinite(entry_m[:, 0]) & (~wet | (near_px is not None))
+    windows = np.abs([wall.beyond_m(entry_m) for wall in water.walls]).argmin(0)
+    for window in np.unique(windows[bent]).tolist():
+        rows = np.flatnonzero(bent & (windows == window))
+        # Light takes the quickest way, so each of its two crossings is put right in turn.
+        for _ in range(_MOST_ROUNDS):
+            exit_m = water.passage(entry_m[rows], points_m[rows]).wet_face_m
+            inward = water.passage(exit_m, centre_m, through=window)
+            moving = np.abs(inward.wet_face_m - entry_m[rows]).max(1) > _SETTLED_M
+            entry_m[rows], apparent_m[rows] = inward.wet_face_m, inward.dry_face_m
+            if not len(rows := rows[moving]):
+                break
     return apparent_m

@@ -11,7 +11,7 @@ from freemovr.arrays import Floats, Records
 from freemovr.errors import InputError
 from freemovr.formats.facing import facing_the_scene
 from freemovr.geometry.camera import CameraSystem, Distortion
-from freemovr.geometry.refraction import Medium, Tank
+from freemovr.geometry.refraction import Medium
 from freemovr.geometry.triangulation import is_seen
 from freemovr.observations import Detections, blank_points
 from freemovr.rig.tracking import DetectorSettings
@@ -130,7 +130,4 @@ def facing(system: CameraSystem, sightings: Sightings) -> CameraSystem:
 
     frames = spread_evenly(np.arange(len(sightings.frames)), 40)
     sample = [list(map(detections, sightings.names, sightings.blobs_px[:, f])) for f in frames]
-    system = replace(system, cameras=tuple(renamed))
-    if isinstance(system.water, Tank):  # it may be seen from any side
-        return replace(facing_the_scene(replace(system, water=None), sample), water=system.water)
-    return facing_the_scene(system, sample)
+    return facing_the_scene(replace(system, cameras=tuple(renamed)), sample)

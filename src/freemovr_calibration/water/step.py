@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.geometry.camera import CameraSystem
-from freemovr.geometry.refraction import Water
+from freemovr.geometry.refraction import Tank, Water
 from freemovr.geometry.triangulation import errors_px, is_seen, noise_px, reproject, triangulate
 from freemovr_calibration.common.coverage import pixel_allowance
 from freemovr_calibration.common.outcome import Outcome
@@ -27,6 +27,7 @@ from freemovr_calibration.wand.verdict import WORST_PX
 _MOST_FRAMES, _SEARCH_FRAMES, _LEAST_FRAMES = 3000, 200, 50
 _GOOD_M, _WORST_M = 0.001, 0.005
 _RUNS = 10
+HAS_TANK = "These cameras look into a `tank`, whose surface `calibrate tank` finds. Run that."
 
 
 def calibrate_water(
@@ -36,6 +37,8 @@ def calibrate_water(
     measured_m: float | None = None,
 ) -> tuple[CameraSystem, Outcome]:
     """With `measured_m`, that height is written, and the light only checks it."""
+    if isinstance(system.water, Tank):
+        raise InputError(HAS_TANK)
     outcome, sightings = Outcome("water", warnings=list(sightings.notes)), sightings.moving()
     system = facing(replace(system, water=Water(0.0, refractive_index)), sightings)
     used, blobs = sightings.seen_by(replace(system, water=None), _MOST_FRAMES)

@@ -9,7 +9,7 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
-from freemovr.formats.cameras import write_cameras
+from freemovr.formats.cameras import read_cameras, write_cameras
 from freemovr.geometry.camera import CameraSystem
 from freemovr.geometry.refraction import CONTACT_M, Tank, Wall
 from freemovr.geometry.triangulation import is_seen, noise_px, reproject
@@ -18,7 +18,7 @@ from freemovr.plumbing.textfiles import read_text
 from freemovr.rig import Rig, load_rig
 from freemovr.rig.tank import TankSettings
 from freemovr_calibration.common.coverage import pixel_allowance
-from freemovr_calibration.common.outcome import THROUGH_TANK, Outcome, publish
+from freemovr_calibration.common.outcome import Outcome, publish
 from freemovr_calibration.common.pictures import CameraErrors, error_maps
 from freemovr_calibration.common.rig_edits import Place, save_rig_text, with_values
 from freemovr_calibration.common.sampling import held_out, spread_evenly
@@ -56,11 +56,12 @@ def tank_of(rig: Rig) -> Tank:
 
 
 def calibrate_tank(
-    rig: Rig, sightings: Sightings, *, through_glass: bool
+    rig: Rig, sightings: Sightings, *, without_glass: bool = False
 ) -> tuple[CameraSystem, Outcome]:
-    """`through_glass`: the rig's cameras were calibrated in the empty tank, as though in air."""
+    """Cameras with no water are from the empty tank, unless they were `without_glass`."""
     outcome, sightings = Outcome("tank", warnings=list(sightings.notes)), sightings.moving()
     tank, near_m = tank_of(rig), rig.arena.centre_m
+    through_glass = not (without_glass or read_cameras(rig.cameras.calibration).water)
     given = facing(rig.camera_system, sightings)
     placed = tuple(behind_glass(c, tank, near_m) if through_glass else c for c in given)
     used, blobs = sightings.seen_by(CameraSystem(placed, tank), _MOST_FRAMES)
@@ -83,9 +84,9 @@ def calibrate_tank(
     noise = max(noise_px(matches.errors_px(fit.system(x))), 0.02)
     matches = _in_water(fit.system(x), blobs[:, ~test], max(8 * noise, 1.0))
     x, spreads = fit.solve(matches.raw_px, x, noise)
-    tilts = {name: np.hypot(*move[1:]) for name, move in fit.moves(x).items()}
     for name in (wall.name for wall in tank.walls if is_surface(wall) and wall.name in free):
-        if tilts[name] < max(4 * np.hypot(*fit.moves(spreads)[name][1:]), _LEAST_TILT_RAD):
+        tilt, spread = fit.moves(x)[name][1:], fit.moves(spreads)[name][1:]
+        if np.hypot(*tilt / spread) < 3 or np.hypot(*tilt) < _LEAST_TILT_RAD:  # then it is level
             fit = replace(fit, free={**fit.free, name: RULER * (1, 0, 0)})
             x = fit.solve(matches.raw_px, x, noise)[0]
     _judge_cameras(fit.system(x), used, blobs[:, test], gate_px, outcome)
@@ -107,7 +108,7 @@ def calibrate_tank(
 
 
 def publish_tank(outcome: Outcome, rig_file: Path, system: CameraSystem) -> dict[str, Any]:
-    """The cameras go back to their file, and the walls into the rig file."""
+    """The walls go into the rig file, and the cameras back to their own, with a copy of them."""
     rig, values = load_rig(rig_file, tuned=False), dict[Place, Any]()
     assert system.water
     before = TankSettings.of(tank_of(rig)).walls
@@ -119,9 +120,7 @@ def publish_tank(outcome: Outcome, rig_file: Path, system: CameraSystem) -> dict
     if outcome.passed:
         with writing(rig_file):
             save_rig_text(rig_file, with_values(read_text(rig_file), values), load_rig)
-    outcome.stored[THROUGH_TANK] = True
-    write = partial(write_cameras, replace(system, water=None))
-    return publish(outcome, rig.cameras.calibration, write)
+    return publish(outcome, rig.cameras.calibration, partial(write_cameras, system))
 
 
 def _in_water(system: CameraSystem, blobs_px: Floats, gate_px: float) -> Matches:

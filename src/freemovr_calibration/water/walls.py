@@ -131,7 +131,7 @@ class WallFit:
             return np.vstack([by_numbers, np.eye(len(x))])
 
         options = {"loss": "cauchy", "f_scale": 3, "ftol": 1e-3, "max_nfev": 8}
-        found = least_squares(errors, x + (not x.any()), slopes, **options)
+        found = least_squares(errors, x, slopes, **options)
         covariance = np.linalg.pinv(found.jac.T @ found.jac)
         pulls = (found.jac * found.fun.clip(-3, 3)[:, None])[: -len(x)]
         shifts = np.array([run.sum(0) for run in np.array_split(pulls, _RUNS)]) @ covariance
@@ -156,6 +156,6 @@ class WallFit:
             block = np.zeros((len(points), 2, 3 + len(x)))
             block[..., np.r_[: 3 + first, 3 + at : 9 + at]] = np.stack(after - before, -1) / _NUDGE
             columns[own, row] = np.nan_to_num(block)
-        columns = columns.reshape(len(points_m), -1, 3 + len(x))
-        basis, by_numbers = np.linalg.qr(columns[..., :3])[0], columns[..., 3:]
+        by_point, by_numbers = np.split(columns.reshape(len(points_m), -1, 3 + len(x)), [3], -1)
+        basis = np.linalg.qr(by_point)[0]
         return (by_numbers - basis @ (basis.transpose(0, 2, 1) @ by_numbers)).reshape(-1, len(x))

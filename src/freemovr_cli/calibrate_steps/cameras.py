@@ -118,7 +118,6 @@ def wand(
     from freemovr.formats.camera_values import image_size
     from freemovr.formats.cameras import read_cameras
     from freemovr.rig import load_rig
-    from freemovr_calibration.common.outcome import fitted_through_tank
     from freemovr_calibration.converting.cameras import cameras_in
     from freemovr_calibration.lenses.files import Lenses, calibrated_size_px
     from freemovr_calibration.wand.step import WandOptions, calibrate_wand
@@ -131,7 +130,7 @@ def wand(
     except InputError as error:
         raise error if start else InputError(f"--animals needs --start here. {error}") from None
     has_tank = (name := live or rig) and load_rig(name).tank
-    if earlier and not earlier.water and (has_tank or fitted_through_tank(start or source)):
+    if earlier and not earlier.water and has_tank:
         raise InputError(
             f"{start or source} holds the cameras without their `tank`. Give the rig file as "
             "--start. For an empty tank, leave out --start."

@@ -34,10 +34,9 @@ def align(
 ) -> None:
     """Set scale, handedness and origin from known points or the arena's edges."""
     from freemovr.rig import find_rig, load_rig
-    from freemovr_calibration.common.outcome import fitted_through_tank
     from freemovr_calibration.converting.cameras import facing_cameras
     from freemovr_calibration.lenses.files import calibrated_size_px
-    from freemovr_calibration.placing.align import TANK_LEFT_BEHIND, align_to_points, facing_points
+    from freemovr_calibration.placing.align import align_to_points, facing_points
     from freemovr_calibration.placing.arena_fit import align_to_arena
     from freemovr_calibration.placing.landmarks import locate, read_centres
     from freemovr_calibration.placing.outlines import read_flydra_arena
@@ -45,8 +44,6 @@ def align(
     from freemovr_calibration.preparing.capture import record_points
 
     shared.check_cameras_out(out)
-    if fitted_through_tank(cameras):
-        raise InputError(f"{cameras}: {TANK_LEFT_BEHIND}")
     system, limit_m = facing_cameras(cameras), max_error_mm and max_error_mm / 1000
     inputs, warnings = [path for path in (cameras, survey, seen, centres) if path], list[str]()
     if survey and seen and not (arena or centres):
@@ -103,13 +100,12 @@ def water(
     """Find the height of the water's surface."""
     from freemovr.formats.cameras import read_cameras
     from freemovr.rig import load_rig
-    from freemovr_calibration.common.outcome import fitted_through_tank
     from freemovr_calibration.lenses.files import calibrated_size_px
-    from freemovr_calibration.water.step import calibrate_water
+    from freemovr_calibration.water.step import HAS_TANK, calibrate_water
 
     shared.check_cameras_out(out, (".xml",))
-    if fitted_through_tank(cameras) or ((name := live or rig) and load_rig(name).tank):
-        raise InputError("This rig has a `tank`, whose surface `calibrate tank` finds. Run that.")
+    if (name := live or rig) and load_rig(name).tank:
+        raise InputError(HAS_TANK)
     system = read_cameras(cameras)
     sightings = shared.light_sightings(
         source,
@@ -141,16 +137,15 @@ def tank(
 ) -> None:
     """Find a glass tank's walls and its surface."""
     from freemovr.rig import load_rig
-    from freemovr_calibration.common.outcome import fitted_through_tank
     from freemovr_calibration.common.rig_change import own_rig_file
     from freemovr_calibration.lenses.files import calibrated_size_px
     from freemovr_calibration.water.tank import calibrate_tank, publish_tank, tank_of
 
     loaded = load_rig(path := own_rig_file(rig))
     tank_of(loaded)
-    if (cameras := loaded.cameras.calibration).suffix.lower() not in (".xml", ".json"):
+    if (cameras := loaded.cameras.calibration).suffix.lower() != ".xml":
         raise InputError(
-            f"{cameras}: this step rewrites the rig's cameras, as .xml or .json. Make one with "
+            f"{cameras}: this step rewrites the rig's cameras, as .xml. Make one with "
             "`calibrate convert`, and name it as `cameras.calibration`."
         )
     shared.spare_recordings(cameras)
@@ -163,8 +158,7 @@ def tank(
         rig=str(path),
         threshold=threshold,
     )
-    through_glass = not (without_glass or fitted_through_tank(cameras))
-    system, outcome = calibrate_tank(loaded, sightings, through_glass=through_glass)
+    system, outcome = calibrate_tank(loaded, sightings, without_glass=without_glass)
     outcome.inputs += [cameras, source]
     finish(publish_tank(outcome, path, system), as_json)
 

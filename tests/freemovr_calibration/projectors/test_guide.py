@@ -45,7 +45,7 @@ def walk_through(folder, row, rig, seed):
     return folder, results
 
 
-@pytest.mark.parametrize("row", ["flycave", "fishvr", "your own"])
+@pytest.mark.parametrize("row", ["flycave", "fishvr", "tank", "your own"])
 def test_the_commands_of_the_slow_walks_still_parse(row):
     steps = typer.main.get_command(command).commands
     lines = [words for words in commands_for(row) if words[0] == "freemovr"]
@@ -59,6 +59,7 @@ def test_the_commands_of_the_slow_walks_still_parse(row):
     [
         ("mousemaze", 0, None),
         pytest.param("fishvr", 5, "projector1", marks=SLOW),
+        pytest.param("tank", 9, "floor", marks=SLOW),
         pytest.param("flycave", 6, "projector2", marks=SLOW),
         pytest.param("mousemaze", 7, "floor", marks=SLOW),
         pytest.param("your own", 8, "east", marks=SLOW),
@@ -70,10 +71,10 @@ def test_the_guide_meets_its_targets(tmp_path, row, seed, display):
     score, check = results["score"], results["verify"]
     print(row, score, check, sep="\n")
     assert score["tracking_mm"] < 0.5 and score["object_deg"] < 0.25 and score["dark_percent"] < 2
-    assert row in ("fishvr", "mousemaze") or score["seam_percent"] < 2
+    assert row in ("fishvr", "tank", "mousemaze") or score["seam_percent"] < 2
     assert check["verdict"] == "pass" and not check["moved"] and not check["warnings"]
     mishaps = {"camera1": ["--turn", "camera1"], display: ["--shift", display]} if display else {}
-    if display and row == "fishvr":
+    if display and row in ("fishvr", "tank"):
         mishaps["water"] = ["--lower-water-mm", 3]
     for day, (culprit, options) in enumerate(mishaps.items(), 2):
         freemovr_here(
