@@ -14,7 +14,7 @@ from freemovr.arrays import Floats, unit
 from freemovr.errors import InputError
 from freemovr.formats.pictures import save_image
 from freemovr.geometry.camera import Camera
-from freemovr.geometry.refraction import CONTACT_M, Medium, Tank
+from freemovr.geometry.refraction import Medium, Tank
 from freemovr.recording.rig_copy import copy_rig
 from freemovr.rig import RIG_FILE_NAME, Rig
 from freemovr_calibration.lenses.boards import Board
@@ -33,13 +33,12 @@ from freemovr_calibration.scanning.covering import record_blacks
 from freemovr_calibration.scanning.recording import plan_scan, record_scan, record_tags
 from freemovr_calibration.scanning.sequence import Ramps
 from freemovr_calibration.scanning.sight_lines import pixels_in_view
+from freemovr_calibration.water.mirrors import mirror_images
 
 SURVEY_ERROR_M = 0.0002
 """The standard deviation of each surveyed coordinate."""
 BOARD_VIEWS, WAND_FRAMES, WET_FRAMES, SURVEYED_POINTS = 18, 150, 50, 8
-TANK_FRAMES, TANK_POINTS = 200, 16
-_GLANCING = 0.66
-"""The cosine of water's critical angle."""
+TANK_FRAMES, TANK_POINTS = 400, 16
 _SQUARE_PX = 48
 _TAG_PX = 48
 """A tag's side in the camera's image."""
@@ -134,20 +133,12 @@ def _drained(truth: TrueRig) -> Tank | None:
     return replace(tank, index=1.0) if isinstance(tank := truth.cameras.water, Tank) else None
 
 
-def mirror_images(camera: Camera, water: Medium | None, points_m: Floats) -> Floats:
-    """Pixels (walls, points, 2), in those of a tank's walls that the light meets at a glance."""
+def _mirrored(camera: Camera, water: Medium | None, points_m: Floats) -> Floats:
+    """(points, images, 3): the pixel and the brightness of each mirror image in a tank's walls."""
     if not isinstance(water, Tank):
-        return np.empty((0, len(points_m), 2))
-    images_px = np.full((len(water.walls), len(points_m), 2), np.nan)
-    mirrors = [(n, wall) for n, wall in enumerate(water.walls) if wall.layers or water.index > 1]
-    for window in range(len(water.walls)):
-        for place, wall in mirrors:
-            way = water.passage(wall.mirrored(points_m), camera.centre_m, through=window)
-            seen = (way.wall == window) & (water.outside_m(way.wet_face_m) < CONTACT_M)
-            seen &= water.leave(way.wet_face_m, -way.wet_way).wall == place
-            seen &= np.abs(way.wet_way @ wall.normal) < _GLANCING
-            images_px[place, seen] = camera.project(way.dry_face_m[seen])
-    return images_px
+        return np.empty((len(points_m), 0, 3))
+    images = (mirror_images(camera, water, place, points_m) for place in range(len(water.walls)))
+    return np.concatenate([np.dstack([each.raw_px, each.shares]) for each in images]).swapaxes(0, 1)
 
 
 def _boards(folder: Path, sensor: Sensor) -> None:
@@ -179,21 +170,17 @@ def _axes(camera: Camera, pixel: Floats) -> tuple[Floats, Floats, Floats]:
 def _wand(
     folder: Path, truth: TrueRig, sensors: list[Sensor], points_m: Floats, *, wet: bool
 ) -> None:
-    """The first frame is dark. A false point is a glint beside the light, or in its place.
-
-    Mirror images are as bright as the light in a full tank, and fainter in an empty one.
-    """
+    """The first frame is dark. A false point is a glint beside the light, or in its place."""
     for sensor in sensors:
         camera, rng = sensor.camera, sensor.rng
         water = truth.cameras.water if wet else _drained(truth)
-        mirrored_px = mirror_images(camera, water, points_m)
+        images = _mirrored(camera, water, points_m)
         save_image(folder / camera.name / "0000.png", sensor.of_spots([]))
         for frame, pixel in enumerate(pixels_in_view(camera, water, points_m, truth.surface), 1):
             spots = [pixel]
             if rng.random() < FALSE_SHARE:
                 spots = [*spots[: rng.integers(2)], rng.uniform(0, (camera.width, camera.height))]
-            images = mirrored_px[:, frame - 1]
-            picture = sensor.of_spots([*spots, *images]) if wet else sensor.of_spots(spots, images)
+            picture = sensor.of_spots(spots, images[frame - 1])
             save_image(folder / camera.name / f"{frame:04}.png", picture)
 
 
@@ -211,7 +198,7 @@ def _surveyed_lights(folder: Path, truth: TrueRig, sensors: list[Sensor]) -> Non
         save_image(folder / "points" / "dark" / name, sensor.of_spots([]))
         for label, point_m in points.items():
             view = sensor.camera, _drained(truth), point_m[None]
-            spots, images = pixels_in_view(*view, truth.surface), mirror_images(*view)[:, 0]
+            spots, images = pixels_in_view(*view, truth.surface), _mirrored(*view)[0]
             save_image(folder / "points" / label / name, sensor.of_spots(spots, images))
     _write_survey(folder / "survey.csv", points, rng)
 

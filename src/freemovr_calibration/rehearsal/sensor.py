@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import repeat
 from typing import NamedTuple
 
 import cv2
@@ -52,17 +51,17 @@ class Sensor:
         blurred = cv2.GaussianBlur(scene, (0, 0), self._blur_px)
         return np.asarray(cv2.add(blurred, noise, dtype=cv2.CV_8U), np.uint8)
 
-    def of_spots(self, spots_px: Iterable[Floats], faint_px: Iterable[Floats] = ()) -> Image:
-        """NaN stands for a spot that is out of sight."""
+    def of_spots(self, spots_px: Iterable[Floats], fainter: Iterable[Floats] = ()) -> Image:
+        """NaN stands for a spot that is out of sight. `fainter` ones end in their share."""
         scene = 20 * self.room
-        for spot, peak in [*zip(spots_px, repeat(240)), *zip(faint_px, repeat(100))]:
+        for *spot, share in [*((*spot, 1) for spot in spots_px), *fainter]:
             if np.isfinite(spot).all():
                 rows, columns = (
                     np.exp(-(((np.arange(size) - centre) / _SPOT_SIGMA_PX) ** 2) / 2)
                     for size, centre in zip(self.shape, spot[::-1], strict=True)
                 )
                 near = rows > 1e-4
-                scene[near] += peak * np.outer(rows[near], columns)
+                scene[near] += 240 * share * np.outer(rows[near], columns)
         return self.expose(scene)
 
     def of_prints(self, prints: Iterable[Print]) -> Image:

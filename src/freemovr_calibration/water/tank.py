@@ -27,6 +27,7 @@ from freemovr_calibration.solving.matching import Matches, match
 from freemovr_calibration.wand.growth import LEAST_SHARED
 from freemovr_calibration.wand.sightings import Sightings, facing
 from freemovr_calibration.wand.verdict import GOOD_PX, WORST_PX
+from freemovr_calibration.water.mirrors import mirror_wall
 from freemovr_calibration.water.walls import (
     RULER,
     WallFit,
@@ -35,6 +36,7 @@ from freemovr_calibration.water.walls import (
     carried_along,
     difference,
     is_surface,
+    with_moves,
 )
 
 _MOST_FRAMES, _ROUGH_FRAMES, _LEAST_FRAMES = 2000, 200, 50
@@ -93,9 +95,17 @@ def calibrate_tank(
     matches = _in_water(fit.system(x), blobs, max(8 * noise, 1.0))
     x, spreads = fit.solve(matches.raw_px, x, noise)
     outcome.figures = {"frames": len(matches.points_m), **outcome.figures}
-    system, whole = fit.system(x), _whole_tank(fit, x, spreads, held)
-    _judge_walls(rig, whole, fit.moves(spreads), held, outcome)
+    system, known = fit.system(x), fit.moves(spreads)
+    placed_by = dict.fromkeys(known, "light") | dict.fromkeys(held, "screen")
+    whole = _with_the_rest(tank, with_moves(tank, fit.moves(x), near_m), known, held, near_m)
     shown = match(system, blobs, max(8 * noise, 1.0))
+    inside = whole.outside_m(shown.points_m) < -_CLEAR_M
+    walls, lights = list(whole.walls), (shown.only(inside), blobs[:, inside])
+    for place, name in enumerate(wall.name for wall in whole.walls):
+        if name not in placed_by and (mirror := mirror_wall(system, whole, place, *lights, near_m)):
+            (walls[place], known[name]), placed_by[name] = mirror, "mirror"
+    whole = _with_the_rest(tank, replace(tank, walls=tuple(walls)), known, held, near_m)
+    _judge_walls(rig, whole, known, placed_by, outcome)
     rejected_px = np.where(is_seen(shown.raw_px)[..., None], np.nan, blobs[:, :, 0])
     each = map(CameraErrors, system, shown.raw_px, shown.errors_px(system), rejected_px)
     outcome.pictures["errors"] = error_maps(list(each))
@@ -136,21 +146,16 @@ def _looked_through(system: CameraSystem, tank: Tank, matches: Matches) -> list[
     return [w.name for n, w in enumerate(tank.walls) if (walls == n).sum() >= 2 * LEAST_SHARED]
 
 
-def _whole_tank(fit: WallFit, x: Floats, spreads: Floats, held: list[str]) -> Tank:
-    """The glass that nobody looked through goes with the rest. A surface is no part of it."""
-    glass = [wall.name for wall in fit.tank.walls if not is_surface(wall)]
-    moves = {name: move for name, move in fit.moves(x).items() if name in glass}
-    carried = carried_along(
-        fit.tank,
-        moves | dict.fromkeys(held, 0 * _HELD),
-        fit.moves(spreads) | dict.fromkeys(held, _HELD),
-        fit.near_m,
-    )
-    found = fit.system(x).water
-    assert found
-    loose = set(glass) - {*moves, *held} if moves else set()
-    pairs = zip(found.walls, carried.walls, strict=True)
-    return replace(fit.tank, walls=tuple(b if a.name in loose else a for a, b in pairs))
+def _with_the_rest(
+    given: Tank, found: Tank, spreads: dict[str, Floats], held: list[str], near_m: Floats
+) -> Tank:
+    """The glass that was not found goes with what was. A surface is no part of it."""
+    pairs = [(a, b) for a, b in zip(given.walls, found.walls, strict=True) if not is_surface(a)]
+    spreads = spreads | dict.fromkeys(held, _HELD)
+    moves = {a.name: difference(a, b, near_m) for a, b in pairs if a.name in spreads}
+    loose = {a.name for a, _ in pairs} - set(moves) if moves.keys() - held else set()
+    walls = zip(found.walls, carried_along(given, moves, spreads, near_m).walls, strict=True)
+    return replace(given, walls=tuple(b if a.name in loose else a for a, b in walls))
 
 
 def _judge_cameras(
@@ -201,15 +206,14 @@ def _usual(values: Floats, percentile: float = 50) -> float:
 
 
 def _judge_walls(
-    rig: Rig, found: Tank, spreads: dict[str, Floats], held: list[str], outcome: Outcome
+    rig: Rig, found: Tank, spreads: dict[str, Floats], placed_by: dict[str, str], outcome: Outcome
 ) -> None:
     table = outcome.figures["walls"] = {}
     for before, wall in zip(tank_of(rig).walls, found.walls, strict=True):
         name, move = wall.name, difference(before, wall, rig.arena.centre_m)
-        placed_by = "light" if name in spreads else "screen" if name in held else "ruler"
         spread = spreads.get(name, np.full(3, np.nan))
         table[name] = {
-            "placed_by": placed_by,
+            "placed_by": placed_by.get(name, "ruler"),
             "moved_out_mm": 1000 * move[0],
             "sd_mm": 1000 * spread[0],
             "turned_deg": np.degrees(np.hypot(*move[1:])),
@@ -239,9 +243,9 @@ def _judge_walls(
             )
     if unseen := [name for name, row in table.items() if row["placed_by"] == "ruler"]:
         outcome.warnings.append(
-            f"No camera looks through {', '.join(unseen)}, so the light cannot find them. They "
-            "follow any glass that was found, and are otherwise as you measured them. Measure a "
-            "wall to 1 mm if the animal sees a screen through it."
+            f"No camera looks through {', '.join(unseen)}, or sees the light mirrored there. Such "
+            "a wall follows any glass that was found, and is otherwise as you measured it. If the "
+            "animal sees a screen through it, wave the light 1 cm from it, or measure it to 1 mm."
         )
 
 

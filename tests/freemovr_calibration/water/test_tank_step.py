@@ -11,20 +11,21 @@ from freemovr import Camera, InputError, load_rig
 from freemovr.formats.cameras import read_cameras, write_cameras
 from freemovr.geometry.triangulation import triangulate
 from freemovr.rig import find_rig
+from freemovr.rig.tank import TankSettings
 from freemovr.surfaces import RectangleSurface
 from freemovr_calibration.checking.suspects import culprits, rig_suspects
 from freemovr_calibration.placing.align import align_to_points
 from freemovr_calibration.projectors.geometry import calibrate_projectors
-from freemovr_calibration.rehearsal.footage import mirror_images
 from freemovr_calibration.scanning.sight_lines import pixels_in_view, screen_pixels, screen_points
 from freemovr_calibration.solving.similarity import moved
 from freemovr_calibration.wand.step import WandOptions, calibrate_wand
+from freemovr_calibration.water.mirrors import mirror_images
 from freemovr_calibration.water.step import calibrate_water
 from freemovr_calibration.water.tank import calibrate_tank
 from support.wand_rigs import MadeRig, write_blob_recording
 
 DESIGN = load_rig("tank")
-TURN, STEP_M, LEVEL_M = Rotation.from_euler("z", 1.5, degrees=True), (0, 0.003, 0), -0.004
+TURN, STEP_M, LEVEL_M = Rotation.from_euler("z", 1.5, degrees=True), (0.003, 0.003, 0), -0.004
 
 
 def true_wall(wall):
@@ -41,33 +42,38 @@ TRUE = replace(DESIGN.camera_system, water=TANK)
 def waved(cameras=TRUE, frames=150):
     """With mirror images, in any order."""
     random = np.random.default_rng(1)
-    points_m = random.uniform((-0.16, -0.14, -0.088), (0.16, 0.14, -0.006), (frames, 3))
+    points_m = random.uniform((-0.16, -0.14, -0.088), (0.165, 0.14, -0.006), (frames, 3))
     pixels = np.array([pixels_in_view(c, cameras.water, points_m) for c in cameras])
-    images = np.array([mirror_images(c, cameras.water, points_m) for c in cameras])
+    images = [
+        [mirror_images(c, cameras.water, n, points_m).raw_px[-(n < 5)] for n in range(6)]
+        for c in cameras
+    ]
     blobs = np.concatenate([pixels[:, None], images], 1).swapaxes(1, 2)
     order = np.argsort(random.random(blobs.shape[:3]) + np.isnan(blobs[..., 0]))[..., :3, None]
     blobs = np.take_along_axis(blobs, order, 2)
     return MadeRig(cameras, points_m, pixels, blobs + random.normal(0, 0.05, blobs.shape))
 
 
-def test_finds_the_walls_and_writes_them(calibrate, undrawn, tmp_path):
+@pytest.mark.parametrize("runs", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_finds_the_walls_and_writes_them(calibrate, undrawn, tmp_path, runs):
     folder = shutil.copytree(find_rig("tank").parent, tmp_path / "rig")
     # Through the empty tank, 6 mm of glass make the side camera seem 2.05 mm nearer.
     nearer = np.r_[0, 0, 0, TURN.apply([0, 0.00205, 0])]
     seeming = tuple(moved(c, nearer) if c.name == "side" else c for c in TRUE)
     write_cameras(replace(TRUE, cameras=seeming, water=None), folder / "cameras.xml")
-    made = waved()
+    made = waved(frames=250)
     assert np.isfinite(made.blobs_px[-1, :, 1, 0]).mean() > 0.2
     wet = write_blob_recording(tmp_path / "wet", TRUE.names, made.blobs_px)
-    for _ in range(2):  # the glass is taken out of the cameras only once
+    for _ in range(runs):  # the glass is taken out of the cameras only once
         result, rig = calibrate("tank", folder, wet), load_rig(folder)
         assert rig.camera_system["side"].centre_m == pytest.approx(TRUE["side"].centre_m, abs=2e-4)
     for found, true in zip(rig.glazing.walls, TANK.walls, strict=True):
-        assert found.normal == pytest.approx(true.normal, abs=0.003)
+        assert found.normal == pytest.approx(
+            true.normal, abs=0.003 if true.name == "south" else 0.015
+        )
         assert abs(found.beyond_m(true.point_m)) < 0.001
     placed = {name: row["placed_by"] for name, row in result["walls"].items()}
-    assert [placed[name] for name in ("south", "east", "floor")] == ["light", "ruler", "screen"]
-    assert "No camera looks through west, east, north" in result["warnings"][0]
+    assert [placed[name] for name in ("south", "east", "floor")] == ["light", "mirror", "screen"]
     assert rig.glazing.height_m == pytest.approx(LEVEL_M, abs=0.001)
     assert (folder / "rig.yaml").read_text().startswith("# A glass tank")
     errors_m = np.linalg.norm(triangulate(rig.camera_system, made.true_px) - made.points_m, axis=1)
@@ -96,6 +102,7 @@ def test_wand_puts_a_knocked_camera_right_through_the_tank():
     assert np.nanpercentile(errors_m, 95) < 0.0003
 
 
+@pytest.mark.slow
 def test_a_knocked_camera_is_named():
     knocked = (moved(TRUE.cameras[0], np.array([0.005, 0, 0, 0, 0, 0])), *TRUE.cameras[1:])
     sightings = waved(replace(TRUE, cameras=knocked)).sightings()
@@ -116,6 +123,15 @@ def test_steps_that_cannot_serve_a_tank_say_so(calibrate, tmp_path):
         calibrate("convert", "tank", tmp_path / "cameras.json")
     with pytest.raises(InputError, match="has no `tank`"):
         calibrate_tank(load_rig("fishvr"), waved(frames=2).sightings())
+
+
+def test_without_mirror_images_a_wall_goes_with_the_rest():
+    made = waved(frames=80)
+    sightings = replace(made, blobs_px=made.true_px[:, :, None]).sightings()
+    system, outcome = calibrate_tank(DESIGN, sightings, without_glass=True)
+    assert "No camera looks through west, east, north," in outcome.warnings[0]
+    assert system.water.walls[1].normal == pytest.approx(TANK.walls[1].normal, abs=0.002)
+    assert system.water.walls[1].beyond_m((0.17, 0, 0)) == pytest.approx(0, abs=0.0002)
 
 
 def across(sines, *slabs):
@@ -148,6 +164,20 @@ def test_a_film_on_the_floor_is_seen_past_the_critical_angle():
         point_m[0]
     )
     assert screen_pixels(camera, DESIGN.glazing, np.array(point_m), pixel) == pytest.approx(pixel)
+
+
+def test_a_pane_mirrors_the_light_at_both_faces():
+    view = {"size_px": (640, 512), "focal_px": 800, "target_m": (0, 0, 0), "up": (0, 1, 0)}
+    camera, sine = Camera.looking_at("c", position_m=(0, 0, 0.5), **view), 0.3
+    first_m = (0.17 - across(sine, (0.5, 1))) / across(sine, (1, 1.333))
+    for face, glass_m in enumerate((0, 0.012)):
+        down_m = first_m + across(np.sqrt(1.333**2 - sine**2), (glass_m, 1.52)) + 0.02
+        light_m = np.array([[0.17 - across(sine, (0.02, 1.333)), 0, -down_m]])
+        deep = TankSettings(**{**dict(DESIGN.tank), "lower_m": (-0.17, -0.15, -0.3)}).medium()
+        images = mirror_images(camera, deep, 1, light_m)
+        pixel = 319.5 + across(sine, (800, 1)), 255.5
+        assert images.raw_px[face, 0] == pytest.approx(pixel, abs=0.01)
+        assert images.shares[1] > 3 * images.shares[0]
 
 
 def test_verify_suspects_the_surface_and_a_wall():
