@@ -132,7 +132,9 @@ class TrueRig:
         centre_m, views = self.design.arena.centre_m, []
         lens = _misplaced(self.design.camera_system.cameras[0], centre_m, rng, 1.0)
         rotation = axes_of(lens)
-        for number, beside in enumerate(self.design.camera_system, 1):
+        cameras, tank = self.design.camera_system.cameras, self.design.glazing
+        above = [c for c in cameras if tank and c.centre_m[2] > tank.height_m]  # as the tags are
+        for number, beside in enumerate(above or cameras, 1):
             place = _misplaced(beside, centre_m, rng, 2.0)
             block = lens.matrix[:, :3] @ rotation.T @ axes_of(place)
             matrix = np.column_stack([block, -block @ place.centre_m])

@@ -18,7 +18,7 @@ from freemovr_calibration.solving.similarity import moved
 
 RULER = np.array([0.005, np.radians(2), np.radians(2)])
 """How well a wall is known beforehand, in the numbers of `shifted`."""
-_CAMERA_PX, _CAMERA_M = 0.1, 0.0001
+_CAMERA_PX, _CAMERA_M = 0.1, 0.00015
 """How well a camera's aim and place are."""
 _NUDGE = 1e-4
 _RUNS = 10

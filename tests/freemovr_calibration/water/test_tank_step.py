@@ -71,7 +71,7 @@ def test_finds_the_walls_and_writes_them(calibrate, undrawn, tmp_path, runs):
         assert found.normal == pytest.approx(
             true.normal, abs=0.003 if true.name == "south" else 0.015
         )
-        assert abs(found.beyond_m(true.point_m)) < 0.001
+        assert abs(found.beyond_m((0, 0, -0.045)) - true.beyond_m((0, 0, -0.045))) < 0.001
     placed = {name: row["placed_by"] for name, row in result["walls"].items()}
     assert [placed[name] for name in ("south", "east", "floor")] == ["light", "mirror", "screen"]
     assert rig.glazing.height_m == pytest.approx(LEVEL_M, abs=0.001)
