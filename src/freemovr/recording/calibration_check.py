@@ -1,5 +1,6 @@
 """The result of the last check of a rig's calibration, kept beside the rig file."""
 
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -45,9 +46,15 @@ def calibration_hashes(rig: Rig) -> dict[str, str]:
 
 
 def checked_hashes(rig: Rig) -> dict[str, str]:
-    """Those that a check vouches for. Backgrounds and a Finder's files change no geometry."""
+    """Of the files and sections that a check vouches for.
+
+    Backgrounds and a Finder's files change no geometry.
+    """
     detector = rig.detector.changed(cameras={}, finder=None)
-    return calibration_hashes(rig.model_copy(update={"detector": detector}))
+    hashes = calibration_hashes(rig.model_copy(update={"detector": detector}))
+    typed = {"tank": rig.tank} | {f"monitor {each.name}": each.monitor for each in rig.displays}
+    texts = {name: section.model_dump_json() for name, section in typed.items() if section}
+    return hashes | {name: sha256(text.encode()).hexdigest() for name, text in texts.items()}
 
 
 def write_check(rig_file: Path, check: CalibrationCheck) -> None:

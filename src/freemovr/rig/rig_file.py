@@ -194,6 +194,12 @@ class Rig(Settings):
         require_metres(system, str(self.cameras.calibration))
         facing = tuple(camera.facing(self.arena.centre_m) for camera in system)
         system = CameraSystem(facing, system.water, system.minimum_eccentricity)
+        if isinstance(system.water, Tank) and not self.tank:
+            raise InputError(
+                f"{self.cameras.calibration} was made for a tank, but rig {self.name} has none, so "
+                "its displays would ignore the glass. Copy the `tank` section of the rig that it "
+                "was made with."
+            )
         return in_tank(system, self.glazing) if self.glazing else system
 
     @cached_property

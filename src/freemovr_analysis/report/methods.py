@@ -10,7 +10,7 @@ from freemovr.experiment.endings import STOPPED_RULE
 from freemovr.projection import projector_maps
 from freemovr.rig import Rig
 from freemovr.subjects import RECORD_KEY
-from freemovr_analysis.report.blocks import listed, number
+from freemovr_analysis.report.blocks import counted, listed, number
 from freemovr_analysis.settings_text import flattened
 from freemovr_analysis.shown import BETWEEN_TRIALS, Values, add_values, describe_values
 from freemovr_analysis.study import Study
@@ -85,20 +85,29 @@ def _of_rig(rig: Rig) -> dict[str, Any]:
         "cylinder": f"a cylinder {x_m} m wide and {z_m} m high",
         "bowl": f"a bowl {x_m} m wide and {z_m} m deep",
     }[rig.arena.shape]
-    shapes = {"cylinder": "cylindrical", "sphere": "spherical", "rectangle": "flat"}
-    screen = f"a {shapes.get(rig.screen.shape if rig.screen else '', 'shaped')} screen"
-    if rig.screen and rig.screen.radius_m:
-        screen += f" of radius {rig.screen.radius_m:g} m"
     sizes = {"{1} × {0}".format(*each.weight.shape) for each in projector_maps(rig).values()}
     return {
         "arena": f"a circle {x_m} m wide" if flat and rig.arena.shape != "box" else arena,
         "space": "in 3D" if rig.tracker.plane_z_m is None else "on a plane",
-        "screen": screen,
+        "screen": _screens(rig),
         "displays": len(rig.displays),
         "pixels": listed(sorted(sizes)),
         "refresh_hz": listed(sorted({f"{display.refresh_hz:g}" for display in rig.displays})),
         "freedom": "were tethered" if rig.rendering.tethered else "moved freely",
     }
+
+
+def _screens(rig: Rig) -> str:
+    monitors, parts = sum(bool(display.monitor) for display in rig.displays), []
+    if rig.screen and rig.screen.rectangles:
+        parts.append(counted(len(rig.screen.rectangles), "flat screen"))
+    elif monitors < len(rig.displays):
+        shapes = {"cylinder": "cylindrical", "sphere": "spherical", "rectangle": "flat"}
+        parts.append(f"a {shapes.get(rig.screen.shape if rig.screen else '', 'shaped')} screen")
+        if rig.screen and rig.screen.radius_m:
+            parts[0] += f" of radius {rig.screen.radius_m:g} m"
+    parts += [counted(monitors, "monitor")] * bool(monitors)
+    return listed(parts) + ", allowing for refraction at the tank's walls," * bool(rig.tank)
 
 
 def text(recordings: Sequence[Particulars], analysis: str) -> str:
