@@ -51,6 +51,23 @@ def test_a_camera_that_is_frames_off_is_named(late, words):
     assert found.obj_id.nunique() == 2 and rms(errors_m(found, PATH)[400:]) < 0.0005
 
 
+@pytest.mark.parametrize("late", [0, 2])
+def test_a_tail_that_only_one_camera_sees_is_not_taken_for_a_lag(late):
+    def in_bouts(frames, behind_m=0.0):
+        time_s = frames / RATE_HZ
+        rad = (0.2 * time_s + 0.012 * np.sin(10 * time_s) - behind_m) / 0.1
+        middle_m = PATH.mean((0, 1))
+        return (middle_m + 0.1 * np.column_stack([np.cos(rad), np.sin(rad), 0 * rad]))[:, None]
+
+    numbers = np.arange(600)
+    frames = film(RING, in_bouts(numbers), noise_px=0.05)
+    other = film([RING[3]], in_bouts(numbers - late, behind_m=0.002), noise_px=0.05)
+    for images, (image,) in zip(frames, other, strict=True):
+        images[3] = image
+    said = follow(system(RING), frames).attrs["said"]
+    assert ["frames behind" in message for message in said] == [True] * bool(late)
+
+
 @pytest.mark.parametrize("by_m", [0.005, 0.02])
 def test_a_camera_that_was_knocked_is_named_and_loses_its_say(by_m):
     knocked = moved(RING[1], (by_m, 0, 0))

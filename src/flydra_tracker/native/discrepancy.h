@@ -18,8 +18,8 @@ struct DiscrepancySummary {
 class Discrepancies {
  public:
   bool full() const { return samples_.size() >= kMaxSamples; }
-  void Add(const Vector2& residual_px, const Vector2& velocity_px_per_s) {
-    samples_.push_back({residual_px, velocity_px_per_s});
+  void Add(const Vector2& residual_px, const Vector2& velocity_px_per_s, double speed_m_per_s) {
+    samples_.push_back({residual_px, velocity_px_per_s, speed_m_per_s});
   }
   void AddStray() { ++strays_; }
   /// Sums up, and starts afresh. Animals slower than `moving_px_per_s` say nothing about delay.
@@ -29,6 +29,7 @@ class Discrepancies {
   static constexpr size_t kMaxSamples = 400;
   struct Sample {
     Vector2 residual_px, velocity_px_per_s;
+    double speed_m_per_s;
   };
 
   std::vector<Sample> samples_;

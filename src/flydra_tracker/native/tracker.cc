@@ -247,7 +247,8 @@ void Tracker::SampleDiscrepancies(const Track& track) {
         view.blob >= 0 ? view.blob : observer.NearestUnused(view.expected_px, reach_px);
     if (blob >= 0) {
       discrepancies_[camera].Add(observer.blobs[blob].pixel - view.expected_px,
-                                 view.projection.jacobian * track.filter.velocity_m_per_s());
+                                 view.projection.jacobian * track.filter.velocity_m_per_s(),
+                                 track.filter.velocity_m_per_s().norm());
     } else if (observer.camera.Covers(view.expected_px) && observer.HasUnused()) {
       discrepancies_[camera].AddStray();
     }
