@@ -11,6 +11,7 @@ from freemovr.settings import validate
 
 CAMERAS = {"calibration": find_rig("tank").parent / "cameras.xml", "frame_rate_hz": 100}
 ARENA = {"shape": "box", "lower_m": [-0.1, -0.1, -0.1], "upper_m": [0.1, 0.1, 0]}
+ARENA_AS_TANK = {"lower_m": ARENA["lower_m"], "upper_m": ARENA["upper_m"], "glass_m": 0.006}
 ON_ITS_SIDE = {
     "lower_left_m": [0.2, -0.045, -0.1],
     "lower_right_m": [0.2, -0.045, 0.06],
@@ -60,6 +61,33 @@ def test_each_pixel_of_a_monitor_is_where_a_ruler_puts_it():
 def test_a_monitor_that_cannot_be_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
         projector_maps(rig_with(displays=monitor(**changes)))
+
+
+def east_wall(x_m):
+    layers = [{"thickness_m": 0.01, "index": 1.5}]
+    return {"walls": {"east": {"point_m": [x_m, 0, 0], "normal": [1, 0, 0], "layers": layers}}}
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        (
+            {"tank": {"walls": {"surface": {"point_m": [0, 0, 0], "normal": [0, 0, 1]}}}},
+            "display m: its monitor is in the tank's water. List the wall",
+        ),
+        ({"tank": east_wall(0.191)}, "display m: .* inside the glass of the wall 'east'"),
+        ({"eye": {"rest_m": [0.197, 0, 0]}}, r"eye\.rest_m: it is 7 mm beyond .* 'east'"),
+        (
+            {"tank": ARENA_AS_TANK, "tracker": {"plane_z_m": 0.05}},
+            r"tracker\.plane_z_m: it is 50 mm beyond .* 'surface'",
+        ),
+    ],
+)
+def test_a_monitor_must_be_out_of_the_tank_and_the_animal_in_it(sections, message):
+    bonded = {"displays": monitor(), "tank": east_wall(0.19)}
+    rig_with(**bonded)
+    with pytest.raises(InputError, match=message):
+        rig_with(**bonded | sections)
 
 
 def test_one_projector_lights_a_list_of_rectangles():

@@ -1,5 +1,6 @@
 """Bent rays against Fermat's principle, and the rig file's `tank`."""
 
+import re
 import shutil
 
 import numpy as np
@@ -8,7 +9,7 @@ import yaml
 from scipy.optimize import minimize
 
 from freemovr import Camera, CameraSystem, InputError, load_rig
-from freemovr.eye.outlook import MIRROR, UNLIT, even_directions, outlook
+from freemovr.eye.outlook import MIRROR, UNLIT, as_text, even_directions, outlook
 from freemovr.geometry.refraction import NO_WALL
 from freemovr.rig import find_rig
 from freemovr.rig.tank import TankSettings
@@ -94,6 +95,7 @@ def test_cameras_at_different_walls_meet_at_the_point():
         ({"walls": {"floor": FLOOR | {"point_m": [0, 0, -20]}}}, r"floor.*not millimetres"),
         ({"lower_m": BOX["lower_m"]}, "Add upper_m"),
         ({}, "give from 1"),
+        (BOX | {"walls": {"bottom": FLOOR}}, r"walls\.bottom .* Name it floor"),
         (BOX | {"upper_m": [0.2, 0.2, -0.01]}, "has water up to z = 0 m"),
         (
             {
@@ -129,4 +131,11 @@ def test_the_animal_sees_a_monitor_only_within_the_critical_angle(freemovr, tmp_
     assert ahead.pixel_deg == pytest.approx(np.degrees(304 / 960 / apparent_mm), rel=0.01)
     aslant = outlook(rig, (0, 0, -0.045), [(-0.9, 0, -0.436), (-0.9, 0, 0.436), (0, 0, 1)])
     assert aslant.display.tolist() == [0, MIRROR, UNLIT]  # the floor's film is stuck on
-    assert "~ mirror" in freemovr("check", "tank").stdout
+    said = freemovr("check", "tank").stdout
+    assert "~ mirror" in said and "Warning" not in said
+
+
+def test_an_arena_that_is_partly_dry_is_warned_of():
+    rig = load_rig("tank")
+    shallow = rig.changed(tank=rig.tank.changed(upper_m=(0.17, 0.15, -0.0275)))
+    assert re.search("Warning: 2[456]% of the arena is outside", as_text(shallow))

@@ -16,6 +16,7 @@ UNLIT, MIRROR = -1, -2
 _TEXT_COLUMNS, _TEXT_ROWS = 60, 13
 _EVEN_DIRECTIONS = 2000
 _HIDDEN_SHARE = 0.005
+_DRY_SHARE = 0.01
 
 
 class Outlook(NamedTuple):
@@ -81,6 +82,17 @@ def hidden_displays(shares: dict[str, float]) -> list[str]:
     ]
 
 
+def _dry_arena(rig: Rig) -> list[str]:
+    places_m = np.random.default_rng(0).uniform(rig.arena.lower_m, rig.arena.upper_m, (4000, 3))
+    places_m = places_m[rig.arena.clearance_m(places_m) >= 0]
+    if not rig.glazing or (share := 1 - rig.glazing.holds(places_m).mean()) < _DRY_SHARE:
+        return []
+    return [
+        f"{share:.0%} of the arena is outside the tank's water. Nothing is tracked there, though a "
+        "simulated animal may go there. Check `arena` and `tank`."
+    ]
+
+
 def as_text(rig: Rig) -> str:
     shares, mirrored = view_shares(rig)
     digits = [str(place % 10) for place in range(1, len(shares) + 1)]
@@ -93,6 +105,6 @@ def as_text(rig: Rig) -> str:
         f". no display {1 - mirrored - sum(shares.values()):.0%}",
     ]
     lines = ["  " + "".join(row) for row in signs[panorama(rig, _TEXT_COLUMNS, _TEXT_ROWS)]]
-    warnings = [f"Warning: {text}" for text in hidden_displays(shares)]
+    warnings = [f"Warning: {text}" for text in hidden_displays(shares) + _dry_arena(rig)]
     title = "All round the resting eye, with +x in the middle:"
     return "\n".join([title, *lines, "  " + "; ".join(legend), *warnings])

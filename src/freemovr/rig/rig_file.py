@@ -87,6 +87,14 @@ class Rig(Settings):
         for key, tank in (("tank", self.tank), ("simulation.true_tank", self.simulation.true_tank)):
             if tank:
                 tank.require_round(self.arena, key)
+        if self.tank:
+            if (z_m := self.tracker.plane_z_m) is not None:
+                x_m, y_m, _ = self.arena.centre_m
+                self.tank.require_wet("tracker.plane_z_m", (x_m, y_m, z_m))
+            self.tank.require_wet("eye.rest_m", self.resting_eye_m)
+            for display in self.displays:
+                if display.monitor:
+                    self.tank.require_dry(f"display {display.name}", display.monitor.surface())
         return self
 
     @model_validator(mode="after")

@@ -1,6 +1,7 @@
 """The rig file's `tank` section: water behind flat walls."""
 
 import math
+from itertools import permutations
 from typing import Annotated, Self
 
 import numpy as np
@@ -8,15 +9,17 @@ from pydantic import AfterValidator, Field, model_validator
 
 from freemovr.errors import InputError
 from freemovr.geometry.camera import CameraSystem
-from freemovr.geometry.refraction import SURFACE, Layer, Medium, Tank, Wall, Water
+from freemovr.geometry.refraction import CONTACT_M, SURFACE, Layer, Medium, Tank, Wall, Water
 from freemovr.rig.arena import Arena, refuse_millimetres, require_volume
 from freemovr.settings import Name, Positive, Settings, Vector
+from freemovr.surfaces import Surface
 
 MAX_WALLS, MAX_LAYERS = 12, 4
 MAX_THICKNESS_M = 0.2
 _MAX_INDEX = 3.0
 _FAR_ARENAS = 20
 _SAME_LEVEL_M = 0.0005
+_SAME_WAY = math.cos(math.radians(20))
 _BOX = {"west": (0, -1), "east": (0, 1), "south": (1, -1), "north": (1, 1), "floor": (2, -1)}
 
 
@@ -87,6 +90,13 @@ class TankSettings(Settings):
             require_volume(self.lower_m, self.upper_m)
         if not 0 < len(self.medium().walls) <= MAX_WALLS:
             raise ValueError(f"give from 1 to {MAX_WALLS} `walls`, or a box")
+        for own, added in permutations(self.medium().walls, 2):
+            beside = own.name not in self.walls and added.name not in (*_BOX, SURFACE)
+            if beside and np.dot(own.normal, added.normal) > _SAME_WAY:
+                raise ValueError(
+                    f"walls.{added.name} faces the same way as the box's {own.name}, which would "
+                    f"stay. Name it {own.name} to replace that. To have both, list both"
+                )
         return self
 
     @classmethod
@@ -124,6 +134,33 @@ class TankSettings(Settings):
                     "of the water, and not inwards. Turn that round, or correct its place"
                 )
 
+    def require_wet(self, what: str, place_m: Vector) -> None:
+        if not (tank := self.medium()).holds(place_m):
+            wall = max(tank.walls, key=lambda each: float(each.beyond_m(place_m)))
+            raise ValueError(
+                f"{what}: it is {1e3 * wall.beyond_m(place_m):.0f} mm beyond the tank's wall "
+                f"{wall.name!r}. Put it in the water, or correct the tank"
+            )
+
+    def require_dry(self, what: str, monitor: Surface) -> None:
+        """One in the water or the glass would be drawn with no air before it."""
+        points_m = monitor.points_m(np.mgrid[0:1:9j, 0:1:9j].T.reshape(-1, 2))
+        walls = self.medium().walls
+        wet_m = np.array([wall.beyond_m(points_m) for wall in walls])
+        air_m = wet_m - [[wall.thickness_m] for wall in walls]
+        if air_m[:, worst := air_m.max(0).argmin()].max() >= -CONTACT_M:
+            return
+        if wet_m[:, worst].max() < 0:
+            raise ValueError(
+                f"{what}: its monitor is in the tank's water. List the wall that it is seen "
+                "through, or correct its corners"
+            )
+        raise ValueError(
+            f"{what}: its monitor is inside the glass of the wall "
+            f"{walls[wet_m[:, worst].argmax()].name!r}. Correct its corners, or that wall's place "
+            "and thickness"
+        )
+
 
 def require_outside(medium: Medium, what: str, place_m: np.ndarray) -> None:
     """For a camera or a projector."""
@@ -132,7 +169,8 @@ def require_outside(medium: Medium, what: str, place_m: np.ndarray) -> None:
         where = f"the glass of the wall {wall.name!r}" if beyond_m > 0 else "the tank's water"
         raise InputError(
             f"{what} is at {np.round(place_m, 3).tolist()} m, inside {where}. It must be in the "
-            "air. Correct the tank, or put the calibration in the tank's frame."
+            "air. List the wall that it looks through, correct the tank, or put the calibration "
+            "in the tank's frame."
         )
 
 
