@@ -67,6 +67,7 @@ class Delivery:
         check = run.recording.manifest.get("calibration_check", {})
         verdict = check.get("verdict")
         faults = ["the rig had failed its calibration check"] * (verdict == "fail")
+        faults += ["the rig was not calibrated"] * bool(check.get("nominal") and not run.simulated)
         faults += ["clocks disagreed"] * bool(self.latency.skews_s)
         faults += [f"camera {name} may have moved" for name in moved_cameras(self._residuals)]
         checked_deg = check["error_deg"] if verdict in ("pass", "fail") else math.nan

@@ -23,13 +23,14 @@ EXCLUDED = ("poor", "unknown")
 class Limit(NamedTuple):
     fair: float
     poor: float
-    """Above the first a trial is only fair, and above the second poor."""
+    """Above the first a trial is only fair, and above the second poor. If they fall, below."""
     mark: str = ""
     """What is then said of it."""
 
     def level(self, value: float) -> int:
         """Its place in GRADES."""
-        return sum(abs(value) > limit for limit in (self.fair, self.poor))
+        way = 1 if self.fair < self.poor else -1
+        return sum(way * abs(value) > way * limit for limit in (self.fair, self.poor))
 
 
 LIMITS = {

@@ -13,6 +13,7 @@ from freemovr.errors import FreemoVRError, InputError, SetupError, suggestion
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
 from freemovr.recording import Log, Recording, require_unused
+from freemovr.recording.calibration_check import nominal_warning
 from freemovr.rig import Rig, find_rig, load_rig
 from freemovr.video import needs
 from freemovr.video.reader import SavedVideo
@@ -49,6 +50,8 @@ def run_rig(
     nodes = _checked_nodes(plan, rig, options)
     if not (plan.animal or options.load_s) and (faults := port_faults(rig)):
         raise SetupError("\n".join(f"{plan.rig}: {problem} {fix}" for problem, fix in faults))
+    if rig.nominal_devices and not plan.animal:
+        _say(f"Warning: {nominal_warning(rig)}")
     network = None if plan.animal else rig.network
     where = {"address": network.address, "port": network.master_port} if network else {}
     own = [node for node in nodes if not node.computer]

@@ -137,6 +137,12 @@ class Camera:
         return unit(self.matrix[2, :3])
 
     @cached_property
+    def focal_px(self) -> float:
+        """Along its rows."""
+        rows = self.matrix[:, :3]
+        return float(np.linalg.norm(np.cross(rows[0], rows[2])) / (rows[2] @ rows[2]))
+
+    @cached_property
     def _ray_from_pixel(self) -> Floats:
         return np.linalg.inv(self.matrix[:, :3]).astype(float)
 

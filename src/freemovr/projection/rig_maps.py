@@ -90,7 +90,6 @@ def _build(
 
 def _read(settings: ProjectorSettings, surface: Surface | None) -> tuple[ProjectorMap, bool]:
     """The map with its file's usual response, and whether the file holds weights."""
-    from freemovr.formats.cameras import read_cameras
     from freemovr.formats.p2g import read_p2g
     from freemovr.formats.point_map import read_point_map
 
@@ -100,21 +99,25 @@ def _read(settings: ProjectorSettings, surface: Surface | None) -> tuple[Project
     if monitor := settings.monitor:
         found = monitor_map(settings.name, monitor.surface(), *monitor.size_px)
         return found.with_light(response=usual), False
-    assert settings.calibration
-    if settings.uses_point_map:
+    if settings.calibration and settings.uses_point_map:
         found, blended, _ = read_point_map(settings.calibration)
         return found.with_light(response=usual), blended
     assert surface, "Rig checks that there is a screen"
-    if settings.uses_p2g:
+    if settings.calibration and settings.uses_p2g:
         return read_p2g(settings.calibration).projector_map(surface), True
-    models, viewports = read_cameras(settings.calibration), []
+    return pinhole_map(surface, viewports_of(settings)).with_light(response=usual), False
+
+
+def viewports_of(settings: ProjectorSettings) -> list[Viewport]:
+    """Of a display that has pinhole models."""
+    models, viewports = settings.models(), []
     for part in settings.viewports or [ViewportSettings()]:
-        with naming(settings.calibration):
+        with naming(settings.calibration or "nominal"):
             viewport = Viewport(models[part.camera or settings.name], part.polygon_px or ())
         for mirror in part.mirrors:
             viewport = viewport.reflected(mirror.point_m, mirror.normal)
         viewports.append(viewport)
-    return pinhole_map(surface, viewports).with_light(response=usual), False
+    return viewports
 
 
 def _with_light(found: ProjectorMap, settings: ProjectorSettings) -> ProjectorMap:

@@ -68,6 +68,8 @@ def last_check(rig_file: Path, rig: Rig) -> dict[str, Any]:
 
     A bad file never stops a run, since an animal may be waiting.
     """
+    if rig.nominal_devices:
+        return _unverified(nominal_warning(rig)) | {"nominal": rig.nominal_devices}
     path = check_path(rig_file)
     if not path.exists():
         return _unverified("This rig's calibration has not been checked.")
@@ -79,6 +81,13 @@ def last_check(rig_file: Path, rig: Rig) -> dict[str, Any]:
     if sorted(check.sha256.values()) != sorted(checked_hashes(rig).values()):
         return _unverified(f"The check of {check.date:%Y-%m-%d} was of other calibration files.")
     return check.model_dump(mode="json")
+
+
+def nominal_warning(rig: Rig) -> str:
+    return (
+        f"These are nominal, and not calibrated: {', '.join(rig.nominal_devices)}. That will do "
+        "for a design or a rehearsal. Calibrate them before you use an animal."
+    )
 
 
 def _unverified(reason: str) -> dict[str, Any]:

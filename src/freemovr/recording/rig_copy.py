@@ -2,10 +2,12 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic_core import to_jsonable_python
 
+from freemovr.plumbing.drafts import unused_path
 from freemovr.recording.assets import leaves_of, with_leaves
 from freemovr.rig import RIG_FILE_NAME, Rig
 
@@ -17,19 +19,29 @@ def rig_paths(rig: Rig) -> list[Path]:
 
 def copy_rig(rig: Rig, folder: Path) -> None:
     """Defaults are written out too, since a later version may change them."""
+    folder.mkdir()
+    _write(rig, rig.model_dump(), folder / RIG_FILE_NAME, folder)
+
+
+def write_rig(rig: Rig, file: Path) -> None:
+    """For a user to read and edit, so without the defaults. Its files go in a folder beside it."""
+    files = unused_path(file.with_name(f"{file.stem}-files"))
+    _write(rig, rig.model_dump(exclude_unset=True), file, files)
+
+
+def _write(rig: Rig, values: dict[str, Any], file: Path, folder: Path) -> None:
     from freemovr.formats.display_config import copy_display_config
 
-    folder.mkdir()
     names, configs = {}, {display.original_config for display in rig.displays}
     for number, path in enumerate(rig_paths(rig), 1):
         # A folder each, since two files may share a name.
         home = folder / str(number)
-        home.mkdir()
+        home.mkdir(parents=True)
         copy = copy_display_config(path, home) if path in configs else _copy(path, home)
-        names[path] = str(copy.relative_to(folder))
-    data = to_jsonable_python(with_leaves(rig.model_dump(), lambda leaf: names.get(leaf, leaf)))
+        names[path] = str(copy.relative_to(file.parent))
+    data = to_jsonable_python(with_leaves(values, lambda leaf: names.get(leaf, leaf)))
     text = yaml.dump(data, Dumper=_QuotingDumper, sort_keys=False, default_flow_style=None)
-    (folder / RIG_FILE_NAME).write_text(text, encoding="utf-8")
+    file.write_text(text, encoding="utf-8")
 
 
 def _copy(path: Path, folder: Path) -> Path:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from freemovr.errors import InputError, suggestion
+from freemovr.geometry.camera import CameraSystem
+from freemovr.geometry.refraction import Water
 from freemovr.rig.choices import refuse_others_keys
 from freemovr.rig.external_tracker import ExternalTrackerSettings
+from freemovr.rig.nominal import STOCK_LENSES_MM, FocalLength, Mount, NominalCamera
 from freemovr.settings import ExistingPath, Name, NonNegative, Settings
-
-if TYPE_CHECKING:
-    from freemovr.geometry.camera import CameraSystem
 
 ANY_CAMERA = ""
 """Stands for the cameras that an option does not name."""
@@ -170,7 +170,16 @@ class SyncSettings(Settings):
 
 
 class CamerasSettings(Settings):
-    calibration: ExistingPath
+    calibration: ExistingPath | None = None
+    nominal: Annotated[dict[Name, NominalCamera], Field(max_length=256)] = {}
+    """By name, as planned. They stand in for the calibration until there is one."""
+    water_z_m: float | None = None
+    """The height of a water surface that nominal cameras look through."""
+    mounts: Annotated[tuple[Mount, ...], Field(max_length=100)] = ()
+    lenses_mm: Annotated[tuple[FocalLength, ...], Field(min_length=1, max_length=30)] = (
+        STOCK_LENSES_MM
+    )
+    """Where `design --place` may put cameras, and what it may fit to them."""
     frame_rate_hz: Annotated[float, Field(gt=0, le=10_000)] = 100.0
     devices: dict[Name, CameraSettings] = {}
     """By calibrated name. A camera that is not listed is a ROS image topic."""
@@ -188,6 +197,8 @@ class CamerasSettings(Settings):
 
     @model_validator(mode="after")
     def _devices_can_work(self) -> Self:
+        if not (self.calibration or self.nominal):
+            raise ValueError("give a `calibration`, or describe each camera under `nominal`")
         if self.external_tracker and self.devices:
             raise ValueError("an external_tracker opens its own cameras. Remove it or `devices`")
         if self.external_tracker and self.sync.lock_to:
@@ -214,7 +225,28 @@ class CamerasSettings(Settings):
                 raise ValueError(f"{where} and {owners[key]} are both {source}. Correct one")
         return self
 
-    def require_regions(self, calibrated: "CameraSystem") -> None:
+    @property
+    def calibrated(self) -> Path:
+        """The calibration, for what cannot do without one."""
+        if self.calibration is None:
+            raise InputError(
+                "The rig's cameras are only nominal. Calibrate them first, with `freemovr "
+                "calibrate wand`, and name the result as cameras.calibration."
+            )
+        return self.calibration
+
+    def models(self) -> CameraSystem:
+        from freemovr.formats.camera_values import require_metres
+        from freemovr.formats.cameras import read_cameras
+
+        if self.calibration is None:
+            cameras = tuple(sheet.model(name) for name, sheet in self.nominal.items())
+            return CameraSystem(cameras, None if self.water_z_m is None else Water(self.water_z_m))
+        system = read_cameras(self.calibration)
+        require_metres(system, str(self.calibration))
+        return system
+
+    def require_regions(self, calibrated: CameraSystem) -> None:
         for name, device in self.resolve(calibrated.names).items():
             if misfit := device.region_misfit(name, calibrated[name].size_px):
                 raise InputError(misfit)
@@ -226,8 +258,8 @@ class CamerasSettings(Settings):
         for name in self.devices:
             if name not in calibrated:
                 raise InputError(
-                    f"cameras.devices lists {name!r}, but {self.calibration} does not. "
-                    + suggestion(name, calibrated)
+                    f"cameras.devices lists {name!r}, but {self.calibration or 'nominal'} does "
+                    "not. " + suggestion(name, calibrated)
                 )
         devices = {name: self.devices.get(name, CameraSettings()) for name in calibrated}
         owners: dict[str, str] = {}

@@ -6,7 +6,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from freemovr.arrays import angle_deg
+from freemovr.geometry.camera import CameraSystem
 from freemovr.rig.arena import refuse_millimetres
+from freemovr.rig.nominal import NominalProjector
 from freemovr.rig.screen import RectangleSettings
 from freemovr.settings import ExistingPath, Name, Positive, Settings, Vector
 
@@ -90,6 +92,8 @@ class ProjectorSettings(Settings):
     """Instead: an original FreemoVR display config, with its own screen, gamma and red_max."""
     monitor: MonitorSettings | None = None
     """Instead: a flat panel, which is its own screen."""
+    nominal: NominalProjector | None = None
+    """As planned. It stands in for the calibration until there is one."""
     node: Name | None = None
     """Which display server, if that config is a `rosparam dump` of several."""
     viewports: tuple[ViewportSettings, ...] = ()
@@ -107,9 +111,22 @@ class ProjectorSettings(Settings):
     """The gamma that a p2g file's weights were encoded with, to make them linear."""
 
     @property
+    def is_nominal(self) -> bool:
+        return bool(self.nominal) and not (self.calibration or self.original_config or self.monitor)
+
+    def models(self) -> CameraSystem:
+        """Of a display that has pinhole models: one for each viewport's `camera`, or its own."""
+        from freemovr.formats.cameras import read_cameras
+
+        if self.calibration:
+            return read_cameras(self.calibration)
+        assert self.nominal
+        return CameraSystem((self.nominal.model(self.name),))
+
+    @property
     def uses_p2g(self) -> bool:
         if self.calibration is None:
-            return not self.monitor
+            return bool(self.original_config)
         return self.calibration.suffix.lower() == P2G_SUFFIX
 
     @property
@@ -118,8 +135,12 @@ class ProjectorSettings(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if [self.calibration, self.original_config, self.monitor].count(None) != 2:
-            raise ValueError("give either `calibration` or `original_config`, or else `monitor`")
+        if [self.calibration, self.original_config, self.monitor].count(
+            None
+        ) != 2 + self.is_nominal:
+            raise ValueError(
+                "give either `calibration` or `original_config`, or else `monitor` or `nominal`"
+            )
         if self.monitor and self.viewports:
             raise ValueError("a monitor has no viewports. Remove them")
         if self.gamma and self.gamma_table:

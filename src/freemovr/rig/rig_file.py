@@ -99,8 +99,9 @@ class Rig(Settings):
 
     @model_validator(mode="after")
     def _flydra_can_open_the_calibration(self) -> Self:
-        file = self.cameras.calibration
-        if self.flydra_calibration_topic == "path" and file.is_file() and file.suffix != ".xml":
+        if self.flydra_calibration_topic != "path":
+            return self
+        if (file := self.cameras.calibrated).is_file() and file.suffix != ".xml":
             raise ValueError(
                 f"flydra_calibration_topic: Flydra's programs may not open {file.name}. Make an "
                 ".xml of it with `freemovr calibrate convert`"
@@ -158,6 +159,12 @@ class Rig(Settings):
                 )
 
     @property
+    def nominal_devices(self) -> list[str]:
+        """The cameras and projectors whose places are only planned."""
+        cameras = () if self.cameras.calibration else self.cameras.nominal
+        return [*cameras, *(each.name for each in self.displays if each.is_nominal)]
+
+    @property
     def cues(self) -> list[str]:
         """What a simulated animal or a scripted input can answer: each output, and any sound."""
         return [*self.outputs, *([ANY_SOUND] if self.sound else [])]
@@ -194,12 +201,8 @@ class Rig(Settings):
 
     @cached_property
     def camera_system(self) -> CameraSystem:
-        """The calibrated cameras, each facing the arena."""
-        from freemovr.formats.camera_values import require_metres
-        from freemovr.formats.cameras import read_cameras
-
-        system = read_cameras(self.cameras.calibration)
-        require_metres(system, str(self.cameras.calibration))
+        """The calibrated cameras, or else the nominal ones, each facing the arena."""
+        system = self.cameras.models()
         facing = tuple(camera.facing(self.arena.centre_m) for camera in system)
         system = CameraSystem(facing, system.water, system.minimum_eccentricity)
         if isinstance(system.water, Tank) and not self.tank:

@@ -3,8 +3,10 @@
 import math
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from freemovr.arrays import Floats
 from freemovr.rig.arena import require_volume
 from freemovr.rig.inputs import InputScript
 from freemovr.rig.projectors import ProjectorSettings
@@ -42,6 +44,15 @@ class Obstacle(Settings):
     def _has_volume(self) -> Self:
         require_volume(self.lower_m, self.upper_m)
         return self
+
+    def reach(self, origins_m: Floats, directions: Floats) -> Floats:
+        """To where each ray enters it, in lengths of its direction. NaN if it misses."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            faces = [
+                (corner_m - origins_m) / directions for corner_m in (self.lower_m, self.upper_m)
+            ]
+        enters, leaves = np.fmin(*faces).max(-1).clip(0), np.fmax(*faces).min(-1)
+        return np.where(enters < leaves, enters, np.nan)
 
 
 class TrueDisplay(ProjectorSettings):

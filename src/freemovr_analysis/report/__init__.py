@@ -10,14 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from freemovr.errors import InputError
-from freemovr.plumbing.drafts import require_writable
 from freemovr.subjects import RECORD_KEY
 from freemovr_analysis.recorded_run import DISTANCES_M
 from freemovr_analysis.report import animals, animation, exhibits, outline, quality, record, rig
 from freemovr_analysis.report.blocks import Section, duration, gathered
 from freemovr_analysis.report.link import link
-from freemovr_analysis.report.page import Page, require_replaceable
+from freemovr_analysis.report.page import Page, figures_beside
 from freemovr_analysis.report.triggers import triggers
 from freemovr_analysis.report.video import video
 from freemovr_analysis.study import Study
@@ -52,9 +50,7 @@ def write_report(
     The animation and plugins' own sections need their code: see `Replay` for the options.
     """
     out = Path(out or Path(folder) / REPORT_FILE)
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: a report is a web page. Give a name that ends in .html.")
-    plugins, figures = list(plugins), out.with_name(f"{out.stem}-figures")
+    plugins = list(plugins)
     own = partial(exhibits.from_plugin, trusted=trust_plugins, own=plugins)
     makers: Sequence[Maker] = (
         partial(animation.what_was_seen, trust_plugins=trust_plugins, plugins=plugins),
@@ -65,8 +61,7 @@ def write_report(
         *CHECKS,
     )
     with Study(folder, distances_m=distances_m, progress=progress) as study:
-        require_writable(out, replace=True)
-        require_replaceable(figures)
+        figures = figures_beside(out)
         sections = [make(study) for make in makers]
         sections.insert(-1, outline.paper(study, gathered(sections)))
         summary, page = gathered(sections), _page(study, sections)

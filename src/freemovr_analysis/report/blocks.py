@@ -36,10 +36,11 @@ class Headline(NamedTuple):
             f"{each:.3g}{unit}".replace(" ", "\N{NO-BREAK SPACE}")
             for each in (limit.fair, limit.poor)
         )
+        good, bad = ("within", "over") if limit.fair < limit.poor else ("at least", "under")
         verdicts: list[tuple[Tone, str]] = [
-            ("good", f"Acceptable: within {fair}"),
-            ("fair", f"Marginal: over {fair}"),
-            ("poor", f"Not acceptable: over {poor}"),
+            ("good", f"Acceptable: {good} {fair}"),
+            ("fair", f"Marginal: {bad} {fair}"),
+            ("poor", f"Not acceptable: {bad} {poor}"),
         ]
         tone, verdict = verdicts[limit.level(figure)]
         return self._replace(tone=tone, verdict=verdict)

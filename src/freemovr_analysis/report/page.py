@@ -17,7 +17,7 @@ import pandas as pd
 
 from freemovr.errors import InputError
 from freemovr.formats.pictures import data_uri
-from freemovr.plumbing.drafts import drafted, writing
+from freemovr.plumbing.drafts import drafted, require_writable, writing
 from freemovr_analysis.report import plots
 from freemovr_analysis.report.blocks import Chart, Section, Text, Toned, number
 
@@ -83,6 +83,15 @@ def as_csv(table: pd.DataFrame) -> bytes:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map(_inert)
     return table.to_csv(index=False, lineterminator="\n").encode("utf-8", "backslashreplace")
+
+
+def figures_beside(page: Path) -> Path:
+    """The folder for a page's plots. Fails now if either could not be written."""
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{page}: this is a web page. Give a name that ends in .html.")
+    require_writable(page, replace=True)
+    require_replaceable(folder := page.with_name(f"{page.stem}-figures"))
+    return folder
 
 
 def require_replaceable(folder: Path) -> None:

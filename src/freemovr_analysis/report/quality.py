@@ -178,6 +178,9 @@ def _calibration(study: Study, section: Section) -> None:
         text = (
             f"Calibration: unverified. {findings} Its error adds to the errors of lag and tracking."
         )
+        if check.get("nominal") and not study.simulated:
+            tone, verdict, said = "poor", "nominal", "Not acceptable"
+            section.alerts.append(findings)
         if study.simulated:
             detail, said = "its error is in the true total", "Judge by the true total error"
             text = f"Calibration: unverified. {findings} The true total error includes its error."

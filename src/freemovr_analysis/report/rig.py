@@ -18,10 +18,10 @@ _SWAP_DOUBTS = {
     "inferred": "inferred",
 }
 """The worst first."""
-_LATENCY_MS = Limit(50, 100)
+LATENCY_MS = Limit(50, 100)
 """By default, prediction reaches 50 ms ahead."""
 _LATE_PERCENT = Limit(1, 5)
-_TRACKING_BODIES = Limit(0.25, 1)
+TRACKING_BODIES = Limit(0.25, 1)
 
 
 def latency(study: Study) -> Section:
@@ -43,7 +43,7 @@ def latency(study: Study) -> Section:
             rows.append(("Total, exposure to light", *spread(found.total, 1e3), kind))
             section.summary["latency_median_ms"] = total_ms
             headline = Headline("Latency", number(total_ms, "ms"), f"median, {kind}")
-            headline = headline.judged(math.nan if found.skews_s else total_ms, _LATENCY_MS, " ms")
+            headline = headline.judged(math.nan if found.skews_s else total_ms, LATENCY_MS, " ms")
             if headline.tone == "good" and not {*basis.values()} <= {"measured", "modelled"}:
                 headline = headline._replace(tone="unknown", verdict="Acceptable, if as assumed")
             section.announce(headline, "Latency says which stage is slow.")
@@ -123,7 +123,7 @@ def tracking(study: Study) -> Section:
         bypassed = bool(study.rig and study.rig.simulation.eye_source == "truth")
         detail = "the tracker was bypassed" if bypassed else "RMS, against the truth"
         body_mm = 1e3 * (study.rig.body_length_m if study.rig else FLY_LENGTH_M)
-        limit = Limit(_TRACKING_BODIES.fair * body_mm, _TRACKING_BODIES.poor * body_mm)
+        limit = Limit(TRACKING_BODIES.fair * body_mm, TRACKING_BODIES.poor * body_mm)
         headline = Headline("Tracking error", number(round(rms_mm, 6), "mm"), detail)
         remedy = "That is over a body's length. Look for false tracks, and at the calibration."
         section.announce(headline.judged(rms_mm, limit, " mm"), remedy)

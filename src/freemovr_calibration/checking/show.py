@@ -56,7 +56,8 @@ def show(source: str, out: Path) -> dict[str, Any]:
     figure = new_figure(14, 11 if glazed else 8)
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.15)
     cells = figure.add_gridspec(3 if glazed else 2, 3, width_ratios=(2.1, 1, 1))
-    _draw_rig(figure.add_subplot(cells[:2, 0], projection="3d"), system, arena, rig)
+    figure.suptitle(plain(rig.name if rig else "Cameras") + ": each image's top edge is red")
+    draw_rig(figure.add_subplot(cells[:2, 0], projection="3d"), system, arena, rig)
     for row, up in enumerate((1, 2) if arena.size_m[2] else (1,)):
         panels = [
             figure.add_subplot(cells[row if arena.size_m[2] else slice(2), c]) for c in (1, 2)
@@ -101,7 +102,8 @@ def _where_they_look(system: CameraSystem) -> Arena:
     return Arena.model_construct(shape="box", lower_m=lower, upper_m=upper)  # of any size
 
 
-def _draw_rig(axes: Any, system: CameraSystem, arena: Arena, rig: Rig | None) -> None:
+def draw_rig(axes: Any, system: CameraSystem, arena: Arena, rig: Rig | None) -> list[Camera]:
+    """Returns the cameras, and those of the projectors that have a known place."""
     for line in Outline(arena).lines_m():
         axes.plot(*line.T, color="0.3" if rig else "0.8", linewidth=1)
     if rig and (rig.screen or any(display.monitor for display in rig.displays)):
@@ -116,18 +118,28 @@ def _draw_rig(axes: Any, system: CameraSystem, arena: Arena, rig: Rig | None) ->
         np.median([np.linalg.norm(c.centre_m - arena.centre_m) for c in system])
     )
     for camera in system:
-        _draw_camera(axes, camera, length_m)
+        _draw_camera(axes, camera, length_m, "tab:blue")
+    projectors = [
+        model
+        for display in (rig.displays if rig else ())
+        if not (display.uses_p2g or display.uses_point_map or display.monitor)
+        for model in display.models()
+        if model.name in (display.name, *(part.camera for part in display.viewports))
+    ]
+    for projector in projectors:
+        _draw_camera(axes, projector, length_m, "tab:orange")
     axes.set(xlabel="x (m)", ylabel="y (m)", zlabel="z (m)")
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.figure.suptitle(plain(rig.name if rig else "Cameras") + ": each image's top edge is red")
+    axes.set_aspect("equal")
+    axes.locator_params(nbins=4)
+    return [*system, *projectors]
 
 
-def _draw_camera(axes: Any, camera: Camera, length_m: float) -> None:
+def _draw_camera(axes: Any, camera: Camera, length_m: float, colour: str) -> None:
     corners_px = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * (camera.width, camera.height)
     pinhole = Camera(camera.name, camera.width, camera.height, camera.matrix)
     corners = camera.centre_m + length_m * pinhole.rays(corners_px)
     for line in (corners, *(np.array([camera.centre_m, corner]) for corner in corners[:4])):
-        axes.plot(*line.T, color="tab:blue", linewidth=1)
+        axes.plot(*line.T, color=colour, linewidth=1)
     axes.plot(*corners[:2].T, color="tab:red", linewidth=2)
     axes.text(*camera.centre_m, plain(camera.name), fontsize=9, ha="center", va="bottom")
 

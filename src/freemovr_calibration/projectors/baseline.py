@@ -74,7 +74,7 @@ def _cubic(seen: PixelPairs, decoded: Decoded) -> Floats:
 
 
 def cameras_hash(rig: Rig) -> str:
-    return "".join(file_sha256(file)[:16] for file in files_under(rig.cameras.calibration))
+    return "".join(file_sha256(file)[:16] for file in files_under(rig.cameras.calibrated))
 
 
 def baseline_evidence(

@@ -63,7 +63,7 @@ def calibrate_projectors(
         refuse_monitor(rig.display(display))
     scan = read_decoded(folder, rig, display, progress, monitors=False)
     rig = without_monitors(rig)
-    outcome = Outcome("projectors", [folder, rig.cameras.calibration], warnings=scan.complaints)
+    outcome = Outcome("projectors", [folder, rig.cameras.calibrated], warnings=scan.complaints)
     views = locate_views(scan, rig, extra, None if mesh else rig.surface, outcome)
     change = RigChange()
     if mesh:

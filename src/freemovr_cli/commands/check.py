@@ -88,6 +88,7 @@ def _is_plugin_path(path: Path) -> bool:
 
 def _check_rig(name: str, plugin_paths: list[Path]) -> str:
     from freemovr.projection import projector_maps
+    from freemovr.recording.calibration_check import nominal_warning
     from freemovr.rig import load_rig
 
     rig = load_rig(name)
@@ -109,6 +110,8 @@ def _check_rig(name: str, plugin_paths: list[Path]) -> str:
         if took_s > (period_s := 1 / rig.cameras.frame_rate_hz):
             warn(too_slow(took_s, period_s))
         summary += f"; finder {rig.detector.finder.name}, {took_s * 1e3:.1f} ms an image"
+    if rig.nominal_devices:
+        summary += f"\nWarning: {nominal_warning(rig)}"
     if rig.tank:
         from freemovr.eye.outlook import as_text
 
