@@ -104,7 +104,7 @@ class _Search:
     def pool(self, kind: NominalCamera) -> list[_Choice]:
         found: list[_Choice] = []
         for _ in range(20 * _POSITIONS):
-            mount = self._mounts[self._rng.integers(len(self._mounts))]
+            mount = self._mounts[int(self._rng.integers(len(self._mounts)))]
             # Corners and edges are often best.
             shares = self._rng.uniform(-0.2, 1.2, 3).clip(0, 1)
             position_m = mount.lower_m + shares * np.subtract(mount.upper_m, mount.lower_m)

@@ -48,7 +48,7 @@ class Survey:
             rig, rehearsal, np.where(self.tracked, sighting.errors_m, np.nan)
         )
         seen = outlook(rig, self.places_m[:, None], even_directions(_DIRECTIONS))
-        gains = Parallax(screen_of(rig)).gains(self.places_m, DISTANCES_M).max(1)
+        gains = Parallax(screen_of(rig), rig.glazing).gains(self.places_m, DISTANCES_M).max(1)
         speed = rig.tracker.resolved(water=bool(rig.camera_system.water)).speed_m_per_s or 0
         pairs = list(zip(sighting.views, sighting.optics, strict=True))
         scales = np.array([np.where(view.seen, view.px_per_m, np.nan) for view, _ in pairs])

@@ -41,8 +41,14 @@ class _Placed(Settings):
     def _model(self, name: str, focal_px: float) -> Camera:
         x_m, y_m, z_m = np.subtract(self.aim_m, self.position_m)
         up = self.up or ((0, 1, 0) if math.hypot(x_m, y_m) < 1e-6 * abs(z_m) else (0, 0, 1))
-        place = {"position_m": self.position_m, "target_m": self.aim_m}
-        return Camera.looking_at(name, **place, size_px=self.size_px, focal_px=focal_px, up=up)
+        return Camera.looking_at(
+            name,
+            position_m=self.position_m,
+            target_m=self.aim_m,
+            size_px=self.size_px,
+            focal_px=focal_px,
+            up=up,
+        )
 
 
 class NominalCamera(_Placed):

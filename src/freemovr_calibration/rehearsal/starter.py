@@ -15,7 +15,7 @@ CAMERAS_FILE = "cameras.xml"
 
 
 def write_starting_rig(design: Rig, path: Path) -> None:
-    copies: dict[Path, str] = {design.cameras.calibration: CAMERAS_FILE}
+    copies: dict[Path, str] = {}
     cameras = replace(design.camera_system, water=None) if design.tank else design.camera_system
     write_cameras(cameras, path.with_name(CAMERAS_FILE))
 
@@ -31,5 +31,7 @@ def write_starting_rig(design: Rig, path: Path) -> None:
             copies[data] = name
         return copies[data] if isinstance(data, Path) else data
 
-    data = to_jsonable_python(with_copies(design.model_dump(exclude_unset=True)))
+    values = design.model_dump(exclude_unset=True)
+    values["cameras"]["calibration"] = CAMERAS_FILE
+    data = to_jsonable_python(with_copies(values))
     path.write_text(yaml.safe_dump(data, sort_keys=False, default_flow_style=None), "utf-8")

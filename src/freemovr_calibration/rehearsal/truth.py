@@ -10,7 +10,6 @@ from scipy.spatial.transform import Rotation
 
 from freemovr.arrays import Floats, Image, dot, unit
 from freemovr.errors import InputError, suggestion
-from freemovr.formats.cameras import read_cameras
 from freemovr.geometry.camera import Camera, CameraSystem, Distortion
 from freemovr.geometry.refraction import Tank
 from freemovr.maps.patches import Mask, PinholePatch
@@ -193,12 +192,12 @@ def _projector(design: Rig, display: DisplaySettings, rng: np.random.Generator) 
         path = replace(patch.projector, distortion=_plain_lens(patch.projector)), patch.mask
         gamma, shoulder, flux = rng.uniform((1.9, 0, 0.75), (2.6, 0.4, 1)).tolist()
         return TrueProjector((path,), gamma, shoulder, flux, 0.0, screen=patch.surface)
-    if display.uses_p2g or display.uses_point_map or not display.calibration:
+    if display.uses_p2g or display.uses_point_map:
         raise InputError(
             f"Display {display.name} is calibrated pixel by pixel, but a rehearsal starts from a "
             "design with pinhole projectors, as in the built-in rigs."
         )
-    models, paths = read_cameras(display.calibration), list[tuple[Camera, Mask]]()
+    models, paths = display.models(), list[tuple[Camera, Mask]]()
     screen = without_monitors(design).surface
     middle_m, seed = screen.mesh().vertices_m.mean(0), rng.integers(2**32)
     for part in display.viewports or [ViewportSettings()]:

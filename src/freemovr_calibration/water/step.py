@@ -27,7 +27,25 @@ from freemovr_calibration.wand.verdict import WORST_PX
 _MOST_FRAMES, _SEARCH_FRAMES, _LEAST_FRAMES = 3000, 200, 50
 _GOOD_M, _WORST_M = 0.001, 0.005
 _RUNS = 10
+_DEEPEST_M = 10.0
 HAS_TANK = "These cameras look into a `tank`, whose surface `calibrate tank` finds. Run that."
+
+
+def set_water(
+    system: CameraSystem, height_m: float, refractive_index: float
+) -> tuple[CameraSystem, Outcome]:
+    """From a ruler alone."""
+    if isinstance(system.water, Tank):
+        raise InputError(HAS_TANK)
+    heights_m = np.array([camera.centre_m[2] for camera in system])
+    if height_m >= heights_m.min() or heights_m.min() - height_m > _DEEPEST_M:
+        raise InputError(
+            f"--height is {height_m:g} m, and the lowest camera is at z = {heights_m.min():.3f} m. "
+            "Give the surface's z in metres, in the cameras' frame, and align them with z up."
+        )
+    outcome = Outcome("water", figures={"height_m": height_m})
+    outcome.warnings.append("Nothing has checked this height. A light waved under water would.")
+    return replace(system, water=Water(height_m, refractive_index)), outcome
 
 
 def calibrate_water(

@@ -63,7 +63,7 @@ def calibrate_tank(
     """Cameras with no water are from the empty tank, unless they were `without_glass`."""
     outcome, sightings = Outcome("tank", warnings=list(sightings.notes)), sightings.moving()
     tank, near_m = tank_of(rig), rig.arena.centre_m
-    through_glass = not (without_glass or read_cameras(rig.cameras.calibration).water)
+    through_glass = not (without_glass or read_cameras(rig.cameras.calibrated).water)
     given = facing(rig.camera_system, sightings)
     placed = tuple(behind_glass(c, tank, near_m) if through_glass else c for c in given)
     used, blobs = sightings.seen_by(CameraSystem(placed, tank), _MOST_FRAMES)
@@ -130,7 +130,7 @@ def publish_tank(outcome: Outcome, rig_file: Path, system: CameraSystem) -> dict
     if outcome.passed:
         with writing(rig_file):
             save_rig_text(rig_file, with_values(read_text(rig_file), values), load_rig)
-    return publish(outcome, rig.cameras.calibration, partial(write_cameras, system))
+    return publish(outcome, rig.cameras.calibrated, partial(write_cameras, system))
 
 
 def _in_water(system: CameraSystem, blobs_px: Floats, gate_px: float) -> Matches:

@@ -80,10 +80,13 @@ def align(
 
 def water(
     cameras: CamerasArgument,
-    source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="A light waved under water, as for `wand`.")
-    ],
     out: Annotated[Path, typer.Option(help="The calibration to write: .xml.")],
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[INPUT]", help="A light waved under water, as for `wand`. --height needs none."
+        ),
+    ] = None,
     index: Annotated[
         float, typer.Option(min=1.1, max=2, callback=shared.finite, help="The refractive index.")
     ] = 1.333,
@@ -101,12 +104,19 @@ def water(
     from freemovr.formats.cameras import read_cameras
     from freemovr.rig import load_rig
     from freemovr_calibration.lenses.files import calibrated_size_px
-    from freemovr_calibration.water.step import HAS_TANK, calibrate_water
+    from freemovr_calibration.water.step import HAS_TANK, calibrate_water, set_water
 
     shared.check_cameras_out(out, (".xml",))
     if (name := live or rig) and load_rig(name).tank:
         raise InputError(HAS_TANK)
     system = read_cameras(cameras)
+    if source is None:
+        if height is None or live:
+            raise InputError("Name a folder for the light's footage, or give --height alone.")
+        system, outcome = set_water(system, height, index)
+        outcome.inputs.append(cameras)
+        shared.finish_with_cameras(system, outcome, out, as_json)
+        return
     sightings = shared.light_sightings(
         source,
         request="Move the light slowly under water, deep and out to the sides.",
@@ -143,7 +153,7 @@ def tank(
 
     loaded = load_rig(path := own_rig_file(rig))
     tank_of(loaded)
-    if (cameras := loaded.cameras.calibration).suffix.lower() != ".xml":
+    if (cameras := loaded.cameras.calibrated).suffix.lower() != ".xml":
         raise InputError(
             f"{cameras}: this step rewrites the rig's cameras, as .xml. Make one with "
             "`calibrate convert`, and name it as `cameras.calibration`."
