@@ -36,7 +36,7 @@ from freemovr_calibration.projectors.baseline import (
     stored_trends,
 )
 from freemovr_calibration.projectors.errors import ScreenErrors
-from freemovr_calibration.scanning.decoding import MOST_SLANT
+from freemovr_calibration.scanning.decoding import square_on
 from freemovr_calibration.scanning.folder import SEQUENCE_FILE
 from freemovr_calibration.scanning.reading import (
     DecodedScan,
@@ -163,7 +163,7 @@ def _errors(own: list[Offsets], rig: Rig) -> ScreenErrors:
     down, across = (each[at] for each in slopes(own[0].baked.points_m))
     seen_m = points_m + across * shifts_px[:, 0] + down * shifts_px[:, 1]
     slants = np.concatenate([each.seen.slants for each in own])
-    usable = slants <= max(MOST_SLANT if rig.tank else np.inf, np.median(slants))
+    usable = square_on(slants)
     return ScreenErrors.between(points_m[usable], seen_m[usable], rig)
 
 

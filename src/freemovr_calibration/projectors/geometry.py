@@ -24,7 +24,7 @@ from freemovr_calibration.projectors.baseline import baseline_evidence
 from freemovr_calibration.projectors.errors import ScreenErrors
 from freemovr_calibration.projectors.meshing import mesh_screen, write_mesh
 from freemovr_calibration.projectors.paths import LEAST_SAMPLES, LightPath, Samples, find_paths
-from freemovr_calibration.scanning.decoding import Decoded
+from freemovr_calibration.scanning.decoding import Decoded, square_on
 from freemovr_calibration.scanning.reading import DecodedScan, ExtraCamera, read_decoded
 from freemovr_calibration.scanning.sight_lines import screen_points
 from freemovr_calibration.scanning.views import locate_views
@@ -108,6 +108,7 @@ def samples_of(decoded: list[Decoded], views: CameraSystem, surface: Surface) ->
             seen.sigma_px,
             np.full(len(seen), view),
             seen.piece * len(views) + view,
+            seen.slants,
         )
         parts.append(found[np.isfinite(points_m[:, 0])])
     return Samples.joined(parts)
@@ -175,6 +176,8 @@ def _judge(
 ) -> dict[str, Any]:
     name, held_out = found.name, Samples.joined([path.held_out for path in found.paths])
     predicted_m = np.concatenate([path.predicted_m for path in found.paths])
+    rows = square_on(held_out.slant)
+    held_out, predicted_m = held_out[rows], predicted_m[rows]
     errors = ScreenErrors.between(held_out.points_m, predicted_m, rig)
     seen = seen_pixels(found.paths, baked.on_screen.shape)
     used = np.concatenate([path.samples.view for path in found.paths])

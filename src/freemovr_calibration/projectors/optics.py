@@ -17,6 +17,8 @@ from freemovr_calibration.projectors.spline import SplineBasis, penalised_fit
 from freemovr_calibration.solving.similarity import extents
 
 _MOST_SAMPLES = 3000
+_SAME_FACE = 0.8
+"""The least cosine between two normals of it."""
 _FLAT = 1e-3
 """Points whose thickness is under this share of their extent leave the pinhole's place open."""
 _USUAL_LENS = np.array([0.05, 0.02, 0.01, 0.01])
@@ -55,7 +57,13 @@ class Optics:
             points_m = surface.intersect(points_m + 1e-4 * rays, rays)
         if self.plane is not None:
             slack_m = 2 * _FLAT * abs(self.pinhole.centre_m @ self.plane[:3] + self.plane[3])
-            points_m[~(np.abs(points_m @ self.plane[:3] + self.plane[3]) < slack_m)] = np.nan
+            off_m = np.abs(points_m @ self.plane[:3] + self.plane[3])
+            points_m[~(off_m < slack_m)] = np.nan
+            # The foot of a screen that butts against this one is near its plane too.
+            raised = np.flatnonzero((off_m < slack_m) & (off_m > 1e-6))
+            if len(raised):
+                turned = np.abs(surface.normals(points_m[raised]) @ self.plane[:3]) < _SAME_FACE
+                points_m[raised[turned]] = np.nan
         return points_m
 
     def lighting(self, surface: Surface, points_m: Floats) -> Self:

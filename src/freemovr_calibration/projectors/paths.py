@@ -38,6 +38,7 @@ class Samples(Rows):
     sigma_px: Floats
     view: Integers
     piece: Integers
+    slant: Floats
 
     def optics(self, size_px: tuple[int, int], stiffness: float | None = None) -> Optics:
         data = self.projector_px, self.points_m, self.sigma_px

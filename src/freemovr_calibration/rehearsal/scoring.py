@@ -37,7 +37,7 @@ def score(truth: TrueRig, rig: Rig, rig_file: Path) -> Outcome:
     eyes = np.resize(np.flatnonzero(clearance_m >= least_m), _SPOTS)
     spots_m, maps = screen_samples(truth, _SPOTS), projector_maps(rig)
     light, full, meant = np.zeros((len(_GREYS) + 1, _SPOTS)), [], []
-    beams = np.zeros(_SPOTS, int)
+    beams, within = np.zeros(_SPOTS, int), np.zeros(_SPOTS, bool)
     for name, projector in truth.projectors.items():
         frames = (maps[name].frame([grey] * 3) for grey in (*_GREYS, 0))
         emitted = [projector.light(frame) + projector.black for frame in frames]
@@ -46,6 +46,7 @@ def score(truth: TrueRig, rig: Rig, rig_file: Path) -> Outcome:
             own[:, lit] = [interpolate(each, pixels[lit]) * irradiance[lit] for each in emitted]
             light += own
             beams += lit
+            within[lit] |= interpolate(maps[name].on_screen.astype(float), pixels[lit]) > 1 - 1e-6
             full.append(own[0])
             meant.append(_meant_m(maps[name], pixels))
     light, black = light[:-1] - light[-1], light[-1]
@@ -55,7 +56,9 @@ def score(truth: TrueRig, rig: Rig, rig_file: Path) -> Outcome:
         truth, rig, spots_m, np.array(meant), animals_m[eyes], tracked_m[eyes]
     )
     counted = np.isfinite(angles_deg[0]) & shown
-    in_seam = shown & (beams > 1)
+    # Light fades over the last pixel of a screen. Where two screens butt, that is no overlap.
+    even = shown & within
+    in_seam = even & (beams > 1)
     unevenness = 100 * np.abs(light / np.median(light[:, shown], axis=1, keepdims=True) - 1)
     figures = {
         "tracking_mm": np.percentile(errors_mm, 95),
@@ -65,7 +68,7 @@ def score(truth: TrueRig, rig: Rig, rig_file: Path) -> Outcome:
         ),
         "eye_clearance_m": least_m,
         "seam_percent": _worst(unevenness[:, in_seam]),
-        "screen_percent": _worst(unevenness[:, shown]),
+        "screen_percent": _worst(unevenness[:, even]),
         "dark_percent": 100 * (1 - shown[beams > 0].mean()),
         "black_percent": _worst(100 * np.abs(black[None, shown] / np.median(black[shown]) - 1)),
     }

@@ -82,6 +82,7 @@ class Decoded(NamedTuple):
     dark: Mask
     """Those that show no trace of them."""
     lit_share: float
+    """In patches that are wide enough to read, unlike specks and a screen seen from its edge."""
     saturated_share: float
     """Of the lit pixels."""
 
@@ -130,7 +131,7 @@ def _decode(take: Take, viewport: int, images: Iterator[Image]) -> Decoded:
         found,
         clear,
         (strongest < _LEAST_FRINGE_LEVELS / 1.5) & (white < SATURATED),
-        float(lit.mean()),
+        float(cv2.morphologyEx(lit.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9))).mean()),
         float((saturated & lit).sum() / max(1, lit.sum())),
     )
 
@@ -217,6 +218,11 @@ def _in_pieces(found: PixelPairs, side: int, across: int, tolerance_px: float) -
     graph = coo_array((np.ones(edges.shape[1]), tuple(edges)), (len(found),) * 2)
     piece = connected_components(graph, directed=False)[1].astype(np.intp)
     return replace(found, piece=piece)[np.bincount(piece)[piece] >= _LEAST_BLOCKS_IN_PIECE]
+
+
+def square_on(slants: Floats) -> Mask:
+    """Which sightings to judge by. From a screen's edge, a hair's error looks like millimetres."""
+    return slants <= max(MOST_SLANT, np.median(slants))
 
 
 def complaint(decoded: Decoded) -> str | None:

@@ -10,13 +10,16 @@ import pytest
 from freemovr.errors import InputError
 from freemovr.formats.cameras import write_cameras
 from freemovr.formats.point_map import read_point_map
+from freemovr.geometry.camera import Distortion
 from freemovr.rig import load_rig
-from freemovr.surfaces import SphereSurface
+from freemovr.surfaces import RectangleSurface, SphereSurface
+from freemovr.surfaces.joined import joined
 from freemovr_calibration.checking.verify import verify
 from freemovr_calibration.common.current import geometry_maps
 from freemovr_calibration.projectors.baking import bake
 from freemovr_calibration.projectors.evening import calibrate_blend
 from freemovr_calibration.projectors.gamma import calibrate_gamma
+from freemovr_calibration.projectors.optics import Optics
 from freemovr_calibration.projectors.paths import Samples, find_paths
 from freemovr_calibration.rehearsal import footage
 from freemovr_calibration.rehearsal.room import SimulatedRoom
@@ -163,7 +166,9 @@ def test_a_curved_mirror_is_taken_up_by_the_warp():
     pixels = np.indices((100, 75)).reshape(2, -1).T * 4.0
     noisy = pixels + np.random.default_rng(0).normal(0, 0.03, pixels.shape)
     zeros = np.zeros(len(pixels), int)
-    samples = Samples(noisy, true_m(pixels), zeros + 0.1, zeros, (pixels[:, 0] > 230).astype(int))
+    samples = Samples(
+        noisy, true_m(pixels), zeros + 0.1, zeros, (pixels[:, 0] > 230).astype(int), zeros + 1
+    )
     points_m = np.full((300, 400, 3), np.nan, np.float32)
     paths = find_paths(samples, (400, 300), dome)
     bake(points_m, np.ones((300, 400), bool), paths, dome)
@@ -196,3 +201,13 @@ def test_an_extra_camera_stands_in_for_infrared_ones(tmp_path):
     footage.scan(knocked, tmp_path / "later", day=1, ramps="none")
     moved = verify(load_rig(tmp_path), tmp_path / "later", extra=extra).figures["moved"]
     assert moved.keys() == {"camera3", "water"}
+
+
+def test_a_flat_picture_does_not_creep_up_the_screen_that_butts_against_it():
+    """Only a plane was seen, so the model may put the projector on either side of it."""
+    floor = RectangleSurface((-1, -1, 0), (1, -1, 0), (-1, 0.2, 0))
+    corner = joined(floor, RectangleSurface((-1, 0.2, 0), (1, 0.2, 0), (-1, 0.2, 1)))
+    lamp = beamer("lamp", (0, 0.01, 1.5), (0, 0, 0), 400)
+    optics = Optics(lamp, Distortion(400, 400, 200, 150), plane=np.array([0, 0, 1.0, 0]))
+    points_m = optics.points_m(corner, lamp.project([(0, 0.1999, 0), (0, 0.2, 0.002)]))
+    assert points_m[0] == pytest.approx([0, 0.1999, 0]) and np.isnan(points_m[1]).all()

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 import typer
+import yaml
 
 from freemovr_cli.commands.calibrate import command
 from support.grotto import write_grotto
 from support.in_process import freemovr_here
 
-GUIDE = (Path(__file__).parents[3] / "docs/calibration.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[3]
+GUIDE = (ROOT / "docs/calibration.md").read_text(encoding="utf-8")
 SLOW = pytest.mark.slow
 
 
@@ -86,3 +88,19 @@ def test_the_guide_meets_its_targets(tmp_path, row, seed, display):
         print(json.loads(found)["moved"])
         assert list(json.loads(found)["moved"]) == [culprit]
     shutil.rmtree(room)
+
+
+@SLOW
+def test_a_tunnel_whose_three_screens_butt_and_whose_cameras_see_them_edge_on(tmp_path):
+    design = yaml.safe_load((ROOT / "examples/wind_tunnel/rig.yaml").read_text())
+    floor = [[-0.75, -0.15, 0], [0.75, -0.15, 0], [-0.75, 0.15, 0]]
+    design["screen"].append(dict(zip(design["screen"][0], floor, strict=True)))
+    beneath = {"position_m": [0, 0, -2], "aim_m": [0, 0, 0], "lens_shift": [0, 0]}
+    design["displays"].append(
+        {"name": "floor", "nominal": design["displays"][0]["nominal"] | beneath}
+    )
+    design["cameras"]["nominal"]["cam2"]["position_m"][1] = 0.165
+    (file := tmp_path / "tunnel.yaml").write_text(yaml.safe_dump(design))
+    _, results = walk_through(tmp_path, "flycave", file, 0)
+    assert results["score"]["seam_percent"] is None and results["score"]["screen_percent"] < 3
+    assert not results["verify"]["warnings"] and not results["projectors"]["warnings"]

@@ -49,6 +49,17 @@ def test_saturation_is_named(tmp_path):
     assert "eye's images of beamer are saturated" in complaint(decoded)
 
 
+def test_a_slow_projector_is_blamed_but_not_a_screen_that_is_seen_from_its_edge(tmp_path):
+    (smeared,) = decode(film(tmp_path / "slow", mixed=0.6))
+    assert "longer --settle" in complaint(smeared)
+    take = film(tmp_path / "edge")
+    for path, image in zip(sorted(take.path.iterdir()), list(take.images()), strict=True):
+        sliver = cv2.resize(image, (160, 5), interpolation=cv2.INTER_AREA)
+        save_image(path, np.pad(sliver, ((60, 55), (0, 0))))
+    (edge_on,) = decode(take)
+    assert not len(edge_on.sightings) and complaint(edge_on) is None
+
+
 def test_a_missing_image_is_an_error(tmp_path):
     take = film(tmp_path)
     (tmp_path / "007.png").unlink()

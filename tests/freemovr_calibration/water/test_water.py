@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from freemovr import InputError
 from freemovr.formats.cameras import read_cameras, write_cameras
 from freemovr.geometry.refraction import Water
 from freemovr.rig import load_rig
@@ -37,3 +38,12 @@ def test_an_empty_tank_and_a_wrong_ruler_fail():
     assert "as well without water" in calibrate_water(dry.cameras, dry.sightings())[1].problems[0]
     outcome = calibrate_water(wet.cameras, wet.sightings(), measured_m=-0.012)[1]
     assert "Measure again" in outcome.problems[0]
+
+
+def test_a_measured_height_needs_no_wand(calibrate, tmp_path):
+    write_cameras(submerged(None, 10).cameras, file := tmp_path / "cameras.xml")
+    result = calibrate("water", file, "--height", -0.003, "--out", file)
+    assert read_cameras(file).water == Water(-0.003) and "Nothing has checked" in str(result)
+    for options, message in ((["--height", 90], "z in metres"), ([], "give --height alone")):
+        with pytest.raises(InputError, match=message):
+            calibrate("water", file, *options, "--out", file)
