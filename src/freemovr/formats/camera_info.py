@@ -19,7 +19,8 @@ def parse_camera_info(text: str, source: str) -> CameraSystem:
     if "camera_matrix" not in data:
         raise InputError(
             f"{source}: not a calibration. Give flydra XML, pymvg JSON, ROS camera_info YAML, "
-            "a MultiCamSelfCal folder or a recording."
+            "a MultiCamSelfCal folder, a recording, or a file of Anipose, Caliscope, OpenCV, "
+            "Kalibr or DLT coefficients."
         )
     # The projection matrix describes the rectified image; we work on raw pixels.
     intrinsics = values.numbers(_cells(data, "camera_matrix"), (3, 3), f"{source}: camera_matrix")

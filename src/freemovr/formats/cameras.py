@@ -8,6 +8,7 @@ from freemovr.errors import InputError
 from freemovr.formats.camera_info import format_camera_info, parse_camera_info
 from freemovr.formats.camera_values import MAX_CAMERAS
 from freemovr.formats.flydra_xml import format_flydra_xml, parse_flydra_xml
+from freemovr.formats.foreign_cameras import exact_cameras
 from freemovr.formats.multicamselfcal import read_multicamselfcal, write_multicamselfcal
 from freemovr.formats.pymvg_json import format_pymvg_json, parse_pymvg_json
 from freemovr.formats.tracker_files import (
@@ -59,6 +60,8 @@ def _read(path: Path) -> CameraSystem | None:
         return file.cameras()
     if path.is_dir():
         return read_multicamselfcal(path)
+    if system := exact_cameras(path):
+        return system
     text = read_text(path)
     for known in FORMATS.values():
         if known.opening and text.lstrip().startswith(known.opening):

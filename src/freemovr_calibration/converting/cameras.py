@@ -11,6 +11,8 @@ import numpy as np
 from freemovr.errors import InputError
 from freemovr.formats.cameras import read_cameras, write_cameras
 from freemovr.formats.facing import facing_the_scene
+from freemovr.formats.foreign_cameras import foreign_format, import_cameras
+from freemovr.formats.foreign_cameras.stated import ImportOptions
 from freemovr.geometry.camera import Camera, CameraSystem
 from freemovr.geometry.refraction import Tank
 from freemovr.plumbing.drafts import writing
@@ -26,7 +28,7 @@ _LENS_ONLY = (".yaml", ".yml")
 def rig_named(source: str | Path) -> Rig | None:
     """The rig, if that is what `source` is rather than a calibration."""
     path = Path(source)
-    if path.is_file() and path.suffix.lower() in _LENS_ONLY:
+    if path.is_file() and path.suffix.lower() in _LENS_ONLY and not foreign_format(path):
         data = read_yaml(path)
         is_rig = isinstance(data, dict) and "cameras" in data
     else:
@@ -53,9 +55,20 @@ def facing_cameras(source: str | Path) -> CameraSystem:
 
 
 def convert(
-    source: str, out: Path, names: Sequence[str] = (), keep_water: bool = True
+    source: str,
+    out: Path,
+    names: Sequence[str] = (),
+    keep_water: bool = True,
+    options: ImportOptions | None = None,
 ) -> dict[str, Any]:
-    system = cameras_in(source)
+    lenses_only = out.suffix.lower() in _LENS_ONLY and not out.is_dir()
+    imported = import_cameras(Path(source), options, names, lenses_only=lenses_only)
+    system, read_notes = imported or (cameras_in(source), [])
+    if not imported and options not in (None, ImportOptions(), ImportOptions(units="m")):
+        raise InputError(
+            f"{source}: this format gives its own units, sizes and lenses. Leave out the options "
+            "for other labs' files."
+        )
     chosen = tuple(system[name] for name in names) or system.cameras
     system = replace(system, cameras=chosen, water=system.water if keep_water else None)
     suffix = "" if out.is_dir() else out.suffix.lower()
@@ -74,7 +87,7 @@ def convert(
         out.parent.mkdir(parents=True, exist_ok=True)
         if out.is_file() and suffix in CAMERA_SUFFIXES:
             shutil.copy2(out, tagged(out, "previous"))
-    notes = write_cameras(system, out)
+    notes = read_notes + write_cameras(system, out)
     result: dict[str, Any] = {"file": str(out), "cameras": list(system.names)}
     if suffix not in _LENS_ONLY:
         pairs = zip(system, read_cameras(out), strict=True)

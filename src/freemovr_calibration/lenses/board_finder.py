@@ -1,5 +1,6 @@
 """Finds a board's corners in an image, to a small part of a pixel."""
 
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -18,6 +19,9 @@ class BoardView(NamedTuple):
     corners: np.ndarray
     """Indices in `Board.corners_m`."""
     raw_px: Floats
+    """In the image as it is, so a mirrored board is one seen from behind by the same lens."""
+    mirrored: bool = False
+    """Known only of a ChArUco board."""
 
 
 def find_board(board: Board, image: Image) -> BoardView | None:
@@ -34,7 +38,7 @@ def find_board(board: Board, image: Image) -> BoardView | None:
     corners = view.corners[found]
     if len(corners) < _LEAST_CORNERS or extents(board.corners_m[corners])[1] < board.square_m / 2.5:
         return None
-    return BoardView(corners, pixels[found])
+    return BoardView(corners, pixels[found], view.mirrored)
 
 
 def _find_checker(board: Board, image: Image) -> BoardView | None:
@@ -44,6 +48,8 @@ def _find_checker(board: Board, image: Image) -> BoardView | None:
     flags = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_NORMALIZE_IMAGE | cv2.CALIB_CB_FAST_CHECK
     cv2.setRNGSeed(0)
     found, corners = cv2.findChessboardCorners(small, size, flags=flags)
+    if not found:  # white on black, with a black margin
+        found, corners = cv2.findChessboardCorners(cv2.bitwise_not(small), size, flags=flags)
     if not found:
         found, corners = cv2.findChessboardCornersSB(
             small, size, flags=cv2.CALIB_CB_NORMALIZE_IMAGE
@@ -55,6 +61,21 @@ def _find_checker(board: Board, image: Image) -> BoardView | None:
 
 
 def _find_charuco(board: Board, image: Image) -> BoardView | None:
+    """As printed, white on black, or mirrored. The reading with the most corners wins, since a
+    marker that is read the wrong way can pass for another."""
+    views = []
+    for mirrored, inverted in product((False, True), repeat=2):
+        shown = cv2.bitwise_not(image) if inverted else image
+        if view := _read_charuco(board, cv2.flip(shown, 1) if mirrored else shown):
+            if mirrored:
+                view.raw_px[:, 0] = image.shape[1] - 1 - view.raw_px[:, 0]
+            views.append(view._replace(mirrored=mirrored))
+            if len(view.corners) > len(board.corners_m) / 3:
+                break
+    return max(views, key=lambda view: len(view.corners), default=None)
+
+
+def _read_charuco(board: Board, image: np.ndarray) -> BoardView | None:
     # Before OpenCV 4.6, boards with an even number of rows of squares began with a white one.
     for legacy in (False, True)[: 1 + board.rows % 2]:
         board.charuco.setLegacyPattern(legacy)

@@ -9,6 +9,7 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats.cameras import read_cameras
 from freemovr.formats.detections import ros_safe
+from freemovr.formats.foreign_cameras import import_cameras
 from freemovr.geometry.camera import Camera, Distortion
 from freemovr_calibration.common.outcome import stored_result
 from freemovr_calibration.solving.camera_model import LensPrior, lens_of
@@ -43,7 +44,9 @@ class Lenses:
 
     def _read(self, file: Path) -> None:
         stored = (stored_result(file) or {}).get(COVARIANCE_KEY)
-        for camera in read_cameras(file):
+        cameras, notes = import_cameras(file, lenses_only=True) or (read_cameras(file), [])
+        self.warnings += notes
+        for camera in cameras:
             if twin := same_name(camera.name, list(self._cameras)):
                 raise InputError(
                     f"{self._cameras[twin][2]} and {file} both have camera {twin!r}. Give one."

@@ -89,7 +89,7 @@ def _find_views(
             "Record it in more places, and tilted."
             if found > len(images) / 2
             else "Check --board, which counts inner corners, and that the board is sharp, evenly "
-            "lit and has a white margin."
+            "lit and has a plain margin."
         )
         outcome.problems.append(
             f"Camera {name!r} shows {board} in {found} of {len(images)} images, from "
@@ -98,6 +98,12 @@ def _find_views(
     elif found < len(images) / 2:
         outcome.warnings.append(
             f"Camera {name!r} shows the board in only {found} of {len(images)} images."
+        )
+    if mirrored := sum(view.mirrored for view in views.values()):
+        outcome.warnings.append(
+            f"Camera {name!r} shows the board mirrored in {mirrored} of {len(views)} views. A "
+            "mirror leaves the lens as it is. If the camera or a program flipped those images, "
+            "the lens holds only for images flipped in the same way."
         )
     labels = [list(views)[index] for index in spread_evenly(np.arange(len(views)), MOST_VIEWS)]
     return {label: views[label] for label in labels}, size_px

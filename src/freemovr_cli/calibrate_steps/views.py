@@ -1,7 +1,7 @@
 """`freemovr calibrate convert` and `show`: a calibration in another format, or as a picture."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,6 +10,10 @@ from freemovr_cli.common import JsonOption, finish
 SourceArgument = Annotated[
     str, typer.Argument(metavar="IN", help="A calibration of any format, a recording or a rig.")
 ]
+
+
+def _foreign(text: str, *flags: str, metavar: str | None = None) -> Any:
+    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Other labs' files")
 
 
 def convert(
@@ -24,6 +28,25 @@ def convert(
     camera: Annotated[list[str] | None, typer.Option(help="Only this one. Repeatable.")] = None,
     no_water: Annotated[bool, typer.Option("--no-water", help="Leave the water out.")] = False,
     display: Annotated[str | None, typer.Option(help="For .exr: which of the rig's.")] = None,
+    units: Annotated[
+        Literal["m", "cm", "mm"] | None, _foreign("Of Anipose, OpenCV and DLT files.")
+    ] = None,
+    size: Annotated[
+        str | None, _foreign("Of the images, if the file lacks it.", metavar="WIDTHxHEIGHT")
+    ] = None,
+    companion: Annotated[
+        Path | None, _foreign("A DLT's camera profile, or OpenCV's file with R and T.", "--with")
+    ] = None,
+    pixels: Annotated[
+        Literal["dltdv8", "dltdv7", "argus", "opencv"] | None,
+        _foreign("Where a DLT's points were marked. dltdv7 is also for earlier versions."),
+    ] = None,
+    lens_model: Annotated[
+        Literal["pinhole", "fisheye"] | None, _foreign("Of an OpenCV lens with 4 coefficients.")
+    ] = None,
+    allow_px: Annotated[
+        float, _foreign("The largest error of our lens model, where it is fitted to another.")
+    ] = 1.0,
     as_json: JsonOption = False,
 ) -> None:
     """Write a calibration in another format."""
@@ -32,11 +55,15 @@ def convert(
 
         finish(export_p2g(source, out, display), as_json)
     else:
+        from freemovr.formats.camera_values import image_size
+        from freemovr.formats.foreign_cameras.stated import ImportOptions
         from freemovr_calibration.converting.cameras import convert as convert_cameras
         from freemovr_cli.camera_step_options import spare_recordings
 
         spare_recordings(out)
-        finish(convert_cameras(source, out, camera or (), not no_water), as_json)
+        size_px = image_size(size.lower().replace("x", " "), "--size") if size else None
+        options = ImportOptions(units, size_px, pixels, lens_model, companion, allow_px)
+        finish(convert_cameras(source, out, camera or (), not no_water, options), as_json)
 
 
 def show(

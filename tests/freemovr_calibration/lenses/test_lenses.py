@@ -36,6 +36,32 @@ def test_corners_lie_where_the_lens_puts_them(kind):
     assert np.linalg.norm(errors, axis=1).mean() < 0.06
 
 
+@pytest.mark.parametrize("board", [Board(), Board(rows=5), Board("checker")], ids=str)
+def test_a_board_is_found_white_on_black_and_mirrored(board):
+    image, true_px = board_image(CAMERA, board, np.random.default_rng(1), reach=0.1)
+    flipped_px = true_px * (-1, 1) + (479, 0)
+    for shown, expected_px, mirrored in (
+        (255 - image, true_px, False),
+        (image[:, ::-1], flipped_px, True),
+        (255 - image[:, ::-1], flipped_px, True),
+    ):
+        view = find_board(board, shown)
+        misses_px = np.linalg.norm(view.raw_px[:, None] - expected_px, axis=-1)
+        assert len(view.corners) > 40 and misses_px.min(1).mean() < 0.06
+        if board.kind == "charuco":
+            assert view.mirrored == mirrored and (misses_px.argmin(1) == view.corners).all()
+
+
+def test_a_board_in_a_mirror_gives_the_cameras_own_lens(calibrate, undrawn, monkeypatch, tmp_path):
+    face = Board.face
+    monkeypatch.setattr(Board, "face", lambda *arguments: face(*arguments)[:, ::-1])
+    write_views(tmp_path / "side", Board(), 10)
+    result = calibrate("intrinsics", tmp_path / "side", "--out", tmp_path / "lens.yaml")
+    lens = read_cameras(tmp_path / "lens.yaml")["side"].distortion
+    assert (lens.fx, lens.fy, lens.cx, lens.cy) == pytest.approx((420, 421, 243, 177), abs=1)
+    assert [w for w in result["warnings"] if "mirrored in 10 of 10" in w]
+
+
 def test_a_lens_is_found_and_a_bent_view_is_left_out(calibrate, tmp_path):
     write_views(tmp_path / "boards/side", Board(), 14)
     image = cv2.imread(tmp_path / "boards/side/3.png", 0)
