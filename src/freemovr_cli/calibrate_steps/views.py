@@ -1,7 +1,7 @@
 """`freemovr calibrate convert` and `show`: a calibration in another format, or as a picture."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,10 +10,6 @@ from freemovr_cli.common import JsonOption, finish
 SourceArgument = Annotated[
     str, typer.Argument(metavar="IN", help="A calibration of any format, a recording or a rig.")
 ]
-
-
-def _foreign(text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Other labs' files")
 
 
 def convert(
@@ -29,23 +25,27 @@ def convert(
     no_water: Annotated[bool, typer.Option("--no-water", help="Leave the water out.")] = False,
     display: Annotated[str | None, typer.Option(help="For .exr: which of the rig's.")] = None,
     units: Annotated[
-        Literal["m", "cm", "mm"] | None, _foreign("Of Anipose, OpenCV and DLT files.")
+        Literal["m", "cm", "mm"] | None, typer.Option(help="Of Anipose, OpenCV and DLT files.")
     ] = None,
     size: Annotated[
-        str | None, _foreign("Of the images, if the file lacks it.", metavar="WIDTHxHEIGHT")
+        str | None,
+        typer.Option(help="Of the images, if the file lacks it.", metavar="WIDTHxHEIGHT"),
     ] = None,
     companion: Annotated[
-        Path | None, _foreign("A DLT's camera profile, or OpenCV's file with R and T.", "--with")
+        Path | None,
+        typer.Option("--with", help="A DLT's camera profile, or OpenCV's file with R and T."),
     ] = None,
     pixels: Annotated[
         Literal["dltdv8", "dltdv7", "argus", "opencv"] | None,
-        _foreign("Where a DLT's points were marked. dltdv7 is also for earlier versions."),
+        typer.Option(help="Where a DLT's points were marked. dltdv7 is also for earlier versions."),
     ] = None,
     lens_model: Annotated[
-        Literal["pinhole", "fisheye"] | None, _foreign("Of an OpenCV lens with 4 coefficients.")
+        Literal["pinhole", "fisheye"] | None,
+        typer.Option(help="Of an OpenCV lens with 4 coefficients."),
     ] = None,
     allow_px: Annotated[
-        float, _foreign("The largest error of our lens model, where it is fitted to another.")
+        float,
+        typer.Option(help="The largest error of our lens model, where it is fitted to another."),
     ] = 1.0,
     as_json: JsonOption = False,
 ) -> None:

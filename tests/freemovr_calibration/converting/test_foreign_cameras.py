@@ -127,7 +127,7 @@ def test_cameras_that_caliscope_has_not_finished_are_named(saved, converted):
     cameras, notes = converted(path)
     assert cameras.names == ("cam_0",) and all(f"'cam_{n}' is left out" in notes for n in (1, 2, 3))
     assert Lenses([path]).lens("cam_1").k1 == BENDS[0]
-    with pytest.raises(InputError, match="left out.*calibrate convert"):
+    with pytest.raises(InputError, match=r"left out.*calibrate convert"):
         read_cameras(path)
 
 
@@ -137,7 +137,7 @@ def test_opencvs_lens_and_stereo_pair(tmp_path, converted, suffix):
     one = stored(tmp_path / f"top{suffix}", camera_matrix=K, distortion_coefficients=BENDS, **size)
     for cameras in (read_cameras(one), converted(one)[0]):
         assert cameras["top"].project(POINTS_M) == pytest.approx(pinhole_px(POINTS_M))
-    other = K + [[20, 0, -9], [0, 20, 4], [0, 0, 0]]
+    other = K + np.array([[20, 0, -9], [0, 20, 4], [0, 0, 0]])
     pair = stored(tmp_path / f"in{suffix}", M1=K, D1=BENDS, M2=other, D2=np.zeros(14))
     poses = stored(tmp_path / f"ex{suffix}", R=R, T=100 * SHIFT_M, R1=np.eye(3))
     with pytest.raises(InputError, match="--size"):
@@ -200,7 +200,7 @@ def test_dlt_coefficients_in_each_programs_pixels(tmp_path, converted, program, 
         rows = np.block([[xyz, one, none, -u * xyz], [none, xyz, one, -v * xyz]])
         columns.append(np.linalg.lstsq(rows, np.r_[u, v].ravel(), rcond=None)[0])
     path, profile = tmp_path / "dltCoefs.csv", tmp_path / "profile.txt"
-    np.savetxt(path, np.transpose(columns), delimiter=",")
+    np.savetxt(path, np.transpose(columns), delimiter=",", header="Trial 3\n", comments="")
     centre = marked(lens[None, :2, 2])[0]
     np.savetxt(profile, [[n, 700, 640, 480, *centre, 1, *BENDS] for n in (1, 2)])
     theirs = np.array([[700, 0, centre[0]], [0, 700, centre[1]], [0, 0, 1]])
@@ -233,6 +233,8 @@ def test_dlt_coefficients_in_each_programs_pixels(tmp_path, converted, program, 
         (anipose(fisheye=True), "needs 4 coefficients"),
         (kalibr({"camera_model": "omni"}), "'omni-radtan', which is not read"),
         (kalibr({"distortion_model": "fov"}), "'pinhole-fov', which is not read"),
+        ("1,2\n" * 11 + "3,NaN\n", "line 12 should be 2 finite numbers"),
+        ("1,2\n" * 12, "have 11 rows"),
         (kalibr({}, {}), "no poses"),
         (kalibr({}, {}).replace("cam1", "cam2"), "cam1 is missing"),
         ("%YAML:1.0\nK: [700, 0, 320, 0, 700, 240, 0, 0, 1]\n", "distortion_coefficients is miss"),

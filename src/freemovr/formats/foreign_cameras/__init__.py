@@ -105,7 +105,7 @@ def _refuse_unused(path: Path, module: str, options: ImportOptions) -> None:
 def _at_origin(camera: StatedCamera) -> StatedCamera:
     """A DLT's own focal lengths and centre are kept, which need not be those of its lens."""
     if camera.camera_from_world is None:
-        return replace(camera, camera_from_world=np.eye(3, 4))
+        return camera
     own = values.decompose(Camera(camera.name, 1, 1, camera.camera_from_world))[0]
     own = np.eye(3) if np.allclose(own, np.eye(3), atol=2e-3) else own
     return replace(camera, camera_from_world=own @ np.eye(3, 4))
@@ -130,7 +130,8 @@ def _camera(camera: StatedCamera, path: Path, options: ImportOptions, notes: lis
             notes.append(f"The skew of {say} is left out, as OpenCV leaves it out in projecting.")
     if not (0 < lens.cx < size_px[0] and 0 < lens.cy < size_px[1]):
         notes.append(f"The centre of {say} lies outside its image. Is the image size right?")
-    return Camera(camera.name, *size_px, values.lens_matrix(lens) @ camera.camera_from_world, lens)
+    pose = np.eye(3, 4) if camera.camera_from_world is None else camera.camera_from_world
+    return Camera(camera.name, *size_px, values.lens_matrix(lens) @ pose, lens)
 
 
 def _fitted(

@@ -4,6 +4,8 @@ The coefficients give undistorted pixels. Both files count pixels as the program
 points were marked, and neither says which that was.
 """
 
+import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +15,11 @@ from freemovr.errors import InputError
 from freemovr.formats import camera_values as values
 from freemovr.formats.facing import facing_the_scene
 from freemovr.formats.foreign_cameras import stated
-from freemovr.formats.tables import read_numbers
 from freemovr.geometry.camera import Camera, CameraSystem
+from freemovr.plumbing.textfiles import read_text
 
 _COUNT = 11
+_STARTS_WITH_A_NUMBER = re.compile(r"[\s\"']*[-+−]?[.,]?\d[-+\d.,eE]*([\s;\"']|$)")
 _PIXELS = {"dltdv8": (1, False), "dltdv7": (1, True), "argus": (0, True), "opencv": (0, False)}
 """The number of the first column, and whether rows count up from the bottom."""
 _OTHER_PROFILES = {
@@ -72,8 +75,25 @@ def read(text: str, path: Path, options: stated.ImportOptions) -> stated.StatedF
 
 
 def _numbers(path: Path) -> Floats:
-    table = read_numbers(path)
-    return np.column_stack([table.numbers(title) for title in table.header if title])
+    """Below any titles, every cell must be a number, since a column passed over is a camera."""
+    lines = list(enumerate(read_text(path).split("\n"), 1))
+    first = next((n for n, line in lines if _STARTS_WITH_A_NUMBER.match(line)), len(lines) + 1)
+    lines = [(n, line) for n, line in lines[first - 1 :] if line.strip(" \t,;")[:1] not in "#"]
+    if not lines:
+        raise InputError(f"{path}: not a calibration, as it has no rows of numbers.")
+    delimiter = next((mark for mark in ";\t," if mark in lines[0][1].strip()), " ")
+    rows = [
+        next(csv.reader([line.strip(" \t,;")], delimiter=delimiter, skipinitialspace=True))
+        for _, line in lines
+    ]
+    return np.array(
+        [
+            values.numbers(
+                " ".join(cell or "?" for cell in row), (len(rows[0]),), f"{path}, line {number}"
+            )
+            for (number, _), row in zip(lines, rows, strict=True)
+        ]
+    )
 
 
 def _coefficients(path: Path) -> Floats:
@@ -81,7 +101,7 @@ def _coefficients(path: Path) -> Floats:
     cells = _numbers(path)
     if _COUNT not in cells.shape:
         raise InputError(
-            f"{path}: not a calibration. DLT coefficients have {_COUNT} rows, and this has "
+            f"{path}: not a calibration. DLT coefficients have {_COUNT} rows of numbers, not "
             f"{len(cells)}. If it is a camera profile, convert the coefficients, and give it to "
             "--with."
         )
@@ -91,7 +111,6 @@ def _coefficients(path: Path) -> Floats:
 def _profile(path: Path, count: int) -> Floats:
     """Rows of: number, focal length, width, height, cx, cy, aspect ratio, k1, k2, p1, p2, k3."""
     rows = _numbers(path)
-    rows = rows.T if rows.shape[1] == 1 else rows
     width = rows.shape[1]
     if width not in (7, 12):
         fault = _OTHER_PROFILES.get(width, f"{width} columns. Give a profile with 12, or 7")

@@ -29,8 +29,8 @@ def read(text: str, path: Path, options: stated.ImportOptions) -> stated.StatedF
             raise InputError(f"{where} is missing from the chain. Restore it.")
         block = {str(key).lower(): value for key, value in blocks[name].items()}
         if number:  # each transform starts from the camera before, not from the first
-            linked = chained is not None and "t_cn_cnm1" in block
-            chained = _step(block["t_cn_cnm1"], where) @ chained if linked else None
+            link = block.get("t_cn_cnm1")
+            chained = None if chained is None or link is None else _step(link, where) @ chained
         posed = chained is not None and "t_cn_cnm1" in text.lower()
         cameras.append(_camera(name, block, chained if posed else None, where))
     return stated.StatedFile(cameras, "m")

@@ -37,11 +37,12 @@ def read(text: str, path: Path, options: stated.ImportOptions) -> stated.StatedF
     moved = rotation is not None or translation is not None
     for sides in _PAIRS:
         if all(np.size(_find(entries, _MATRIX, side)) > 1 for side in sides):
-            poses = [np.eye(3, 4), stated.pose(rotation, translation, str(path))] if moved else []
+            second = stated.pose(rotation, translation, str(path)) if moved else None
+            poses = (np.eye(3, 4) if moved else None, second)
             return stated.StatedFile(
                 [
                     _camera(_NAMES.get(side, side), entries, side, pose, path, options)
-                    for side, pose in zip(sides, poses or [None, None], strict=True)
+                    for side, pose in zip(sides, poses, strict=True)
                 ]
             )
     if _find(entries, _MATRIX) is None:
@@ -77,9 +78,9 @@ def _value(node: cv2.FileNode) -> Any:
     if node.isMap():
         data = node.getNode("data")
         if data.isSeq():
-            sides = [node.getNode(key).real() for key in ("rows", "cols")]
+            sides = [_value(node.getNode(key)) for key in ("rows", "cols")]
             # A decimal comma makes two numbers of one, which could pass for another lens model.
-            if all(sides) and data.size() != sides[0] * sides[1]:
+            if all(isinstance(side, float) for side in sides) and data.size() != np.prod(sides):
                 return f"{data.size()} numbers for {sides[0]:g} rows of {sides[1]:g}"
         return _value(data) if data.isSeq() else None
     if node.isSeq():
