@@ -1,5 +1,7 @@
 """Each format's pixels are worked out here from its own published equations."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -253,3 +255,9 @@ def test_an_option_that_would_do_nothing_is_refused(saved, converted):
         converted("flycave", "--units", "mm")
     with pytest.raises(InputError, match="--pixels does not apply"):
         converted(saved("a.toml", anipose()), "--pixels", "argus")
+
+
+def test_a_rig_with_a_long_list_is_no_table_of_coefficients(saved, converted):
+    rig = yaml.safe_load((Path(__file__).parents[3] / "examples/wind_tunnel/rig.yaml").read_text())
+    rig["cameras"]["lenses_mm"] = list(range(4, 16))
+    assert len(converted(saved("rig.yaml", yaml.safe_dump(rig)))[0]) == 6

@@ -44,6 +44,8 @@ def foreign_format(path: Path) -> str | None:
         return None
     start = re.sub(r"\n\s*\n", "\n", read_text(path)[:20_000] + "\n")
     signed = (name for name, sign in _SIGNS.items() if re.search(sign, start))
+    if path.suffix.lower() in (".yaml", ".yml"):  # a long list looks like a column of numbers
+        signed = (name for name in signed if name != "dlt")
     return next(signed, _SUFFIXES.get(path.suffix.lower()))
 
 

@@ -60,8 +60,9 @@ def read(text: str, path: Path, options: stated.ImportOptions) -> stated.StatedF
     facing = facing_the_scene(CameraSystem(tuple(camera for camera, _ in cameras)))
     if mirrored := [c.name for c in facing if np.linalg.det(c.matrix[:, :3]) < 0]:
         notes.append(
-            f"The world is mirrored for {', '.join(mirrored)}. Unless there is a mirror, or the "
-            f"axes are left-handed, --pixels {options.pixels} has the images upside down."
+            f"The world is mirrored for {', '.join(mirrored)}. A mirror does that, and so do "
+            "left-handed axes, which Argus's wand can leave and `calibrate align` corrects. "
+            f"Otherwise --pixels {options.pixels} has the images upside down."
         )
     return stated.StatedFile(
         [
