@@ -29,6 +29,7 @@ from freemovr_calibration.checking.suspects import (
 from freemovr_calibration.common.current import evidence_of
 from freemovr_calibration.common.outcome import Outcome, publish
 from freemovr_calibration.common.pictures import new_panels
+from freemovr_calibration.projectors.baking import unjudged_warnings
 from freemovr_calibration.projectors.baseline import (
     Offsets,
     measure_offsets,
@@ -71,7 +72,7 @@ def verify(
     measured = _measure(scan, rig, views, maps, trends, outcome)
     if not measured:
         return outcome
-    errors = {name: _errors(own, rig) for name, own in _by_display(measured, rig).items()}
+    errors = {name: _errors(own, rig, outcome) for name, own in _by_display(measured, rig).items()}
     everything = ScreenErrors(*map(np.concatenate, zip(*errors.values(), strict=True)))
     outcome.figures |= {
         **everything.figures(),
@@ -154,7 +155,7 @@ def _by_display(measured: list[Offsets], rig: Rig) -> dict[str, list[Offsets]]:
     return {name: own for name, own in found.items() if own}
 
 
-def _errors(own: list[Offsets], rig: Rig) -> ScreenErrors:
+def _errors(own: list[Offsets], rig: Rig, outcome: Outcome) -> ScreenErrors:
     """Between where each of a display's pixels is meant to land and where the cameras see it."""
     pixels = np.concatenate([each.seen.projector_px for each in own])
     points_m = np.concatenate([each.points_m for each in own])
@@ -163,7 +164,8 @@ def _errors(own: list[Offsets], rig: Rig) -> ScreenErrors:
     down, across = (each[at] for each in slopes(own[0].baked.points_m))
     seen_m = points_m + across * shifts_px[:, 0] + down * shifts_px[:, 1]
     slants = np.concatenate([each.seen.slants for each in own])
-    usable = square_on(slants)
+    usable, name = square_on(slants), own[0].decoded.display
+    outcome.warnings += unjudged_warnings(name, pixels, usable, own[0].baked.on_screen)
     return ScreenErrors.between(points_m[usable], seen_m[usable], rig)
 
 

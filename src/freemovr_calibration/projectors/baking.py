@@ -15,6 +15,7 @@ from freemovr_calibration.scanning.reading import DecodedScan
 from freemovr_calibration.scanning.sight_lines import pixels_in_view, screen_pixels
 
 _MARGIN = 0.025
+_MOST_UNJUDGED_SHARE = 0.2
 """Of the image's width: the band at the edge of what a camera sees, in which it reads nothing."""
 _RIGID_PX = 3.0
 """With less warp than this, the optics are trusted far from any sample."""
@@ -32,6 +33,20 @@ def distance_px(pixels: Floats, shape: tuple[int, ...]) -> np.ndarray:
 def seen_pixels(paths: Iterable[LightPath], shape: tuple[int, ...]) -> Mask:
     pixels = np.concatenate([path.samples.projector_px for path in paths])
     return distance_px(pixels, shape) < _MARGIN * max(shape)
+
+
+def unjudged_warnings(name: str, pixels: Floats, judged: Mask, on_screen: Mask) -> list[str]:
+    """If much of a picture was seen at those pixels, but far from all that were judged."""
+    seen, checked = (
+        distance_px(each, on_screen.shape)[on_screen] < _MARGIN * max(on_screen.shape)
+        for each in (pixels, pixels[judged])
+    )
+    if (share := (seen & ~checked).mean()) <= _MOST_UNJUDGED_SHARE:
+        return []
+    return [
+        f"{share:.0%} of {name}'s picture was seen only from the screen's edge, so its error "
+        "there is unknown. Add a view of that part with an extra camera."
+    ]
 
 
 def bake(points_m: Points, viewport: Mask, paths: list[LightPath], surface: Surface) -> None:

@@ -19,7 +19,13 @@ from freemovr_calibration.common.current import without_monitors
 from freemovr_calibration.common.outcome import Outcome
 from freemovr_calibration.common.rig_change import RigChange, refuse_monitor
 from freemovr_calibration.projectors import pictures
-from freemovr_calibration.projectors.baking import bake, give_up_shadows, seen_pixels, shadows
+from freemovr_calibration.projectors.baking import (
+    bake,
+    give_up_shadows,
+    seen_pixels,
+    shadows,
+    unjudged_warnings,
+)
 from freemovr_calibration.projectors.baseline import baseline_evidence
 from freemovr_calibration.projectors.errors import ScreenErrors
 from freemovr_calibration.projectors.meshing import mesh_screen, write_mesh
@@ -180,7 +186,9 @@ def _judge(
     held_out, predicted_m = held_out[rows], predicted_m[rows]
     errors = ScreenErrors.between(held_out.points_m, predicted_m, rig)
     seen = seen_pixels(found.paths, baked.on_screen.shape)
-    used = np.concatenate([path.samples.view for path in found.paths])
+    kept = Samples.joined([path.samples for path in found.paths])
+    used, judged = kept.view, square_on(kept.slant)
+    outcome.warnings += unjudged_warnings(name, kept.projector_px, judged, baked.on_screen)
     offered = np.concatenate([samples.view for samples in found.offered])
     figures = {
         **errors.figures(),

@@ -24,6 +24,7 @@ from freemovr_calibration.projectors.paths import Samples, find_paths
 from freemovr_calibration.rehearsal import footage
 from freemovr_calibration.rehearsal.room import SimulatedRoom
 from freemovr_calibration.rehearsal.scoring import score
+from freemovr_calibration.scanning.decoding import PixelPairs
 from freemovr_calibration.scanning.reading import ExtraCamera
 from freemovr_calibration.scanning.recording import plan_scan, record_scan
 from support.small_rooms import BOWL, FLOOR, apply, beamer, calibrate, map_errors_mm, ring, true_rig
@@ -211,3 +212,10 @@ def test_a_flat_picture_does_not_creep_up_the_screen_that_butts_against_it():
     optics = Optics(lamp, Distortion(400, 400, 200, 150), plane=np.array([0, 0, 1.0, 0]))
     points_m = optics.points_m(corner, lamp.project([(0, 0.1999, 0), (0, 0.2, 0.002)]))
     assert points_m[0] == pytest.approx([0, 0.1999, 0]) and np.isnan(points_m[1]).all()
+
+
+def test_a_part_that_is_seen_only_from_the_edge_does_not_pass_in_silence(room, monkeypatch):
+    slants = property(lambda seen: np.where(seen.projector_px[:, 0] < 190, 20.0, 1.0))
+    monkeypatch.setattr(PixelPairs, "slants", slants)
+    found = calibrate(room[1])["warnings"], verify(load_rig(room[1]), room[1] / "scan").warnings
+    assert all("seen only from the screen's edge" in " ".join(each) for each in found)
