@@ -51,11 +51,14 @@ def design_rig(
     rehearsal = rehearse(rig, seconds, seed)
     survey = Survey(rig, rehearsal)
     found = judging.findings(rig, survey, rehearsal)
-    weakest = max(found, key=lambda each: min(each.strain, 1e6))
+    # What is out of view has no other figures, and is the cause of that.
+    weakest = max(found, key=lambda each: each.strain) if survey.tracked.any() else found[0]
     verdict = (
         f"The weakest part is: {weakest.part.lower()}, {number(weakest.value, weakest.unit)}. "
         + (weakest.remedy if weakest.strain > 1 else "Even that is acceptable.")
     )
+    if not rehearsal.tracked_share:
+        verdict = f"This rig did not track the animal at all. {verdict}"
     streams, stages_ms = judging.streams(rig), judging.latency_ms(rig, rehearsal)
     result = {
         "weakest": weakest.key,
@@ -94,7 +97,13 @@ def _headline(finding: judging.Finding) -> Headline:
 def _notes(rig: Rig) -> list[str]:
     keys = {key for camera in rig.camera_system for key in viewing.optics_of(rig, camera)[1]}
     assumed = listed([text for key, text in _ASSUMED.items() if key in keys])
-    return [f"Where cameras.nominal does not say, blur assumes {assumed}."] * bool(keys)
+    notes = [f"Where cameras.nominal does not say, blur assumes {assumed}."] * bool(keys)
+    if rig.tracker.plane_z_m is not None and rig.arena.size_m[2]:
+        notes.append(
+            "The tracker keeps to a plane, but the rehearsed animal uses the arena's whole height, "
+            "and the errors include that. For a walking animal, give the arena no height."
+        )
+    return notes
 
 
 def _alerts(rehearsal: Rehearsal) -> list[str]:
@@ -102,7 +111,7 @@ def _alerts(rehearsal: Rehearsal) -> list[str]:
         f"The rehearsed animal had a track for only {rehearsal.tracked_share:.0%} of the time, and "
         "the errors are of that part alone."
     )
-    return [lost] * (rehearsal.tracked_share < _OFTEN_LOST) + rehearsal.warnings
+    return [lost] * (0 < rehearsal.tracked_share < _OFTEN_LOST) + rehearsal.warnings
 
 
 def _overview(rig: Rig, found: list[judging.Finding], result: dict[str, Any]) -> Section:

@@ -166,7 +166,7 @@ class _Search:
             sheet = kind.model_copy(update=place | lens | {"focus_m": None})
             camera = sheet.model("")
             view = View.of(camera, optics_of(rig, camera, sheet)[0], approach, rig.body_length_m)
-            if view.seen.any():
+            if view.seen.any() and camera.depth_m(rig.arena.centre_m) > 0:
                 yield _Choice(sheet, view)
 
     def _is_free(self, position_m: Floats) -> bool:

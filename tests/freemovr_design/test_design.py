@@ -9,15 +9,19 @@ import pytest
 import yaml
 
 from freemovr import InputError, Recording, Rig, load_rig
+from freemovr.formats.cameras import write_cameras
 from freemovr.projection import projector_maps
 from freemovr.recording.calibration_check import last_check
 from freemovr.settings import validate
-from freemovr_design import judging, place_cameras
+from freemovr_design import design_rig, judging, place_cameras
 from freemovr_design.survey import Sighting
 from freemovr_design.viewing import grid
+from freemovr_rig.doctor.cameras import check_cameras
+from freemovr_rig.doctor.findings import Patient
 
 TUNNEL = Path(__file__).parents[2] / "examples/wind_tunnel/rig.yaml"
 SHEET = {"size_px": [1000, 800], "sensor_mm": [5, 4], "focal_length_mm": 10, "f_number": 2}
+ABOVE = SHEET | {"position_m": [0, 0, 1], "aim_m": [0, 0, 0]}
 
 
 def rig_with(**cameras):
@@ -66,7 +70,41 @@ def test_a_projectors_throw_and_shift_put_its_picture_where_its_sheet_says():
 )
 def test_a_sheet_that_cannot_be_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
-        rig_with(nominal={"a": SHEET | {"position_m": [0, 0, 1], "aim_m": [0, 0, 0]} | changes})
+        rig_with(nominal={"a": ABOVE | changes})
+
+
+def test_a_device_that_is_aimed_away_is_not_turned_round():
+    rig = rig_with(nominal={"a": ABOVE | {"aim_m": [0, 0, 2]}})
+    with pytest.raises(InputError, match="centre is behind it"):
+        _ = rig.camera_system
+    rig = load_rig(TUNNEL)
+    north = rig.displays[0]
+    away = north.nominal.changed(aim_m=(0, 3, 0), size_px=(64, 36), lens_shift=(0, 0))
+    with pytest.raises(InputError, match="the projector's aim"):
+        projector_maps(rig.changed(displays=(north.changed(nominal=away),)))
+
+
+@pytest.mark.parametrize("height_m", [90, -0.3])
+def test_water_lies_between_the_floor_and_the_cameras(height_m):
+    with pytest.raises(InputError, match="surface's z in metres"):
+        _ = rig_with(nominal={"a": ABOVE}, water_z_m=height_m).camera_system
+
+
+def test_planned_water_is_nominal_until_the_calibration_has_it(tmp_path):
+    for water, nominal in (({}, True), ({"water_z_m": 0.3}, False)):
+        write_cameras(rig_with(nominal={"a": ABOVE}, **water).camera_system, tmp_path / "a.xml")
+        rig = rig_with(calibration=tmp_path / "a.xml", water_z_m=0.3)
+        assert ("water_z_m" in next(check_cameras(Patient(rig))).message) == nominal
+
+
+def test_a_rig_that_sees_nothing_says_so_and_why():
+    rig = rig_with(nominal={"a": ABOVE | {"aim_m": [0, 2, 0], "size_px": [100, 80]}})
+    north = rig.displays[0]
+    north = north.changed(nominal=north.nominal.changed(size_px=(64, 36)))
+    rig = rig.changed(tracker=rig.tracker.changed(plane_z_m=0.1), displays=(north,))
+    result = design_rig(rig, seconds=0.2)
+    assert result["weakest"] == "untracked_percent" and "did not track" in result["in_short"]
+    assert "give the arena no height" in result["notes"][-1]
 
 
 def test_cameras_cannot_be_mounted_where_they_see_nothing():
@@ -77,18 +115,25 @@ def test_cameras_cannot_be_mounted_where_they_see_nothing():
 
 
 def test_placed_cameras_keep_to_their_mounts_and_track_the_tunnel_better(freemovr, tmp_path):
+    data = yaml.safe_load(TUNNEL.read_text())
+    write_cameras(load_rig(TUNNEL).camera_system, tmp_path / "ring.xml")
+    data["cameras"] |= {"calibration": "ring.xml", "nominal": {}, "lenses_mm": [4, 6, 8]}
+    for display in data["displays"]:
+        display["nominal"]["size_px"] = [160, 90]
+    (file := tmp_path / "rig.yaml").write_text(yaml.safe_dump(data))
     options = ["--place", "--out", tmp_path / "new", "--seconds", 1, "--json"]
-    result = json.loads(freemovr("design", TUNNEL, *options).stdout)
-    old, new = load_rig(TUNNEL), load_rig(tmp_path / "new")
+    result = json.loads(freemovr("design", file, *options).stdout)
+    old, new = load_rig(file), load_rig(tmp_path / "new")
     for sheet in new.cameras.nominal.values():
         assert (np.abs(np.subtract(sheet.position_m, (0, 0, 1))) <= (1, 0.3, 0.3001)).all()
-        assert sheet.focal_length_mm in (4, 6, 8, 12, 16, 25, 35, 50)
+        assert sheet.focal_length_mm in (4, 6, 8)
     assert result["tracking_mm_p95"] < 0.75 * result["before_tracking_mm_p95"]
     before, after = (Sighting.of(rig, grid(rig, 5, 300)[0]).errors_m for rig in (old, new))
     assert np.percentile(after, 95) < 0.75 * np.percentile(before, 95)
     assert result["weakest"] == "pixel_deg_p95" and result["untracked_percent"] < 1
+    assert "scale each focal length" in " ".join(result["alerts"])
     assert Path(result["page"]).read_text().count("data:image/svg") == 10
-    assert "exists already" in freemovr("design", TUNNEL, *options, fails=True).stderr
+    assert "exists already" in freemovr("design", file, *options, fails=True).stderr
 
 
 @pytest.mark.slow

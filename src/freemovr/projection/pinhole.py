@@ -36,7 +36,9 @@ class Viewport:
         return replace(self, projector=replace(self.projector, matrix=matrix))
 
 
-def pinhole_map(surface: Surface, viewports: Sequence[Viewport]) -> ProjectorMap:
+def pinhole_map(
+    surface: Surface, viewports: Sequence[Viewport], *, may_turn: bool = True
+) -> ProjectorMap:
     """At full weight. Where viewports share a pixel, the later one has it."""
     sizes = {(viewport.projector.width, viewport.projector.height) for viewport in viewports}
     if len(sizes) != 1:
@@ -51,7 +53,7 @@ def pinhole_map(surface: Surface, viewports: Sequence[Viewport]) -> ProjectorMap
         projector = viewport.projector
         # Many files give a camera's matrix an arbitrary sign. As in the original, a projector
         # that sees nothing of the screen is turned round.
-        for _ in range(2):
+        for _ in range(1 + may_turn):
             _cast(projector, surface, pixels, points_m)
             if (lit := pixels & np.isfinite(points_m[..., 0])).any():
                 break
@@ -59,7 +61,7 @@ def pinhole_map(surface: Surface, viewports: Sequence[Viewport]) -> ProjectorMap
         else:
             raise InputError(
                 f"No pixel of projector {projector.name!r} reaches the screen. Check the screen's "
-                "size and place, and the viewport's corners and mirrors."
+                "size and place, the projector's aim, and the viewport's corners and mirrors."
             )
         patches.append(PinholePatch(lit, projector, surface, pixels))
     return ProjectorMap(points_m, np.ones((height, width), np.float32), known_patches=(*patches,))

@@ -105,7 +105,8 @@ def _read(settings: ProjectorSettings, surface: Surface | None) -> tuple[Project
     assert surface, "Rig checks that there is a screen"
     if settings.calibration and settings.uses_p2g:
         return read_p2g(settings.calibration).projector_map(surface), True
-    return pinhole_map(surface, viewports_of(settings)).with_light(response=usual), False
+    found = pinhole_map(surface, viewports_of(settings), may_turn=not settings.is_nominal)
+    return found.with_light(response=usual), False
 
 
 def viewports_of(settings: ProjectorSettings) -> list[Viewport]:

@@ -9,6 +9,7 @@ from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator,
 from freemovr.errors import InputError, suggestion
 from freemovr.geometry.camera import CameraSystem
 from freemovr.geometry.refraction import Water
+from freemovr.rig.arena import Arena
 from freemovr.rig.choices import refuse_others_keys
 from freemovr.rig.external_tracker import ExternalTrackerSettings
 from freemovr.rig.nominal import STOCK_LENSES_MM, FocalLength, Mount, NominalCamera
@@ -235,16 +236,34 @@ class CamerasSettings(Settings):
             )
         return self.calibration
 
-    def models(self) -> CameraSystem:
+    def models(self, arena: Arena) -> CameraSystem:
         from freemovr.formats.camera_values import require_metres
         from freemovr.formats.cameras import read_cameras
 
         if self.calibration is None:
-            cameras = tuple(sheet.model(name) for name, sheet in self.nominal.items())
-            return CameraSystem(cameras, None if self.water_z_m is None else Water(self.water_z_m))
+            return self._nominal_models(arena)
         system = read_cameras(self.calibration)
         require_metres(system, str(self.calibration))
         return system
+
+    def _nominal_models(self, arena: Arena) -> CameraSystem:
+        cameras = tuple(sheet.model(name) for name, sheet in self.nominal.items())
+        for camera in cameras:
+            # A calibration does not say which way a camera faces, so all are turned to the arena.
+            if camera.depth_m(arena.centre_m) <= 0:
+                raise InputError(
+                    f"cameras.nominal.{camera.name}: the arena's centre is behind it. Give `aim_m` "
+                    "as a point in the arena, and not as a direction."
+                )
+        if self.water_z_m is None:
+            return CameraSystem(cameras)
+        highest_m = max(camera.centre_m[2] for camera in cameras)
+        if not arena.lower_m[2] <= self.water_z_m < highest_m:
+            raise InputError(
+                f"cameras.water_z_m is {self.water_z_m:g}. Give the surface's z in metres, between "
+                f"the arena's floor at {arena.lower_m[2]:g} and the cameras at {highest_m:.3g}."
+            )
+        return CameraSystem(cameras, Water(self.water_z_m))
 
     def require_regions(self, calibrated: CameraSystem) -> None:
         for name, device in self.resolve(calibrated.names).items():

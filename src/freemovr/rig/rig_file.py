@@ -160,8 +160,10 @@ class Rig(Settings):
 
     @property
     def nominal_devices(self) -> list[str]:
-        """The cameras and projectors whose places are only planned."""
-        cameras = () if self.cameras.calibration else self.cameras.nominal
+        """The cameras and projectors whose places are only planned, and any such water."""
+        cameras = [] if self.cameras.calibration else list(self.cameras.nominal)
+        if not cameras and self.cameras.water_z_m is not None and not self.camera_system.water:
+            cameras = ["the water (cameras.water_z_m)"]
         return [*cameras, *(each.name for each in self.displays if each.is_nominal)]
 
     @property
@@ -202,7 +204,7 @@ class Rig(Settings):
     @cached_property
     def camera_system(self) -> CameraSystem:
         """The calibrated cameras, or else the nominal ones, each facing the arena."""
-        system = self.cameras.models()
+        system = self.cameras.models(self.arena)
         facing = tuple(camera.facing(self.arena.centre_m) for camera in system)
         system = CameraSystem(facing, system.water, system.minimum_eccentricity)
         if isinstance(system.water, Tank) and not self.tank:

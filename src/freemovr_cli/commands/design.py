@@ -59,6 +59,11 @@ def command(
             "The rig file has no cameras.mounts, so cameras stayed at the heights that they had, "
             "within the outline of them and the arena. Check that none is in a projector's light."
         )
+    if guessed := [name for name in placed.cameras.nominal if name not in chosen.cameras.nominal]:
+        result["alerts"].append(
+            f"The lenses of {', '.join(guessed)} are for the `pixel_um` in the new rig, which is a "
+            "guess. Before you buy them, scale each focal length to your own pixels."
+        )
     if not any(result[key] < before[key] for key in _COMPARED[:3]):
         result["alerts"].append("The new places are no better than the old. Keep the old rig.")
     cameras = {

@@ -36,8 +36,11 @@ def check_cameras(patient: Patient) -> Iterator[Finding]:
         return
     from flydra_tracker.cameras import CameraGroup
     from freemovr.recording import MemoryLog
+    from freemovr.recording.calibration_check import nominal_warning
     from freemovr_rig.topic_cameras import topic_cameras
 
+    if rig.nominal_devices:
+        yield Finding("warning", nominal_warning(rig))
     yield from _check_ports(patient)
     if not (cameras := patient.cameras):
         yield Finding("note", f"Rig {rig.name} opens no camera on this computer.")
