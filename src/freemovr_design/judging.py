@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from freemovr.rig import Rig
+from freemovr.rig.cameras import GIGABIT_BYTES_PER_S, USB3_BYTES_PER_S
 from freemovr_analysis.grades import LIMITS, Limit
 from freemovr_analysis.report.rig import LATENCY_MS, TRACKING_BODIES
 from freemovr_design.rehearsing import Rehearsal
 from freemovr_design.survey import Survey
 from freemovr_design.viewing import least_views, optics_of
 
-LINKS_MB_PER_S = {"usb": 350.0, "gige": 110.0}
-"""What USB 3 and gigabit Ethernet carry in practice."""
+LINKS_MB_PER_S = {"usb": USB3_BYTES_PER_S / 1e6, "gige": GIGABIT_BYTES_PER_S / 1e6}
 HEAD_PX = 12
 
 

@@ -19,6 +19,9 @@ ANY_CAMERA = ""
 """Stands for the cameras that an option does not name."""
 LOCK_RANGE = 0.01
 """How far the frame rate may be from one that locks. Steering takes the rest of the trim."""
+USB3_BYTES_PER_S = 350e6
+GIGABIT_BYTES_PER_S = 110e6
+"""What one controller or link carries in practice."""
 _Offset = Annotated[int, Field(ge=0, le=2**16)]
 _Extent = Annotated[int, Field(ge=1, le=2**16)]
 FeatureValue = bool | int | float | str

@@ -19,12 +19,12 @@ Particulars = Mapping[str, Any]
 """One recording's, as JSON values."""
 
 _CITED = (
-    "FreemoVR descends from the system of Stowers et al. (2017, Nature Methods, "
-    "doi:10.1038/nmeth.4399), and its tracker from Flydra (Straw et al., 2011, Journal of the "
+    "FreemoVR descends from the system of Stowers and others (2017, Nature Methods, "
+    "doi:10.1038/nmeth.4399), and its tracker from Flydra (Straw and others, 2011, Journal of the "
     "Royal Society Interface, doi:10.1098/rsif.2010.0230)."
 )
 _NEUROMECHFLY = (
-    " The simulated fly is NeuroMechFly (Wang-Chen et al., 2024, Nature Methods, "
+    " The simulated fly is NeuroMechFly (Wang-Chen and others, 2024, Nature Methods, "
     "doi:10.1038/s41592-024-02497-y)."
 )
 _FIGURES = (

@@ -109,7 +109,8 @@ def draw_rig(axes: Any, system: CameraSystem, arena: Arena, rig: Rig | None) -> 
     if rig and (rig.screen or any(display.monitor for display in rig.displays)):
         mesh = screen_of(rig).mesh()
         faces = mesh.triangles[:: max(len(mesh.triangles) // 20_000, 1)]
-        options = {"triangles": faces, "color": "0.6", "alpha": 0.12, "linewidth": 0}
+        alpha = 0.12 if len(faces) > 100 else 0.35  # a curved screen is seen through twice
+        options = {"triangles": faces, "color": "0.6", "alpha": alpha, "linewidth": 0}
         axes.plot_trisurf(*mesh.vertices_m.T, antialiased=False, **options)
     if system.water and np.isfinite(system.water.height_m):
         x, y = np.meshgrid(*np.array([arena.lower_m, arena.upper_m]).T[:2])

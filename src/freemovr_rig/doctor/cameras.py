@@ -16,11 +16,9 @@ if TYPE_CHECKING:
     from flydra_tracker.cameras import Grab, Timing
     from freemovr.arrays import Image
     from freemovr.geometry.camera import Camera
+from freemovr.rig.cameras import GIGABIT_BYTES_PER_S, USB3_BYTES_PER_S
 
 FILM_S = 2.0
-USB3_BYTES_PER_S = 350e6
-GIGABIT_BYTES_PER_S = 110e6
-"""What one controller or link carries in practice."""
 _FIRST_IMAGE_S = 5.0
 _USB3_VISION = ("ef", "05")
 """The class and subclass of such a camera's interfaces."""

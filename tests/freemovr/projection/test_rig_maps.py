@@ -14,7 +14,7 @@ from freemovr.projection.pinhole import polygon_mask
 from freemovr.rig import built_in_rigs, find_rig
 from support.rigs import CYLINDER, WALL, Beamer, normalised, write_rig
 
-RIGS = ["flycave", "fishvr", "mousemaze", "walking"]
+RIGS = ["flycave", "fishvr", "mousemaze", "walking", "tank"]
 LEFT = Beamer("left", (2.0, 0.5, 0.45), (0.5, 0.3, 0.5), 400)
 RIGHT = Beamer("right", (2.2, -0.3, 0.6), (0.5, -0.35, 0.5), 480)
 
@@ -38,7 +38,7 @@ def test_a_built_in_rig_lights_all_its_screen_evenly(name):
     assert error.max() < 0.05
 
 
-@pytest.mark.parametrize(("name", "needed"), [*zip(RIGS, [2, 2, 1, 2], strict=True)])
+@pytest.mark.parametrize(("name", "needed"), [*zip(RIGS, [2, 2, 1, 2, 2], strict=True)])
 def test_a_built_in_rigs_cameras_see_its_arena(name, needed):
     rig = load_rig(name)
     points_m = np.random.default_rng(0).uniform(rig.arena.lower_m, rig.arena.upper_m, (4000, 3))

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from freemovr.rig.cameras import CameraSettings
-from freemovr_rig.doctor.cameras import GIGABIT_BYTES_PER_S, USB3_BYTES_PER_S
+from freemovr.rig.cameras import GIGABIT_BYTES_PER_S, USB3_BYTES_PER_S, CameraSettings
 from freemovr_rig.doctor.findings import Finding, Patient
 from freemovr_rig.doctor.load.evidence import Evidence, Verdict
 
