@@ -1,5 +1,6 @@
 """Notices what would silently spoil the tracks: a camera, the frame rate, or the tracks."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -36,7 +37,7 @@ class CameraWatch:
 
     def check(self, tracker: _native.Tracker, period_s: float) -> Iterator[Event]:
         """Judges the frames since the last call."""
-        residuals_px, lags, findings = {}, {}, {}
+        residuals_px, lags, findings, undecided = {}, {}, {}, set()
         self._high_px = max(map(tracker.tolerance_px, range(len(self._names)))) / 2
         for index, name in enumerate(self._names):
             samples, strays, residual_px, lag_s = tracker.take_discrepancies(
@@ -45,7 +46,10 @@ class CameraWatch:
             if strays >= _LEAST_SAMPLES + 10 * samples:
                 findings[name] = ("lost", _LOST)
             elif samples >= _LEAST_SAMPLES:
-                residuals_px[name], lags[name] = residual_px, lag_s / period_s
+                if math.isnan(lag_s):  # late or moved: it will show when the animal turns
+                    undecided.add(name)
+                residuals_px[name] = residual_px
+                lags[name] = 0.0 if name in undecided else lag_s / period_s
         for name in residuals_px:
             findings[name] = self._judge(name, residuals_px, lags)
         if len(residuals_px) > 1 and all(finding == "well" for finding, _ in findings.values()):
@@ -58,6 +62,8 @@ class CameraWatch:
                 ("poor", advice) if usual_px > self._high_px else ("well", "agree again.")
             )
         for name, (finding, words) in findings.items():
+            if name in undecided:
+                continue
             record = self._records[name]
             record.checks = record.checks + 1 if finding == record.finding else 1
             record.finding = finding
@@ -84,7 +90,7 @@ class CameraWatch:
         if residual_px > max(self._high_px, 2 * usual_px):
             return "off", (
                 f"stays {residual_px:.1f} px from where the others see the animals (they: "
-                f"{usual_px:.1f} px). It may have been moved. Calibrate again."
+                f"{usual_px:.1f} px). It may have been moved."
             )
         return "well", "agrees with the others again."
 

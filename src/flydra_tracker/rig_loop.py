@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from statistics import median_low
 
+from flydra_tracker.drift.keeper import CalibrationKeeper
 from flydra_tracker.finding import Detectors, make_detectors
 from flydra_tracker.keypoints import KeypointRecorder
 from flydra_tracker.loop import FrameLoop, LoopResult
@@ -51,6 +52,7 @@ class RigLoop(FrameLoop):
             patient=patient,
             now=now,
         )
+        self.keeper = CalibrationKeeper(rig, self.tracker, log)
         self._keypoints = KeypointRecorder.of_rig(rig)
         self._timings: deque[tuple[int, int, float, float]] = deque(maxlen=100)
 
@@ -67,6 +69,7 @@ class RigLoop(FrameLoop):
             log.add(TRACKER_TIMING, [(*stamps, len(images), *compute_s)])
             log.add_tracks(tracks)
             self._keypoints.log(log, [(tracks.associations, images)])
+            self.keeper.step(exposure_s)
         for image in images:
             log.add_detections(self._indices[image.camera], image)
 

@@ -46,7 +46,7 @@ class Tracker:
         """`log` gets the events that name a faulty camera or clock."""
         self.settings = settings.resolved(water=cameras.water is not None)
         _check(cameras, self.settings, frame_rate_hz)
-        self._log = log or Log()
+        self.cameras, self._log = cameras, log or Log()
         self._indices = {name: index for index, name in enumerate(cameras.names)}
         self.native = _native.Tracker(
             native_settings(cameras, settings, frame_rate_hz), native_cameras(cameras), first_obj_id

@@ -54,8 +54,8 @@ class VirtualCamera:
 
         If the `detector` has a stored background for this camera, that picture is the floor.
         """
-        self.camera, self._water, self._settings, self._rng = camera, water, settings, rng
-        self._native = native_cameras(CameraSystem((camera,), water))[0]
+        self._settings, self._rng = settings, rng
+        self.place(camera, water)
         self._fold_px = _fold_px(camera)
         right, _, ahead = camera.matrix[:, :3]
         self._focal_px = float(np.linalg.norm(np.cross(right, ahead)) / (ahead @ ahead))
@@ -75,6 +75,11 @@ class VirtualCamera:
         noise = rng.standard_normal(math.prod(shape) + _NOISE_SHIFTS, np.float32)
         noise *= settings.noise_levels
         self._gains, self._losses = _levels(noise), _levels(-noise)
+
+    def place(self, camera: Camera, water: Medium | None) -> None:
+        """Animals and shadows are seen so from now on. The picture of the floor stays."""
+        self.camera, self._water = camera, water
+        self._native = native_cameras(CameraSystem((camera,), water))[0]
 
     def vantage(self, detector: Detector, settings: DetectorSettings) -> _native.Vantage:
         """What a quick rehearsal keeps of this camera and its detector."""

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from display_server.display import Display, open_displays
 from display_server.lateness import UNANNOUNCED
+from flydra_tracker.drift import keeper
 from freemovr import disk
 from freemovr.errors import FreemoVRError, InputError
 from freemovr.observations import Tracks
@@ -36,6 +37,7 @@ from freemovr_sim.timeline import Deliver, Expose, Publish, timeline
 from freemovr_sim.tracking import Tracking
 
 _QUICK_PROGRESS_FRAMES = 20
+_WATCHES = ("link", keeper.SOURCE)
 _MOST_WARNINGS = 10
 """In the summary. The recording has them all."""
 
@@ -252,7 +254,7 @@ class _SummarisingLog(BatchLog):
         super().add_event(time_s, source, level, message)
         of_world = level == "warning" and any(w in message for w in (UNANNOUNCED, UNSEEN, LACKING))
         if is_detector_warning(source, level, message) or (
-            (of_world or source == drops.SOURCE or (source == "link" and level != "info"))
+            (of_world or source == drops.SOURCE or (source in _WATCHES and level != "info"))
             and message not in self.warnings
         ):
             self.warnings.append(message)

@@ -1,19 +1,23 @@
 """The physical side of a simulated rig: the animal, and the cameras that film it."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from freemovr.animal import Animal, Habitat
 from freemovr.arrays import Floats, Image
 from freemovr.errors import FreemoVRError, InputError
+from freemovr.geometry.camera import CameraSystem
 from freemovr.geometry.pose import Pose
 from freemovr.observations import SIMULATED_CLOCK, HeadSource, Tracks, blank_estimates, unseen_heads
 from freemovr.plugins import explain, plugin_name
 from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.rig.rig_file import as_built
+from freemovr.rig.simulation import Bump, Leak, SimulationSettings
 from freemovr.settings import Vector
 from freemovr.tables.loop_tables import TRUTH
 from freemovr.tables.truth_tables import TRUE_HEADS
@@ -76,7 +80,9 @@ class PhysicalRig:
             for name, rng in zip(rig.camera_system.names, camera_rngs, strict=True)
             if rig.simulation.eye_source == "tracker"
         ]
-        self._sketcher = Sketcher(rig, self._cameras, build, floor_rng) if quick else None
+        self._new_sketcher = partial(Sketcher, rig, self._cameras, build, floor_rng)
+        self._sketcher = self._new_sketcher() if quick else None
+        self._mishaps = deque(_mishaps(true, rig.simulation))
         expected_m = rig.tracker.body_length_m if self._cameras else None
         self.warnings = self._misfits(build.length_m, expected_m)
         for warning in self.warnings if not start_s else ():
@@ -111,6 +117,11 @@ class PhysicalRig:
         if not self._cameras:
             tracks = self._true_tracks(event, step_s, bodies, heads)
             return Exposure(event.frame, event.time_s, {}, tracks)
+        while self._mishaps and self._mishaps[0][0] <= event.time_s:
+            true = self._mishaps.popleft()[1]
+            for virtual in self._cameras:
+                virtual.place(true[virtual.camera.name], true.water)
+            self._sketcher = self._sketcher and self._new_sketcher()
         lost = self._model.dropped_frames
         exposed = [not lost or self._drops.random() >= lost for _ in self._cameras]
         if self._sketcher:
@@ -174,6 +185,21 @@ class PhysicalRig:
         except Exception as error:
             when = f"at {self._habitat.time_s:g} s"
             raise InputError(f"{self._title} failed {when}: {explain(error)}") from error
+
+
+def _mishaps(true: CameraSystem, model: SimulationSettings) -> Iterator[tuple[float, CameraSystem]]:
+    """When the cameras or the water change, and how they are from then on."""
+    mishaps: list[Bump | Leak] = [*model.bumps, *model.leaks]
+    for each in sorted(mishaps, key=lambda each: each.at_s):
+        try:
+            if isinstance(each, Leak):
+                true = true.risen(-each.fall_m)
+            else:
+                bumped = true[each.camera].moved(np.radians(each.turn_deg), each.shift_m)
+                true = true.with_camera(bumped)
+        except InputError as error:
+            raise InputError(f"Correct simulation.bumps or simulation.leaks. {error}") from None
+        yield each.at_s, true
 
 
 def _rows(frame: int, poses: Sequence[Pose]) -> list[tuple[float, ...]]:

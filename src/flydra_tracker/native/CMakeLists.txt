@@ -14,7 +14,7 @@ add_library(detection STATIC
 
 add_library(tracking STATIC
   assignment.cc association.cc birth.cc camera.cc discrepancy.cc head.cc motion_filter.cc
-  orientation.cc roll.cc smoother.cc tracker.cc water.cc)
+  orientation.cc roll.cc sampler.cc smoother.cc tracker.cc water.cc)
 target_link_libraries(tracking PUBLIC Eigen3::Eigen)
 # Eigen is then compiled once.
 set_target_properties(tracking PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

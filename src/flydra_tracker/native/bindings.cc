@@ -189,6 +189,19 @@ void BindTracker(py::module_& module) {
                                    ToArray(dtypes.head, block.heads));
            })
       .def("clear", &Tracker::Clear)
+      .def("recalibrate",
+           [](GuardedTracker& tracker, const std::vector<Camera>& cameras) {
+             const std::lock_guard lock(tracker.mutex);
+             tracker.Recalibrate(cameras);
+             return tracker.next_frame;
+           })
+      .def("take_samples",
+           [](GuardedTracker& tracker) {
+             const std::lock_guard lock(tracker.mutex);
+             const std::vector<double> taken = tracker.TakeSamples();
+             const size_t width = Sampler::Width(tracker.camera_count());
+             return Array<double>({taken.size() / width, width}, taken.data());
+           })
       .def("noise_px",
            [](GuardedTracker& tracker, int camera) {
              const std::lock_guard lock(tracker.mutex);

@@ -56,6 +56,14 @@ DiscrepancySummary Discrepancies::Take(double moving_px_per_s) {
         summary.lag_s = slope_s;
       }
     }
+
+    const Vector2 shift_px(median([](const Sample& sample) { return sample.residual_px.x(); }),
+                           median([](const Sample& sample) { return sample.residual_px.y(); }));
+    const double if_moved_px = std::sqrt(
+        median([&](const Sample& s) { return (s.residual_px - shift_px).squaredNorm(); }));
+    if (summary.lag_s && !(left_px < kBetter * if_moved_px)) {
+      summary.lag_s = if_moved_px > kBetter * left_px ? NAN : 0;
+    }
   }
   samples_.clear();
   strays_ = 0;

@@ -11,7 +11,8 @@ struct DiscrepancySummary {
   int samples = 0;
   int strays = 0;          // times that it had spare blobs and an animal in view, but far apart
   double residual_px = 0;  // the median
-  /// The delay that accounts for most of the residual of moving animals, or 0 if none does.
+  /// The delay that accounts for most of the residual of moving animals, or 0 if none does. NaN
+  /// if a shift of the image does so equally, as it will while an animal keeps its course.
   double lag_s = 0;
 };
 

@@ -41,6 +41,7 @@ struct GuardedTracker : Tracker {
 
   Mutex mutex;
   double period_s = 0;
+  int64_t next_frame = 0;  // after the last that a loop has given it
 };
 
 }  // namespace flydra

@@ -258,6 +258,7 @@ void Loop::Track(Result result, Lock& lock) {
       const double began_at = Monotonic();
       const std::lock_guard own(tracker_->mutex);
       hindsight_->Update(bundle, tracker_->period_s);
+      tracker_->next_frame = bundle.frame + 1;
       result.estimates = tracker_->estimates();
       result.associations = tracker_->associations();
       result.heads = tracker_->heads();

@@ -68,6 +68,7 @@ void Tracker::Update(double step_s, double period_s, const std::vector<PointSpan
   for (Track& track : tracks_) track.filter.Predict(step_);
   associator_.Associate(observers_, tracks_);
   for (Track& track : tracks_) Observe(track, step_s);
+  Sample(step_s);
   for (Track& track : tracks_) HandOver(track);
   MarkTwins(step_s);
   roll_.Age(step_s);
@@ -233,6 +234,27 @@ void Tracker::LearnNoise(const Track& track) {
 }
 
 // A camera that is far off matches nothing, so its nearest spare blob stands in.
+int Tracker::StandIn(const Track& track, size_t camera) const {
+  const View& view = track.views[camera];
+  const double reach_px = kDiscrepancyReach * settings_.tolerance_px;
+  return view.blob >= 0 ? view.blob : observers_[camera].NearestUnused(view.expected_px, reach_px);
+}
+
+// The animals take turns, each for the length of one sample.
+void Tracker::Sample(double step_s) {
+  if (tracks_.empty()) return;
+  const Track& track = tracks_[sampler_.turn() % tracks_.size()];
+  if (!track.reported || !track.moved || track.own_views < views_to_fix()) return sampler_.Pass();
+  sampler_.BeginFrame(observers_.size());
+  for (size_t camera = 0; camera < observers_.size(); ++camera) {
+    const View& view = track.views[camera];
+    if (const int blob = view.possible && !view.shared ? StandIn(track, camera) : -1; blob >= 0) {
+      sampler_.See(camera, observers_[camera].blobs[blob].pixel, track);
+    }
+  }
+  sampler_.EndFrame(step_s, track, observers_);
+}
+
 void Tracker::SampleDiscrepancies(const Track& track) {
   const int witnesses = std::min<int>(views_to_fix(), observers_.size() - 1);
   for (size_t camera = 0; camera < observers_.size(); ++camera) {
@@ -242,10 +264,7 @@ void Tracker::SampleDiscrepancies(const Track& track) {
         track.own_views - (view.blob >= 0) < witnesses) {
       continue;
     }
-    const double reach_px = kDiscrepancyReach * settings_.tolerance_px;
-    const int blob =
-        view.blob >= 0 ? view.blob : observer.NearestUnused(view.expected_px, reach_px);
-    if (blob >= 0) {
+    if (const int blob = StandIn(track, camera); blob >= 0) {
       discrepancies_[camera].Add(observer.blobs[blob].pixel - view.expected_px,
                                  view.projection.jacobian * track.filter.velocity_m_per_s(),
                                  track.filter.velocity_m_per_s().norm());

@@ -8,6 +8,7 @@
 #include "discrepancy.h"
 #include "records.h"
 #include "roll.h"
+#include "sampler.h"
 #include "scene.h"
 
 namespace flydra {
@@ -56,7 +57,18 @@ class Tracker {
   /// Takes on another's tracks, but keeps what it has counted for its own checks.
   void Become(Tracker&& other) {
     other.census_ = census_, other.discrepancies_ = std::move(discrepancies_);
+    other.sampler_ = std::move(sampler_);
+    for (size_t camera = 0; camera < observers_.size(); ++camera) {
+      other.observers_[camera].camera = std::move(observers_[camera].camera);
+    }
     *this = std::move(other);
+  }
+  /// The same cameras under another calibration. The tracks go on.
+  void Recalibrate(const std::vector<Camera>& cameras) {
+    for (size_t camera = 0; camera < observers_.size(); ++camera) {
+      observers_[camera].camera = cameras.at(camera);
+    }
+    sampler_ = {};
   }
 
   int64_t next_obj_id() const { return roll_.next_obj_id(); }
@@ -69,6 +81,7 @@ class Tracker {
   DiscrepancySummary TakeDiscrepancies(int camera, double moving_px_per_s) {
     return discrepancies_.at(camera).Take(moving_px_per_s);
   }
+  std::vector<double> TakeSamples() { return sampler_.Take(); }
   double NoisePx(int camera) const { return std::sqrt(observers_.at(camera).variance_px2); }
   double TolerancePx(int camera) const { return observers_.at(camera).tolerance_px; }
   size_t camera_count() const { return observers_.size(); }
@@ -78,6 +91,8 @@ class Tracker {
   void Observe(Track& track, double step_s);
   void LearnNoise(const Track& track);
   void SampleDiscrepancies(const Track& track);
+  int StandIn(const Track& track, size_t camera) const;
+  void Sample(double step_s);
   void Gauge(Track& track, double step_s);
   void Orient(Track& track, double step_s);
   double ElbowRoomM(const Track& track) const;
@@ -102,6 +117,7 @@ class Tracker {
   std::vector<Estimate> estimates_;
   std::vector<Association> associations_;
   std::vector<Discrepancies> discrepancies_;
+  Sampler sampler_;
 };
 
 }  // namespace flydra

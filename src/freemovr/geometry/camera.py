@@ -154,6 +154,14 @@ class Camera:
         """The same projection, with the matrix's sign chosen so that the point is in front."""
         return self if self.depth_m(point_m) >= 0 else replace(self, matrix=-self.matrix)
 
+    def moved(self, turn_rad: ArrayLike, shift_m: ArrayLike) -> Self:
+        """Turned about its centre, by a rotation vector in the arena's axes, and then shifted."""
+        angle, cross = np.linalg.norm(turn_rad), np.cross(np.eye(3), turn_rad)
+        turn = np.eye(3) + np.sinc(angle / np.pi) * cross
+        turn += np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
+        rows = self.matrix[:, :3] @ turn.T
+        return replace(self, matrix=np.column_stack([rows, -rows @ (self.centre_m + shift_m)]))
+
     def project(self, points_m: ArrayLike, water: Medium | None = None) -> Floats:
         """Raw pixels of points (..., 3)."""
         points = np.asarray(points_m, float)
@@ -205,6 +213,22 @@ class CameraSystem:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(camera.name for camera in self.cameras)
+
+    def with_camera(self, camera: Camera) -> Self:
+        """It replaces the one of its name."""
+        old = self[camera.name]
+        return replace(self, cameras=tuple(camera if each is old else each for each in self))
+
+    @property
+    def level_m(self) -> float | None:
+        """The height of the water's surface, if there is one."""
+        return self.water.height_m if self.water and self.water.height_m < np.inf else None
+
+    def risen(self, by_m: float) -> Self:
+        """With the water's surface that much higher."""
+        if self.water is None or self.level_m is None:
+            raise InputError("These cameras look through no water's surface, so none can move.")
+        return replace(self, water=self.water.risen(by_m))
 
     def triangulate(self, raw_px: Mapping[str, ArrayLike]) -> Floats:
         """The point nearest to the sight lines of two or more cameras, bent by any water.

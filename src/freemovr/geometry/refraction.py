@@ -5,7 +5,7 @@ are parallel, so `index * sin(angle to the normal)` is the same in water, layers
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -84,6 +84,10 @@ class Medium:
     def outside_m(self, points_m: ArrayLike) -> Floats:
         """How far beyond the wet face of the wall that it is farthest beyond; negative if wet."""
         return np.array([wall.beyond_m(points_m) for wall in self.walls], float).max(0)
+
+    def risen(self, by_m: float) -> "Medium":
+        """With its level surface that much higher."""
+        raise NotImplementedError
 
     def holds(self, points_m: ArrayLike) -> NDArray[np.bool_]:
         return self.outside_m(points_m) < self.slack_m
@@ -229,6 +233,9 @@ class Water(Medium):
     def walls(self) -> tuple[Wall, ...]:  # type: ignore[override]
         return (Wall(SURFACE, (0.0, 0.0, self.height_m), (0.0, 0.0, 1.0)),)
 
+    def risen(self, by_m: float) -> "Water":
+        return replace(self, height_m=self.height_m + by_m)
+
 
 @dataclass(frozen=True)
 class Tank(Medium):
@@ -239,6 +246,13 @@ class Tank(Medium):
     @property
     def height_m(self) -> float:  # type: ignore[override]
         return min((w.point_m[2] for w in self.walls if w.is_level_top), default=np.inf)
+
+    def risen(self, by_m: float) -> "Tank":
+        def own(wall: Wall) -> Wall:
+            x, y, z = wall.point_m
+            return replace(wall, point_m=(x, y, z + by_m)) if wall.is_level_top else wall
+
+        return replace(self, walls=tuple(map(own, self.walls)))
 
 
 def _cross(index: float, wall: Wall, wet_m: Floats, dry_m: Floats) -> tuple[Floats, ...]:

@@ -33,6 +33,23 @@ class Lag(Settings):
     delay_s: Delay
 
 
+class Bump(Settings):
+    """A camera is knocked, and stays so."""
+
+    at_s: Annotated[float, Field(ge=0)]
+    camera: Name
+    turn_deg: Vector = (0.0, 0.0, 0.0)
+    """A rotation vector in the arena's axes, about the camera's own centre."""
+    shift_m: Vector = (0.0, 0.0, 0.0)
+
+
+class Leak(Settings):
+    """The water's surface falls at once, as the cameras see it."""
+
+    at_s: Annotated[float, Field(ge=0)]
+    fall_m: Annotated[float, Field(ge=-0.1, le=0.1)]
+
+
 class Obstacle(Settings):
     """A box that cameras cannot see through. Animals pass through it, and do not see it."""
 
@@ -74,6 +91,8 @@ class SimulationSettings(Settings):
     """From taking the newest track to the buffer swap."""
     stalls: tuple[Stall, ...] = ()
     lags: tuple[Lag, ...] = ()
+    bumps: tuple[Bump, ...] = ()
+    leaks: tuple[Leak, ...] = ()
     background_level: GreyLevel = 180.0
     animal_level: GreyLevel = 30.0
     noise_levels: GreyLevel = 2.0

@@ -64,6 +64,7 @@ class _Tracker:
                 self._record()
                 loop.warn_of_losses(node.now_s())
                 cameras.check()
+        loop.keeper.finish()
 
     def _lock_to_display(self, cameras: CameraGroup) -> None:
         """On /clock it is the simulator that steers."""
