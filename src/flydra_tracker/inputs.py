@@ -149,4 +149,11 @@ def open_for_tracking(
             if files:
                 manifest["finder_files"] = {str(file): file_sha256(file) for file in files}
     keypoints = finder.keypoints if finder else ()
-    return Job(source, cameras, tracking, manifest, notes, keypoints, recording)
+    repairs = recording.repairs if recording else []
+    if repairs and (rig or calibration or water_z_m is not None):
+        repairs = []
+        notes.append(
+            "The run repaired its calibration as it went. Those repairs are left out, and the "
+            "calibration that was given is used throughout."
+        )
+    return Job(source, cameras, tracking, manifest, notes, keypoints, recording, repairs)

@@ -32,8 +32,12 @@ class KeypointRecorder:
     ) -> None:
         """Without `names`, keypoints go by their numbers."""
         settings = settings.resolved(water=cameras.water is not None)
-        self._cameras, self._names = cameras, tuple(names)
+        self._names = tuple(names)
         self._plane_z_m, self._tolerance_px = settings.plane_z_m, settings.tolerance_px
+        self.recalibrate(cameras)
+
+    def recalibrate(self, cameras: CameraSystem) -> None:
+        self._cameras = cameras
         self._centres_m = np.array([camera.centre_m for camera in cameras])[:, None]
 
     @classmethod

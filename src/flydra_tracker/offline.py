@@ -5,6 +5,8 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,11 @@ from freemovr.formats.detections import DetectionSource
 from freemovr.formats.frame_block import NO_IMAGE, FrameBlock
 from freemovr.geometry.camera import CameraSystem
 from freemovr.recording import Log, MemoryLog, Recording, RecordingWriter
+from freemovr.recording.repairs import Repair
 from freemovr.rig.tracking import TrackerSettings
 from freemovr.tables.log import Rows
 from freemovr.tables.table import Table
+from freemovr.tables.tracking_tables import CALIBRATIONS
 
 _PENDING_BLOCKS = 12
 
@@ -40,6 +44,8 @@ class Job:
     """The names of the detections' keypoints, unless the source gives them."""
     experiment: Recording | None = None
     """The run that the source is part of, for `retracking` to carry over."""
+    repairs: Sequence[Repair] = ()
+    """Of `cameras`, as that run made them."""
 
 
 def track_to_recording(
@@ -50,7 +56,7 @@ def track_to_recording(
     keypoints = source.keypoint_names or job.keypoints
     keypoint_recorder = KeypointRecorder(cameras, settings, keypoints)
     events = MemoryLog()
-    tracker = Tracker(cameras, settings, source.frame_rate_hz, log=events)
+    tracker = Tracker(cameras, settings, source.frame_rate_hz, log=events, repairs=job.repairs)
     tally, last_s = _Tally(source.steps_per_period), 0.0
     with RecordingWriter(
         folder,
@@ -66,6 +72,8 @@ def track_to_recording(
         },
     ) as writer:
         paced = _PacedLog(writer)
+        if job.repairs:
+            writer.add(CALIBRATIONS, job.repairs)
         for block in source.blocks():
             log_all_detections(paced, block)
             tracks = tracker.update_block(block)
@@ -73,7 +81,11 @@ def track_to_recording(
             if block.keypoints is not None:
                 associations = np.split(tracks.associations, tracks.counts[:-1, 1].cumsum())
                 images = (bundle.detections for bundle in block)
-                keypoint_recorder.log(writer, zip(associations, images, strict=True))
+                systems = map(tracker.calibrations.at, block.frames)
+                frames = zip(systems, associations, images, strict=True)
+                for system, own in groupby(frames, itemgetter(0)):
+                    keypoint_recorder.recalibrate(system)
+                    keypoint_recorder.log(writer, (frame[1:] for frame in own))
             tally.add(block, tracks)
             last_s = float(block.exposures_s[-1])
             progress(min(tally.span / (source.frame_count or 2**62), 1))

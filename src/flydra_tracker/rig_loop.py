@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from statistics import median_low
+from typing import Any
 
 from flydra_tracker.drift.keeper import CalibrationKeeper
 from flydra_tracker.finding import Detectors, make_detectors
@@ -39,6 +40,7 @@ class RigLoop(FrameLoop):
         patient: bool = False,
         now: Callable[[], float] = time.time,
         first_obj_id: int = 1,
+        memory: dict[str, Any] | None = None,
     ) -> None:
         rate_hz = rig.steady_frame_rate_hz
         self.tracker = Tracker(
@@ -52,8 +54,9 @@ class RigLoop(FrameLoop):
             patient=patient,
             now=now,
         )
-        self.keeper = CalibrationKeeper(rig, self.tracker, log)
+        self.keeper = CalibrationKeeper(rig, self.tracker, log, {} if memory is None else memory)
         self._keypoints = KeypointRecorder.of_rig(rig)
+        self._keypoints.recalibrate(self.tracker.cameras)
         self._timings: deque[tuple[int, int, float, float]] = deque(maxlen=100)
 
     def record(self, outcome: LoopResult, published_s: float) -> None:
@@ -69,7 +72,10 @@ class RigLoop(FrameLoop):
             log.add(TRACKER_TIMING, [(*stamps, len(images), *compute_s)])
             log.add_tracks(tracks)
             self._keypoints.log(log, [(tracks.associations, images)])
-            self.keeper.step(exposure_s)
+            cameras = self.tracker.cameras
+            self.keeper.step(frame, exposure_s)
+            if self.tracker.cameras is not cameras:
+                self._keypoints.recalibrate(self.tracker.cameras)
         for image in images:
             log.add_detections(self._indices[image.camera], image)
 

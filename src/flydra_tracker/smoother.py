@@ -76,7 +76,9 @@ class _Smoother:
         rate_hz = recording.manifest["frame_rate_hz"]
         self._period_s, self._overlap = 1 / rate_hz, max(round(_OVERLAP_S * rate_hz), 20)
         self._free_running = settings.free_running
-        self._model = native_settings(cameras, settings, rate_hz), native_cameras(cameras)
+        self._settings = native_settings(cameras, settings, rate_hz)
+        # Each camera under each calibration is a camera of its own to the smoother.
+        self._cameras = [c for each in recording.calibrations.systems for c in native_cameras(each)]
         self._noise_px = [1.0] * len(cameras)
         self._pending: dict[float, _Pending] = {}
 
@@ -131,11 +133,15 @@ class _Smoother:
         leads_s = sightings[:, 2] - times_s[rows]
         leads_s[~(np.abs(leads_s) <= self._period_s) | (not self._free_running)] = 0
         steps_s = np.diff(frames, prepend=frames[0] - 1) * self._period_in(frames, times_s)
+        calibrations = self._recording.calibrations
+        versions = np.searchsorted(calibrations.frames, sightings[:, 0], "right")
+        cameras = sightings[:, 1] + len(self._noise_px) * versions
         smoothed = _native.smooth(
-            *self._model,
-            self._noise_px,
+            self._settings,
+            self._cameras,
+            self._noise_px * len(calibrations.systems),
             np.column_stack([steps_s, track.estimates[:, _POSITION]]),
-            np.column_stack([rows, sightings[:, 1], leads_s, sightings[:, 3:]]),
+            np.column_stack([rows, cameras, leads_s, sightings[:, 3:]]),
         )
         done = slice(track.written, None if ended else -self._overlap)
         result = np.column_stack([track.estimates[:, [_OBJ_ID, _FRAME, _TIME]], smoothed])[done]

@@ -1,6 +1,7 @@
 """Blobs from several cameras in, animals in 3D out."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from freemovr.errors import InputError, suggestion
 from freemovr.formats.frame_block import FrameBlock, Integers
 from freemovr.geometry.camera import CameraSystem
 from freemovr.observations import Detections, Tracks
+from freemovr.recording.repairs import Calibrations, Repair
 from freemovr.rig.tracking import TrackerSettings
 from freemovr.tables.log import Log
 
@@ -42,8 +44,12 @@ class Tracker:
         *,
         log: Log | None = None,
         first_obj_id: int = 1,
+        repairs: Sequence[Repair] = (),
     ) -> None:
-        """`log` gets the events that name a faulty camera or clock."""
+        """`log` gets the events that name a faulty camera or clock.
+
+        `repairs` are those of a recording, which `update` and `update_block` make again.
+        """
         self.settings = settings.resolved(water=cameras.water is not None)
         _check(cameras, self.settings, frame_rate_hz)
         self.cameras, self._log = cameras, log or Log()
@@ -58,6 +64,13 @@ class Tracker:
         self._frames_between_checks = max(round(frame_rate_hz * CHECK_INTERVAL_S), 50)
         self._last_frame: int | None = None
         self._next_check = -math.inf
+        self.calibrations = Calibrations(cameras, repairs)
+        self._repair_frames = deque(self.calibrations.frames)
+
+    def recalibrate(self, cameras: CameraSystem) -> int:
+        """The tracks go on. Returns the first frame that a FrameLoop will track with it."""
+        self.cameras = cameras
+        return self.native.recalibrate(native_cameras(cameras))
 
     def update(
         self, frame: int, exposure_s: float, clock: str, detections: Sequence[Detections]
@@ -85,7 +98,7 @@ class Tracker:
         frames, parts, start = block.frames, [], 0
         while start < len(frames):
             first_s = self._step_to(int(frames[start]), float(block.exposures_s[start]))
-            end = int(frames.searchsorted(self._next_check))
+            end = int(frames.searchsorted(min([self._next_check, *self._repair_frames])))
             steps_s = np.diff(frames[start:end], prepend=0) * self._rate.period_s
             steps_s[0], self._last_frame = first_s, int(frames[end - 1])
             rows = slice(block.first_points[start], block.first_points[end])
@@ -110,6 +123,8 @@ class Tracker:
             self.native.clear()
             frames, self._next_check = 1, frame
         self._last_frame = frame
+        while self._repair_frames and self._repair_frames[0] <= frame:
+            self.recalibrate(self.calibrations.at(self._repair_frames.popleft()))
         self.check_health(frame, exposure_s)
         return frames * self._rate.period_s
 

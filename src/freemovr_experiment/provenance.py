@@ -12,13 +12,14 @@ from freemovr.errors import InputError
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
 from freemovr.recording import assets
-from freemovr.recording.calibration_check import calibration_hashes, last_check
+from freemovr.recording.calibration_check import after_repair, calibration_hashes, last_check
 from freemovr.recording.reader import RIG_FOLDER
 from freemovr.recording.rig_copy import copy_rig
 from freemovr.recording.writer import RecordingWriter
 from freemovr.rig import Rig
 from freemovr.tables.log import Rows
 from freemovr.tables.table import Table
+from freemovr.tables.tracking_tables import CALIBRATIONS
 
 _LIBRARIES = (
     "numpy",
@@ -101,7 +102,10 @@ def _versions() -> dict[str, str]:
 
 
 class _AssetKeeper(RecordingWriter):
-    """Lists each asset once, whichever displays report it, and copies the small ones."""
+    """Lists each asset once, whichever displays report it, and copies the small ones.
+
+    It also takes back the manifest's word that the calibration was checked, once that is repaired.
+    """
 
     def _start(self, folder: Path, manifest: dict[str, Any], *, live: bool) -> None:
         self._assets: set[tuple[Any, ...]] = set()
@@ -114,6 +118,10 @@ class _AssetKeeper(RecordingWriter):
             for path, size, sha256 in rows:
                 self._assets.add((path, size, sha256))
                 self._copy(Path(path), sha256)
+        elif table == CALIBRATIONS:
+            rows, check = list(rows), self.manifest.get("calibration_check", {})
+            if any(version for version, *_ in rows):
+                self.update_manifest(calibration_check=after_repair(check))
         super()._write(table, rows)
 
     def _copy(self, path: Path, sha256: str) -> None:

@@ -104,9 +104,9 @@ def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
     planned = {**common, "plan": plan.model_dump_json(), "out": out, "resume": options.resume}
     nodes = [NodeSpec("recorder", "recorder", {**planned, "bag": options.bag})]
     if plan.animal is None:
-        nodes.append(NodeSpec("tracker", "tracker", dict(common)))
+        nodes.append(NodeSpec("tracker", "tracker", {**common, "out": out}))
     elif rig.simulation.eye_source == "tracker":
-        nodes.append(NodeSpec("tracker", "tracker", {**common, "cameras": False}))
+        nodes.append(NodeSpec("tracker", "tracker", {**common, "out": out, "cameras": False}))
         nodes.append(NodeSpec("cameras", "cameras", dict(common)))
     devices = without_hardware(rig) if plan.animal else rig
     nodes += device_nodes(devices, common, headless=options.headless)

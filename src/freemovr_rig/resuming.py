@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from flydra_tracker.drift.keeper import MEMORY_KEY
 from freemovr.errors import InputError
 from freemovr.formats.manifest import RETRACKED_KEY, read_manifest
 from freemovr.plan import Choice, Plan
@@ -97,7 +98,9 @@ def memories(folder: Path) -> dict[str, str]:
         for chunk in recording.chunks(table, columns):
             for column in columns if len(chunk) else ():
                 last[column] = max(last.get(column, 0), chunk[column].max().item())
-    stood = {key: last[key] for key in ("frame", "exposure_s", "obj_id") if key in last}
+    stood: dict[str, Any] = {key: last[key] for key in ("frame", "exposure_s", "obj_id") if key in last}
+    if recording.repairs:
+        stood[MEMORY_KEY] = recording.repairs[-1]
     return {
         "tracker": json.dumps(stood),
         "simulator": json.dumps({"time_s": last.get("swap_s", 0.0)}),

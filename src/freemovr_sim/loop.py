@@ -135,6 +135,7 @@ def steps(
         displays = open_displays(stack, rig, plugins, log)
         screen = Screen(rig, displays, log)
         tracking = Tracking(rig, plan.clock, log, plugins, quick)
+        tracking.loop.keeper.name_files(plan.rig, out)
         stage = PhysicalRig(rig, animal, plan.seed + (place << 64), log, screen, quick=quick)
 
         def note_frame(display: Display, record: FrameRecord) -> None:
@@ -166,6 +167,7 @@ def steps(
             if state:
                 for display in projectors.leaders:
                     display.set_world_state(state)
+                tracking.loop.keeper.note_trial(state.trial, state.effective_s)
                 if saver:
                     saver.note_trial(state.trial, state.effective_s)
 

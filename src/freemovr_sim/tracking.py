@@ -76,7 +76,7 @@ class Tracking:
             stamps = tracks.frame, tracks.exposure_s, received_s, closed_s + self._delay_s
             self._log.add(TRACKER_TIMING, [(*stamps, images, math.nan, track_s)])
             self._log.add_tracks(tracks)
-            self.loop.keeper.step(tracks.exposure_s)
+            self.loop.keeper.step(tracks.frame, tracks.exposure_s)
             self._on_their_way.append((stamps[-1], tracks))
             if tracks.frame == self._open_frame:
                 self._open_frame = None

@@ -16,6 +16,7 @@ import numpy as np
 from flydra_tracker.drift.evidence import (
     LAG,
     PER_CAMERA,
+    POSITION,
     SHIFT,
     SIZE_PX,
     TURN,
@@ -86,8 +87,12 @@ class Diagnosis:
     """Their effect, over its standard error."""
 
     @property
-    def repairable(self) -> bool:
-        return not self.rivals and all(s.kind != "late" for s in self.suspects)
+    def remedy(self) -> str | None:
+        """None if a repair is the remedy."""
+        if self.rivals:
+            return "Run `freemovr calibrate verify`, or calibrate again."
+        late = any(each.kind == "late" for each in self.suspects)
+        return "Check its trigger, then synchronise again." if late else None
 
     def title(self, names: Sequence[str]) -> str:
         joint = " or " if self.rivals else " and "
@@ -172,7 +177,7 @@ def diagnose(
     columns, turns = _columns(best), _columns(best, shifts=False)
     columns = columns if costs[best] < _SHIFT_PAYS * fits.cost(turns) else turns
     unknowns = fits.solve(columns)
-    if not all(_matters(each, evidence, unknowns, body_length_m) for each in best):
+    if not all(_matters(each, system, evidence, unknowns, body_length_m) for each in best):
         return None
     diagnosis = Diagnosis(best, tuple(rivals), unknowns, columns, fits.sigmas(unknowns))
     return diagnosis if diagnosis.sigmas > _LEAST_SIGMAS else None
@@ -182,7 +187,9 @@ def _columns(group: Sequence[Suspect], *, shifts: bool = True) -> list[int]:
     return [column for each in group for column in each.columns(shifts=shifts)]
 
 
-def _matters(suspect: Suspect, evidence: Evidence, unknowns: Floats, body_m: float) -> bool:
+def _matters(
+    suspect: Suspect, system: CameraSystem, evidence: Evidence, unknowns: Floats, body_m: float
+) -> bool:
     """Whether it is more than the shape of a body could feign."""
     columns, size_px = suspect.columns(), float(np.median(evidence.samples[:, SIZE_PX]))
     shifts_px = np.linalg.norm(evidence.slopes[..., columns] @ unknowns[columns], axis=1)
@@ -192,7 +199,13 @@ def _matters(suspect: Suspect, evidence: Evidence, unknowns: Floats, body_m: flo
     if suspect.kind == "water":
         least_m = max(_LEAST_FALL_M, _LEAST_FALL_BODIES * body_m)
         return not -least_m <= unknowns[-1] <= 2 * least_m
-    return bool(np.median(shifts_px) > max(_LEAST_PX, _LEAST_BODIES * size_px))
+    shown_px = moved_px = np.median(shifts_px)
+    if suspect.kind == "moved":  # the animals' positions take up much of it
+        camera, own = system.cameras[suspect.camera], unknowns[columns]
+        points_m = evidence.samples[:, POSITION]
+        gaps_px = camera.moved(own[TURN], own[SHIFT]).project(points_m) - camera.project(points_m)
+        moved_px = np.median(np.linalg.norm(gaps_px, axis=1))
+    return bool(min(moved_px, 2 * shown_px) > max(_LEAST_PX, _LEAST_BODIES * size_px))
 
 
 def gains(evidence: Evidence, unknowns: Floats) -> Floats:
@@ -206,6 +219,10 @@ class Correction(NamedTuple):
     before_px: float
     after_px: float
     """The root mean square miss of sightings that had no part in the fit, outliers capped."""
+
+    @property
+    def words(self) -> str:
+        return f"held-out sightings miss by {self.after_px:.3f} px, down from {self.before_px:.3f}"
 
 
 def correct(

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from flydra_tracker.drift.diagnosis import Correction, Diagnosis, Fits, correct, diagnose, gains
 from flydra_tracker.drift.evidence import PER_CAMERA, Evidence, Gauge, places, varied
@@ -29,7 +30,7 @@ class Fault:
 
 class DriftWatch:
     def __init__(self, system: CameraSystem, body_length_m: float, start_s: float) -> None:
-        self._body_m = body_length_m
+        self._body_m, self.has_judged = body_length_m, False
         self.begin(system, start_s)
 
     def begin(self, system: CameraSystem, start_s: float) -> None:
@@ -47,10 +48,10 @@ class DriftWatch:
         self.judged_s = start_s
         """When there was last enough to go by."""
 
-    def add(self, time_s: float, samples: Floats) -> None:
-        """The tracker's latest."""
+    def add(self, times_s: ArrayLike, samples: Floats) -> None:
+        """The tracker's latest, with one time or a time for each."""
         if len(samples):
-            self._fresh.append((np.full(len(samples), time_s), samples))
+            self._fresh.append((np.full(len(samples), times_s), samples))
 
     def look(self) -> Generator[None, None, None]:
         """Brings `fault` up to date."""
@@ -70,7 +71,7 @@ class DriftWatch:
         yield
         if not self._enough(recent, _LEAST_TO_JUDGE):
             return
-        self.judged_s = float(times_s[-1])
+        self.judged_s, self.has_judged = float(times_s[-1]), True
         for count in (_MOST,) if self.fault else (_SHORT, _LONG):
             diagnosis, usual = yield from self._diagnose(recent.only(slice(-count, None)))
             if diagnosis or len(recent.times_s) <= count:
@@ -86,7 +87,8 @@ class DriftWatch:
         if diagnosis and self._looks >= _LOOKS_TO_NAME:
             fault = Fault(diagnosis, self.fault.since_s if self.fault else since_s)
             needed = _SHORT if diagnosis.sigmas > _FIRM_SIGMAS else _MOST
-            if diagnosis.repairable and self._enough(recent, needed):
+            lasts = gains(batch, diagnosis.unknowns).sum() > 0
+            if lasts and not diagnosis.remedy and self._enough(recent, needed):
                 fault.correction = yield from correct(self._gauge.system, recent, diagnosis, usual)
             self.fault = fault
         elif self.fault and not diagnosis:

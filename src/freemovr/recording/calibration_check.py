@@ -83,6 +83,14 @@ def last_check(rig_file: Path, rig: Rig) -> dict[str, Any]:
     return check.model_dump(mode="json")
 
 
+def after_repair(check: dict[str, Any]) -> dict[str, Any]:
+    """What is left of `last_check` once a run has repaired its calibration. A failure stands."""
+    if check.get("verdict") != "pass":
+        return check
+    reason = "It was repaired during the run, and only the calibration before that was checked."
+    return _unverified(reason) | {"before_repair": check}
+
+
 def nominal_warning(rig: Rig) -> str:
     return (
         f"These are nominal, and not calibrated: {', '.join(rig.nominal_devices)}. That will do "

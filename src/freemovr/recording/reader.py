@@ -11,9 +11,10 @@ from freemovr.errors import InputError, suggestion
 from freemovr.formats.manifest import MANIFEST_FILE, read_manifest
 from freemovr.geometry.camera import CameraSystem
 from freemovr.recording.catalogue import catalogue_with, own_tables, stored
+from freemovr.recording.repairs import Calibrations, Repair
 from freemovr.tables.rows import GZIP_END_BYTES, ends_after_flush, whole_rows, written_bytes
 from freemovr.tables.table import Table
-from freemovr.tables.tracking_tables import SMOOTHED
+from freemovr.tables.tracking_tables import CALIBRATIONS, SMOOTHED
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -45,6 +46,15 @@ class Recording:
         from freemovr.formats.cameras import read_cameras
 
         return read_cameras(self.folder / "calibration.xml")
+
+    @cached_property
+    def repairs(self) -> list[Repair]:
+        return list(map(Repair._make, self[CALIBRATIONS].to_numpy().tolist()))
+
+    @cached_property
+    def calibrations(self) -> Calibrations:
+        """`cameras` is the one that the run began with. `calibrations.at(frame)` knows repairs."""
+        return Calibrations(self.cameras, self.repairs)
 
     @cached_property
     def rig(self) -> "Rig | None":

@@ -36,6 +36,11 @@ RIG_FILE_NAME = "rig.yaml"
 _BUILT_IN = Path(freemovr_rigs.__file__).parent
 
 
+class CalibrationSettings(Settings):
+    repair: bool = False
+    """Between trials, correct for a camera or a water's surface that has moved."""
+
+
 class Rig(Settings):
     format_version: int
     name: Name
@@ -44,6 +49,7 @@ class Rig(Settings):
     tank: TankSettings | None = None
     eye: EyeSettings = EyeSettings()
     cameras: CamerasSettings
+    calibration: CalibrationSettings = CalibrationSettings()
     detector: DetectorSettings = DetectorSettings()
     tracker: TrackerSettings = Field(TrackerSettings(), validate_default=True)
     video: VideoSettings = VideoSettings()

@@ -98,6 +98,19 @@ SMOOTHED = Table(
 )
 NO_MATCH = 0
 """In place of a live track that no new one matches. New tracks count from 1."""
+CALIBRATIONS = Table(
+    "calibrations.csv",
+    "Each calibration that took the place of `calibration.xml` during the run.",
+    (
+        Column("version", int, "", "counts the repairs; 0 is `calibration.xml` itself"),
+        Column("frame", int, "", "the first that was tracked with it"),
+        Column("time_s", float, "s", "when it was put in place"),
+        Column("reason", str, "", "text"),
+        Column(
+            "changes", str, "", "JSON, against version 0: cameras' `matrices`, the water's `rise_m`"
+        ),
+    ),
+)
 TRACK_MATCHES = Table(
     "track_matches.csv",
     "After tracking again: each stretch in which a live track and a new one are the same animal.",

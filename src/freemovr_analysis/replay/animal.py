@@ -1,6 +1,7 @@
 """The real animal at one moment, from the recording's video."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -38,8 +39,13 @@ class AnimalFilm:
             known = suggestion(camera, video.files)
             raise InputError(f"--camera: {video.folder} holds no video of {camera!r}. {known}")
         self._video, self._rig = video, rig
-        own = video.recording.cameras  # not the rig's, if it was tracked again
-        self._system = replace(own, cameras=tuple(c.facing(rig.arena.centre_m) for c in own))
+        own = video.recording.calibrations  # not the rig's, if it was tracked again
+        self._repaired_s = [repair.time_s for repair in own.repairs]
+        self._systems = [
+            replace(each, cameras=tuple(c.facing(rig.arena.centre_m) for c in each))
+            for each in own.systems
+        ]
+        self._system = self._systems[0]
         self._names = [camera] if camera else list(video.files)
         self._current: str | None = None
         self._reels: dict[str, tuple[Iterator[SavedImage], list[SavedImage]]] = {}
@@ -51,6 +57,7 @@ class AnimalFilm:
         self.sightings = 0
 
     def at(self, time_s: float, focal_ids: Collection[int]) -> Sighting:
+        self._system = self._systems[bisect_right(self._repaired_s, time_s)]
         system, place_m = self._system, self._animal_m(time_s, focal_ids)
 
         def preference(name: str) -> tuple[bool, bool, float]:

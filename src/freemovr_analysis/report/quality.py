@@ -207,6 +207,9 @@ def _calibration(study: Study, section: Section) -> None:
             section.alerts.append(f"The rig failed its last calibration check. {findings}")
     section.headlines.append(Headline("Calibration", verdict, detail, tone, said))
     section.blocks.append(Text(text, tone))
+    for repair in study.recording.repairs:
+        when = duration(max(repair.time_s - study.start_s, 0))
+        section.blocks.append(Text(f"Version {repair.version}, after {when}: {repair.reason}."))
 
 
 def grades(study: Study) -> Section:

@@ -2,7 +2,7 @@
 
 import typer
 
-from freemovr_cli.calibrate_steps import cameras, frames, projectors, rehearsal, views
+from freemovr_cli.calibrate_steps import cameras, frames, projectors, rehearsal, repair, views
 
 command = typer.Typer(
     help="Calibrate cameras and projectors, and check them.",
@@ -10,6 +10,6 @@ command = typer.Typer(
     rich_markup_mode=None,
 )
 
-for _module in (cameras, frames, projectors, rehearsal, views):
+for _module in (cameras, frames, projectors, rehearsal, repair, views):
     for _step in _module.STEPS:
         command.command()(_step)

@@ -1,6 +1,7 @@
 """Tracks from its own cameras and other computers' points, or relays an external tracker."""
 
 import time
+from pathlib import Path
 
 from freemovr_msgs import msg
 
@@ -41,6 +42,7 @@ class _Tracker:
             patient=not self._live,
             now=node.rig_clock.local_s,
             first_obj_id=claim_ids(node.memory) + 1,
+            memory=node.memory,
         )
         self._publishers = TrackPublishers(node, self._loop)
         self._echo = TwinPublisher(node, DETECTIONS) if node.parameters.cameras else None
@@ -54,6 +56,7 @@ class _Tracker:
             if len(loop.sizes_px) < len(loop.numberer.names):
                 subscribe_to_twins(node, DETECTIONS, self._take_message, queue_size=10_000)
             self._lock_to_display(cameras)
+            self._follow_trials()
             node.start()
             while node.running:
                 loop.wait(IDLE_S, prompt=self._publishers.heard)
@@ -65,6 +68,17 @@ class _Tracker:
                 loop.warn_of_losses(node.now_s())
                 cameras.check()
         loop.keeper.finish()
+
+    def _follow_trials(self) -> None:
+        node, keeper = self._node, self._loop.keeper
+        if node.parameters.out:
+            keeper.name_files(Path(node.parameters.rig), node.parameters.out)
+        if node.rig.calibration.repair:
+            node.subscribe(
+                *(topics.WORLD_STATE, msg.WorldState),
+                lambda state: keeper.note_trial(state.trial, state.effective_s),
+                queue_size=100,
+            )
 
     def _lock_to_display(self, cameras: CameraGroup) -> None:
         """On /clock it is the simulator that steers."""
