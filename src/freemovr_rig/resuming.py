@@ -97,8 +97,10 @@ def memories(folder: Path) -> dict[str, str]:
     for table, *columns in wanted:
         for chunk in recording.chunks(table, columns):
             for column in columns if len(chunk) else ():
-                last[column] = max(last.get(column, 0), chunk[column].max().item())
-    stood: dict[str, Any] = {key: last[key] for key in ("frame", "exposure_s", "obj_id") if key in last}
+                last[column] = max(last.get(column, 0), chunk[column].to_numpy().max().item())
+    stood: dict[str, Any] = {
+        key: last[key] for key in ("frame", "exposure_s", "obj_id") if key in last
+    }
     if recording.repairs:
         stood[MEMORY_KEY] = recording.repairs[-1]
     return {

@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from flydra_tracker.drift.evidence import (
+    AHEAD,
     LAG,
     PER_CAMERA,
     POSITION,
@@ -22,6 +23,7 @@ from flydra_tracker.drift.evidence import (
     TURN,
     Evidence,
     Gauge,
+    bodily,
     corrected,
 )
 from freemovr.arrays import Floats
@@ -29,15 +31,19 @@ from freemovr.geometry.camera import CameraSystem
 
 _RUN_S = 3.0
 """Sightings are held out in runs, since neighbours share their errors."""
-_PRIOR_SD = (*[0.05] * 3, *[0.01] * 3, 0.05), 0.05
+_PRIOR_SD = (*[0.05] * 3, *[0.01] * 3, 0.05, 0.01), 0.05
 """Of each camera's unknowns, and of the water's."""
 _ALIKE = 10
 """About this many sightings in a row are worth one."""
 _LEAST_NOISE_PX = 0.01
 _LEAST_GAIN, _LEAST_GAIN_OF_TWO, _NEARLY_ALL = 0.04, 0.3, 0.9
 """Shares: of the squared misses, and the last of what all unknowns together can explain."""
-_RIVAL_COST, _SHIFT_PAYS = 1.5, 0.95
+_RIVAL_SHARE, _RIVAL_SIGHTINGS = 0.1, 60
+"""A suspect is ruled out if it leaves more than the best does, by both."""
+_SHIFT_PAYS = 0.95
 _LEAST_SIGMAS = 5.0
+_LEAST_SEEN = 0.1
+"""The share of the sightings that a fault must bear on."""
 _LEAST_PX, _LEAST_BODIES = 1.0, 0.15
 """A camera's image must have moved by both. The second is a share of the animal's size."""
 _LEAST_FALL_M, _LEAST_FALL_BODIES = 0.0015, 0.15
@@ -110,7 +116,8 @@ class Fits:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, unknowns = evidence, evidence.slopes.shape[-1]
         self._prior = 1 / np.r_[np.tile(_PRIOR_SD[0], unknowns // PER_CAMERA), _PRIOR_SD[1]] ** 2
-        self.everything = list(range(unknowns))
+        self._body = list(range(AHEAD, unknowns, PER_CAMERA))
+        self.everything = [column for column in range(unknowns) if column not in self._body]
 
     def settle(self) -> Generator[None, None, None]:
         evidence = self._evidence
@@ -128,6 +135,8 @@ class Fits:
             left_px2 = evidence.left_px2(self.solve(self.everything))
 
     def solve(self, columns: list[int], half: int | None = None) -> Floats:
+        """For those unknowns, and always for the body's."""
+        columns = columns + self._body
         sums = self._sums[0] + self._sums[1] if half is None else self._sums[half]
         own, unknowns = sums[:-1][columns], np.zeros(len(self._prior))
         prior = np.diag(_ALIKE * self._noise_px2 * self._prior[columns])
@@ -141,8 +150,8 @@ class Fits:
 
     def sigmas(self, unknowns: Floats) -> float:
         """The standard error comes from the scatter between runs of sightings."""
-        evidence, weights = self._evidence, self._roots**2
-        effects_px = evidence.slopes @ unknowns.astype(np.float32)
+        evidence, weights = self._evidence.less(body := bodily(unknowns)), self._roots**2
+        effects_px = evidence.slopes @ (unknowns - body).astype(np.float32)
         pulls = weights * (effects_px * (evidence.misses_px - effects_px)).sum(1)
         runs = np.unique(evidence.times_s // _RUN_S, return_inverse=True)[1]
         scatter = np.linalg.norm(np.bincount(runs, pulls))
@@ -153,6 +162,9 @@ def diagnose(
     system: CameraSystem, evidence: Evidence, body_length_m: float
 ) -> Generator[None, None, Diagnosis | None]:
     """None if nothing stands out."""
+    off = (evidence.misses_px**2).sum(1) > (_LEAST_PX / 2) ** 2
+    if system.level_m is None and off.mean() < _LEAST_SEEN / 2:
+        return None  # no fault that matters would leave so little
     fits = Fits(evidence)
     yield from fits.settle()
     as_it_is, at_best = fits.cost([]), fits.cost(fits.everything)
@@ -172,7 +184,8 @@ def diagnose(
             break
     else:
         return None
-    bar = min(as_it_is - _NEARLY_ALL * (as_it_is - costs[best]), _RIVAL_COST * costs[best])
+    margin = max(_RIVAL_SHARE, _RIVAL_SIGHTINGS / len(evidence.times_s)) * costs[best]
+    bar = costs[best] + min(margin, (1 - _NEARLY_ALL) * (as_it_is - costs[best]))
     rivals = {each for group, cost in costs.items() if cost < bar for each in group} - {*best}
     columns, turns = _columns(best), _columns(best, shifts=False)
     columns = columns if costs[best] < _SHIFT_PAYS * fits.cost(turns) else turns
@@ -194,7 +207,7 @@ def _matters(
     columns, size_px = suspect.columns(), float(np.median(evidence.samples[:, SIZE_PX]))
     shifts_px = np.linalg.norm(evidence.slopes[..., columns] @ unknowns[columns], axis=1)
     shifts_px = shifts_px[shifts_px > 1e-6]
-    if len(shifts_px) < len(evidence.times_s) / 10:
+    if len(shifts_px) < _LEAST_SEEN * len(evidence.times_s):
         return False
     if suspect.kind == "water":
         least_m = max(_LEAST_FALL_M, _LEAST_FALL_BODIES * body_m)
@@ -210,7 +223,7 @@ def _matters(
 
 def gains(evidence: Evidence, unknowns: Floats) -> Floats:
     """For each sighting, from -1 to 1, how much better it agrees with those faults than without."""
-    before, after = (evidence.misses_px**2).sum(1), evidence.left_px2(unknowns)
+    before, after = evidence.left_px2(bodily(unknowns)), evidence.left_px2(unknowns)
     return (before - after) / (before + after + _LEAST_NOISE_PX**2)
 
 
@@ -232,8 +245,8 @@ def correct(
     held = evidence.times_s // _RUN_S % 4 == 0
     if not 0 < held.sum() < len(held) / 2:
         return None
-    before_px2 = (evidence.misses_px[held] ** 2).sum(1)
     fitting, test = evidence.only(~held), evidence.only(held)
+    before_px2 = test.left_px2(body := bodily(usual + diagnosis.unknowns))
     for _ in range(2):  # a large fault is not linear
         fits = Fits(fitting.less(usual))
         yield from fits.settle()
@@ -243,7 +256,7 @@ def correct(
     test = yield from gauge.weigh(test.times_s, test.samples)
     before_px, after_px = (
         math.sqrt(each.clip(max=2 * np.quantile(before_px2, 0.9)).mean())
-        for each in (before_px2, (test.misses_px**2).sum(1))
+        for each in (before_px2, test.left_px2(body))
     )
     better = after_px**2 < (1 - _LEAST_GAIN) * before_px**2
     return Correction(system, before_px, after_px) if better else None

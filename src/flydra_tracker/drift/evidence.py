@@ -12,8 +12,11 @@ from freemovr.geometry.camera import CameraSystem
 
 POSITION, VELOCITY, SIZE_PX, PIXELS = slice(0, 3), slice(3, 6), 6, slice(7, None)
 """The columns of the tracker's samples."""
-TURN, SHIFT, LAG, PER_CAMERA = slice(0, 3), slice(3, 6), 6, 7
-"""Each camera's unknowns. After those of the last comes the water's rise."""
+TURN, SHIFT, LAG, AHEAD, PER_CAMERA = slice(0, 3), slice(3, 6), 6, 7, 8
+"""Each camera's unknowns. After those of the last comes the water's rise.
+
+AHEAD is no fault: it is how far along the body that camera puts the animal's centre.
+"""
 _NUDGE = 1e-6
 _MOST_IN_A_PLACE = 4
 
@@ -72,6 +75,7 @@ class Gauge:
     def weigh(self, times_s: Floats, samples: Floats) -> Generator[None, None, Evidence]:
         system, count = self.system, len(samples)
         points_m = samples[:, POSITION] + _NUDGE * np.eye(4, 3, -1)[:, None]
+        speeds = np.linalg.norm(samples[:, VELOCITY], axis=1, keepdims=True).clip(_NUDGE)
         misses_px = samples[:, PIXELS].reshape(count, len(system), 2).copy()
         by_point = np.zeros((count, len(system), 2, 3))
         slopes = np.zeros((count, len(system), 2, PER_CAMERA * len(system) + 1))
@@ -84,6 +88,7 @@ class Gauge:
             misses_px[:, index] -= pixels[0]
             by_point[:, index] = ((pixels[1:] - pixels[0]) / _NUDGE).transpose(1, 2, 0)
             own[..., LAG] = -np.einsum("nij,nj->ni", by_point[:, index], samples[:, VELOCITY])
+            own[..., AHEAD] = -own[..., LAG] / speeds
             for column, other in enumerate(nudged):
                 if column < TURN.stop:  # the light takes the same way
                     moved_px = other.project(apparent_m[0])
@@ -106,6 +111,11 @@ class Gauge:
         return Evidence(
             times_s[rows], samples[rows], both[..., 0].copy(), both[..., 1:].astype(np.float32)
         )
+
+
+def bodily(unknowns: Floats) -> Floats:
+    """The part that is the animal's, and not the rig's."""
+    return unknowns * (np.arange(len(unknowns)) % PER_CAMERA == AHEAD)
 
 
 def corrected(system: CameraSystem, unknowns: Floats) -> CameraSystem:

@@ -15,6 +15,8 @@ LOOK_EVERY_S = 5.0
 _LEAST_TO_JUDGE, _SHORT, _LONG, _MOST = 100, 200, 450, 900
 """In sightings, of which there are up to ten a second. A bump shows in few, and water in many."""
 _FIRM_SIGMAS = 15.0
+_ONSET_S = 2.0
+"""A fault may be dated this much too early."""
 _LEAST_PLACES = 12
 _LOOKS_TO_NAME, _LOOKS_TO_CLEAR = 2, 6
 _MOST_BATCHES = 128
@@ -89,6 +91,7 @@ class DriftWatch:
             needed = _SHORT if diagnosis.sigmas > _FIRM_SIGMAS else _MOST
             lasts = gains(batch, diagnosis.unknowns).sum() > 0
             if lasts and not diagnosis.remedy and self._enough(recent, needed):
+                recent = recent.only(recent.times_s > fault.since_s + _ONSET_S)
                 fault.correction = yield from correct(self._gauge.system, recent, diagnosis, usual)
             self.fault = fault
         elif self.fault and not diagnosis:
