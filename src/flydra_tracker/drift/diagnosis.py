@@ -186,7 +186,11 @@ def diagnose(
         return None
     margin = max(_RIVAL_SHARE, _RIVAL_SIGHTINGS / len(evidence.times_s)) * costs[best]
     bar = costs[best] + min(margin, (1 - _NEARLY_ALL) * (as_it_is - costs[best]))
-    rivals = {each for group, cost in costs.items() if cost < bar for each in group} - {*best}
+    close = [group for group, cost in costs.items() if cost < bar]
+    if best == (Suspect("water"),):
+        # A side camera that slid straight down would fit almost as well, but seldom does just so.
+        close = [group for group in close if fits.cost(_columns(group, shifts=False)) < bar]
+    rivals = {each for group in close for each in group} - {*best}
     columns, turns = _columns(best), _columns(best, shifts=False)
     columns = columns if costs[best] < _SHIFT_PAYS * fits.cost(turns) else turns
     unknowns = fits.solve(columns)

@@ -77,7 +77,7 @@ class Gauge:
         points_m = samples[:, POSITION] + _NUDGE * np.eye(4, 3, -1)[:, None]
         speeds = np.linalg.norm(samples[:, VELOCITY], axis=1, keepdims=True).clip(_NUDGE)
         misses_px = samples[:, PIXELS].reshape(count, len(system), 2).copy()
-        by_point = np.zeros((count, len(system), 2, 3))
+        by_point: Floats = np.zeros((count, len(system), 2, 3))
         slopes = np.zeros((count, len(system), 2, PER_CAMERA * len(system) + 1))
         for index, (camera, nudged) in enumerate(zip(system, self._nudged, strict=True)):
             own = slopes[:, index, :, PER_CAMERA * index :]

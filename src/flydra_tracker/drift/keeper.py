@@ -110,7 +110,7 @@ class CalibrationKeeper:
         return self._tracker.settings.body_length_m or 0.0
 
     def _report(self, fault: Fault | None) -> None:
-        now_s, title = self._now_s, fault and fault.diagnosis.title(self._names)
+        now_s, title = self._now_s, fault.diagnosis.title(self._names) if fault else None
         if fault and title != self._said:
             self._marked_s = self._marked_s if self._said else fault.since_s
             message = (

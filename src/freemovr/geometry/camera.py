@@ -156,11 +156,11 @@ class Camera:
 
     def moved(self, turn_rad: ArrayLike, shift_m: ArrayLike) -> Self:
         """Turned about its centre, by a rotation vector in the arena's axes, and then shifted."""
-        angle, cross = np.linalg.norm(turn_rad), np.cross(np.eye(3), turn_rad)
+        angle, cross = np.linalg.norm(turn_rad), np.cross(np.eye(3), np.asarray(turn_rad, float))
         turn = np.eye(3) + np.sinc(angle / np.pi) * cross
         turn += np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
         rows = self.matrix[:, :3] @ turn.T
-        return replace(self, matrix=np.column_stack([rows, -rows @ (self.centre_m + shift_m)]))
+        return replace(self, matrix=np.column_stack([rows, -rows @ np.add(self.centre_m, shift_m)]))
 
     def project(self, points_m: ArrayLike, water: Medium | None = None) -> Floats:
         """Raw pixels of points (..., 3)."""

@@ -63,11 +63,10 @@ def repair_rig(
 
 def _require_same_calibration(rig: Rig, folder: Path) -> None:
     then, now = live_part(Recording(folder)).cameras, rig.camera_system
-    same = then.names == now.names and all(
-        np.allclose(*(s[name].project(rig.arena.centre_m, s.water) for s in (then, now)), atol=1e-4)
-        for name in now.names
+    then_px, now_px = (
+        [camera.project(rig.arena.centre_m, each.water) for camera in each] for each in (then, now)
     )
-    if not same:
+    if then.names != now.names or not np.allclose(then_px, now_px, rtol=0, atol=1e-4):
         raise InputError(
             f"{folder} was not begun with the calibration that rig {rig.name} has now, so it says "
             "nothing about that. Give a recording made since the rig was last calibrated."
