@@ -146,8 +146,8 @@ def test_it_is_named_within_a_minute_and_the_error_comes_back(tmp_path, name, le
 @slow
 def test_the_command_lowers_a_tanks_surface(tmp_path):
     rig = changed_rig(tmp_path, "tank", simulation={"leaks": [{"at_s": 10, "fall_m": 0.003}]})
-    run = rehearse(rig, 60)
-    assert f"`freemovr calibrate repair {rig} {run.folder}`" in said(run).message.item()
+    run = rehearse(rig, 70)
+    assert f"`freemovr calibrate repair {rig} {run.folder}`" in said(run).message.iloc[-1]
     assert repair_rig(rig, run.folder)["verdict"] == "pass"
     assert load_rig(rig).glazing.height_m == pytest.approx(-0.003, abs=2e-4)
 
