@@ -7,7 +7,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from flydra_tracker import Tracker
+from flydra_tracker.drift.keeper import CalibrationKeeper
 from flydra_tracker.drift.watch import DriftWatch
+from freemovr import load_rig
+from freemovr.recording import MemoryLog
 from support.rigs import normalised
 from support.sightings import film, follow, line, pixels, ring, system
 
@@ -35,7 +39,7 @@ def from_halfway(before_px, after_px):
     return np.where(TIMES_S[:, None, None] > 30, after_px, before_px)
 
 
-def watched(cameras, raw_px, size_px=8.0, reach_m=0.25):
+def watched(cameras, raw_px, size_px=8.0, reach_m=0.25, path_m=path_m):
     rng, at_m = np.random.default_rng(0), path_m(TIMES_S, reach_m)
     velocities = (path_m(TIMES_S + 1e-4, reach_m) - at_m) / 1e-4
     raw_px = rng.normal(raw_px, 0.05) + rng.normal(0, 20, raw_px.shape) * (
@@ -103,6 +107,36 @@ def test_two_cameras_cannot_tell_which_has_moved():
     watch = watched(system(RING[:2]), seen([RING[0], turned(RING[1], 0.5)]))
     assert "cannot be told whether camera cam0 moved or camera cam1 moved" in words(watch)
     assert not watch.fault.correction
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("slide_m", "fall_m"), [(0.0007, 0), (0, 0.003)])
+def test_in_a_tank_a_fall_is_told_of_but_a_slight_slide_like_it_is_not(slide_m, fall_m, seed):
+    def swim_m(times_s, _):
+        return np.sin(np.outer(times_s, (0.9, 1.3, 0.7))) * (0.1, 0.1, 0.01) - (0, 0, 0.04)
+
+    cameras = load_rig("tank").camera_system
+    true = cameras.risen(-fall_m).with_camera(cameras["side"].moved((0, 0, 0), (0, 0, -slide_m)))
+    raw_px = np.stack([each.project(swim_m(TIMES_S, 0), true.water) for each in true], 1)
+    raw_px = np.random.default_rng(seed + 1).normal(raw_px, 0.15)
+    fault = watched(cameras, raw_px, size_px=14, path_m=swim_m).fault
+    assert ("water" in fault.diagnosis.title(cameras.names)) if fall_m else not fault
+
+
+def test_a_failure_of_the_watch_is_told_once_and_does_not_stop_the_tracker(monkeypatch):
+    looks = []
+
+    def look(watch):
+        looks.append(watch)
+        yield np.linalg.solve(np.zeros((2, 2)), np.ones(2))
+
+    monkeypatch.setattr(DriftWatch, "look", look)
+    rig, log = load_rig("flycave"), MemoryLog()
+    keeper = CalibrationKeeper(rig, Tracker(rig.camera_system, rig.tracker, 100), log, {})
+    for frame in range(200):
+        keeper.step(frame, frame / 10)
+    (event,) = log.rows["events"]
+    assert "Singular" in event["message"] and len(set(looks)) > 1
 
 
 def test_an_animal_in_one_place_tells_nothing():

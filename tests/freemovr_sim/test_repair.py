@@ -143,6 +143,32 @@ def test_it_is_named_within_a_minute_and_the_error_comes_back(tmp_path, name, le
     assert error_m(run, 150, 190) < 1.2 * error_m(sound, 150, 190)
 
 
+def test_nominal_cameras_are_not_offered_a_command_that_refuses_them(tmp_path):
+    sheets = {
+        camera.name: {
+            "position_m": camera.centre_m.tolist(),
+            "aim_m": [0, 0, 0.5],
+            "size_px": [640, 480],
+            "pixel_um": 6,
+            "focal_length_mm": 3,
+        }
+        for camera in load_rig("flycave").camera_system
+    }
+    cameras = {"calibration": None, "nominal": sheets, "frame_rate_hz": 50}
+    bumps = [BUMP | {"at_s": 0}]
+    rig = changed_rig(tmp_path, keep_displays=1, cameras=cameras, simulation={"bumps": bumps})
+    (warning,) = said(rehearse(rig, 27)).message
+    assert warning.endswith("calibrate the cameras with `freemovr calibrate wand`.")
+
+
+def test_the_command_repairs_two_cameras_that_were_bumped_at_once(tmp_path):
+    turns_deg = {"camera1": [0, 0.5, 0.3], "camera4": [0.6, 0, 0]}
+    bumps = [{"at_s": 10, "camera": name, "turn_deg": deg} for name, deg in turns_deg.items()]
+    rig = changed_rig(tmp_path, keep_displays=1, simulation={"bumps": bumps})
+    repaired = " ".join(repair_rig(rig, rehearse(rig, 45, seed=3).folder)["repaired"])
+    assert all(f"{name!r} has turned" in repaired for name in turns_deg)
+
+
 @slow
 def test_the_command_lowers_a_tanks_surface(tmp_path):
     rig = changed_rig(tmp_path, "tank", simulation={"leaks": [{"at_s": 10, "fall_m": 0.003}]})

@@ -48,6 +48,8 @@ _LEAST_PX, _LEAST_BODIES = 1.0, 0.15
 """A camera's image must have moved by both. The second is a share of the animal's size."""
 _LEAST_FALL_M, _LEAST_FALL_BODIES = 0.0015, 0.15
 """Likewise. A rise is rarer than a fall, and must be twice as large."""
+_IN_DOUBT = 1.6
+"""So much larger again, if a camera's sliding by a far shorter way would look the same."""
 
 
 class Suspect(NamedTuple):
@@ -96,7 +98,11 @@ class Diagnosis:
     def remedy(self) -> str | None:
         """None if a repair is the remedy."""
         if self.rivals:
-            return "Run `freemovr calibrate verify`, or calibrate again."
+            wet = Suspect("water") in (*self.suspects, *self.rivals)
+            first = (
+                "Measure the water's level, and restore it. If it is right, run" if wet else "Run"
+            )
+            return f"{first} `freemovr calibrate verify`, or calibrate again."
         late = any(each.kind == "late" for each in self.suspects)
         return "Check its trigger, then synchronise again." if late else None
 
@@ -187,17 +193,21 @@ def diagnose(
     margin = max(_RIVAL_SHARE, _RIVAL_SIGHTINGS / len(evidence.times_s)) * costs[best]
     bar = costs[best] + min(margin, (1 - _NEARLY_ALL) * (as_it_is - costs[best]))
     close = [group for group, cost in costs.items() if cost < bar]
-    if best == (Suspect("water"),):
+    if best == (water := (Suspect("water"),)):
         # A side camera that slid straight down would fit almost as well, but seldom does just so.
         close = [group for group in close if fits.cost(_columns(group, shifts=False)) < bar]
-    rivals = {each for group in close for each in group} - {*best}
-    columns, turns = _columns(best), _columns(best, shifts=False)
-    columns = columns if costs[best] < _SHIFT_PAYS * fits.cost(turns) else turns
-    unknowns = fits.solve(columns)
-    if not all(_matters(each, system, evidence, unknowns, body_length_m) for each in best):
-        return None
-    diagnosis = Diagnosis(best, tuple(rivals), unknowns, columns, fits.sigmas(unknowns))
-    return diagnosis if diagnosis.sigmas > _LEAST_SIGMAS else None
+    # A slide that is too small to matter may win by a hair over a fall that is not.
+    for group in (best, water) if water in close else (best,):
+        rivals = tuple({each for other in close for each in other} - {*group})
+        columns, turns = _columns(group), _columns(group, shifts=False)
+        columns = columns if costs[group] < _SHIFT_PAYS * fits.cost(turns) else turns
+        unknowns = fits.solve(columns)
+        least_m = max(_LEAST_FALL_M, _LEAST_FALL_BODIES * body_length_m)
+        least_m *= _IN_DOUBT if rivals else 1
+        if all(_matters(each, system, evidence, unknowns, least_m) for each in group):
+            diagnosis = Diagnosis(group, rivals, unknowns, columns, fits.sigmas(unknowns))
+            return diagnosis if diagnosis.sigmas > _LEAST_SIGMAS else None
+    return None
 
 
 def _columns(group: Sequence[Suspect], *, shifts: bool = True) -> list[int]:
@@ -205,17 +215,16 @@ def _columns(group: Sequence[Suspect], *, shifts: bool = True) -> list[int]:
 
 
 def _matters(
-    suspect: Suspect, system: CameraSystem, evidence: Evidence, unknowns: Floats, body_m: float
+    suspect: Suspect, system: CameraSystem, evidence: Evidence, unknowns: Floats, fall_m: float
 ) -> bool:
-    """Whether it is more than the shape of a body could feign."""
+    """Whether it is more than the shape of a body could feign. `fall_m` is the least that does."""
     columns, size_px = suspect.columns(), float(np.median(evidence.samples[:, SIZE_PX]))
     shifts_px = np.linalg.norm(evidence.slopes[..., columns] @ unknowns[columns], axis=1)
     shifts_px = shifts_px[shifts_px > 1e-6]
     if len(shifts_px) < _LEAST_SEEN * len(evidence.times_s):
         return False
     if suspect.kind == "water":
-        least_m = max(_LEAST_FALL_M, _LEAST_FALL_BODIES * body_m)
-        return not -least_m <= unknowns[-1] <= 2 * least_m
+        return not -fall_m <= unknowns[-1] <= 2 * fall_m
     shown_px = moved_px = np.median(shifts_px)
     if suspect.kind == "moved":  # the animals' positions take up much of it
         camera, own = system.cameras[suspect.camera], unknowns[columns]

@@ -40,7 +40,7 @@ class CalibrationKeeper:
         self._sampled_s = self._looked_s = self._now_s = self._blind_since_s = -math.inf
         self._said: str | None = None
         """The title of the fault that stands."""
-        self._marked_s = -math.inf
+        self._marked_s, self._has_failed = -math.inf, False
 
     def name_files(self, rig: Path, recording: Path) -> None:
         """For the command that its warnings give."""
@@ -65,7 +65,7 @@ class CalibrationKeeper:
                 self._apply(self._watch, time_s if trial == NO_TRIAL else min(began_s, time_s))
         if next(self._work, True) and abs(time_s - self._sampled_s) >= CHECK_INTERVAL_S:
             self._sampled_s = time_s
-            self._work = self._tend(time_s)
+            self._work = self._guarded(self._tend(time_s))
 
     def finish(self) -> None:
         """Marks the trials up to the end."""
@@ -82,12 +82,28 @@ class CalibrationKeeper:
         self._log.add(CALIBRATIONS, [self._repair])
         message = (
             f"The calibration is repaired from frame {frame}, as version {self._repair.version}: "
-            f"{reason}. To keep that for later runs: {self._command}."
+            f"{reason}. To keep that for later runs, {self._afterwards}."
         )
         self._log.add_event(now_s, SOURCE, "warning", message)
         self._mark(math.nextafter(between_s, -math.inf))
         self._said, self._work = None, iter(())
         watch.begin(correction.system, now_s)
+
+    def _guarded(self, work: Iterator[None]) -> Iterator[None]:
+        """Tracking matters more than the watch on it, which begins again."""
+        try:
+            yield from work
+        except (ArithmeticError, ValueError, LookupError) as error:
+            self._watch = None
+            if not self._has_failed:
+                self._has_failed = True
+                message = (
+                    f"The check of the calibration against the tracks failed ({error!r}), and "
+                    "begins again. Tracking goes on. Run `freemovr calibrate verify` afterwards."
+                )
+                self._log.add_event(self._now_s, SOURCE, "warning", message)
+            self._mark(self._now_s)
+            self._said = None
 
     def _tend(self, time_s: float) -> Iterator[None]:
         if self._watch is None:
@@ -127,7 +143,13 @@ class CalibrationKeeper:
     def _offer(self) -> str:
         if self._rig.calibration.repair:
             return "It will be repaired between trials, once the evidence is firm."
-        return f"After the run, repair it with {self._command}."
+        return f"After the run, {self._afterwards}."
+
+    @property
+    def _afterwards(self) -> str:
+        if self._rig.cameras.calibration is None:  # nominal, so there is no file to repair
+            return "calibrate the cameras with `freemovr calibrate wand`"
+        return f"repair the rig with {self._command}"
 
     def _mark(self, until_s: float) -> None:
         if self._said and until_s > self._marked_s:

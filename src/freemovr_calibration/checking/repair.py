@@ -32,10 +32,12 @@ def repair_rig(
     rig = load_rig(rig_file)
     _require_same_calibration(rig, folder)
     outcome, system = Outcome("repair", [rig.cameras.calibrated]), rig.camera_system
-    times_s, samples = _samples(rig, folder, progress)
     repaired: list[str] = []
-    for _ in range(_MOST_PASSES):  # a large fault can hide a small one
-        watch = _watched(system, rig.body_length_m, times_s, samples)
+    since_s = -np.inf
+    for _ in range(_MOST_PASSES):  # one fault can hide another, even from the tracker
+        times_s, samples = _samples(rig, system, folder, progress)
+        later = times_s > since_s
+        watch = _watched(system, rig.body_length_m, times_s[later], samples[later])
         if not (fault := watch.fault):
             break
         words = fault.diagnosis.words(system.names)
@@ -44,8 +46,7 @@ def repair_rig(
             outcome.report(f"By the animals' tracks, {words}. {remedy}", fails=not repaired)
             break
         repaired.append(f"{words}; {fault.correction.words}")
-        system, later = fault.correction.system, times_s > fault.since_s
-        times_s, samples = times_s[later], samples[later]
+        system, since_s = fault.correction.system, max(since_s, fault.since_s)
     outcome.figures = {"recording": folder.absolute(), "repaired": repaired}
     if repaired:
         outcome.warnings.append("The rig is now unverified. Run `freemovr calibrate verify`.")
@@ -73,9 +74,11 @@ def _require_same_calibration(rig: Rig, folder: Path) -> None:
         )
 
 
-def _samples(rig: Rig, folder: Path, progress: Callable[[float], None]) -> tuple[Floats, Floats]:
+def _samples(
+    rig: Rig, system: CameraSystem, folder: Path, progress: Callable[[float], None]
+) -> tuple[Floats, Floats]:
     source = open_detections(folder, rig.camera_system)
-    tracker = Tracker(rig.camera_system, rig.tracker, source.frame_rate_hz)
+    tracker = Tracker(system, rig.tracker, source.frame_rate_hz)
     times_s, samples, frames = [np.empty(0)], [tracker.native.take_samples()], 0
     for block in source.blocks():
         tracker.update_block(block)
