@@ -150,7 +150,8 @@ def open_for_tracking(
                 manifest["finder_files"] = {str(file): file_sha256(file) for file in files}
     keypoints = finder.keypoints if finder else ()
     repairs = recording.repairs if recording else []
-    if repairs and (rig or calibration or water_z_m is not None):
+    # A tracker that restarts notes that it has the first calibration, as version 0.
+    if any(each.version for each in repairs) and (rig or calibration or water_z_m is not None):
         repairs = []
         notes.append(
             "The run repaired its calibration as it went. Those repairs are left out, and the "

@@ -51,6 +51,7 @@ def particulars(study: Study, figures: Mapping[str, Any]) -> dict[str, Any]:
         "animal_settings": dict(flattened(animal.get("settings"))),
         "quick": bool(manifest.get("quick")),
         "retracked": "retracked" in manifest,
+        "repaired": any(repair.version for repair in study.recording.calibrations.repairs),
         "space": "in 3D",
         "smoothed": not study.unsmoothed,
         "cameras": len(cameras),
@@ -196,7 +197,9 @@ def _setting(all_: _Together) -> Iterator[str]:
         f"second, and recorded with FreemoVR {all_['version']}."
     )
     if end := all_.where("water"):
-        yield f"Tracking allowed for refraction at the water's surface{end}"
+        yield f"Tracking allowed for refraction where light left the water{end}"
+    if end := all_.where("repaired"):
+        yield f"The calibration was corrected during the run, from the animals' own tracks{end}"
     if end := all_.where("retracked"):
         yield f"The analysis used tracks that were made again after the experiment{end}"
     if end := all_.where("smoothed"):
