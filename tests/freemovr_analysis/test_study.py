@@ -185,7 +185,7 @@ def test_the_methods_claim_nothing_for_all_that_holds_for_some(cohort):
     for words in (
         "species Danio rerio in 1 of the 2 recordings",
         "tracked in 3D or on a plane",
-        "surface in 1 of the 2 recordings",
+        "left the water in 1 of the 2 recordings",
         "(1°) in 1 of the 2 recordings",
         "gain not set or 2",
         "leave out the lag",
