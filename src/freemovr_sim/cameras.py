@@ -57,8 +57,7 @@ class VirtualCamera:
         self._settings, self._rng = settings, rng
         self.place(camera, water)
         self._fold_px = _fold_px(camera)
-        right, _, ahead = camera.matrix[:, :3]
-        self._focal_px = float(np.linalg.norm(np.cross(right, ahead)) / (ahead @ ahead))
+        self._focal_px = camera.focal_px
         shape, places_px = (camera.height, camera.width), self._places_px(arena)
         stored = detector and stored_scene(camera, detector, settings, places_px)
         background, self._level = stored or made_up_scene(shape, settings, places_px, rng)
@@ -254,10 +253,7 @@ def _distances_m(
         for obstacle in obstacles:
             nearest_m = np.full(rays.shape[:2], np.inf)
             for start_m, way, length_m in legs:
-                faces = [
-                    (corner - start_m) / way for corner in (obstacle.lower_m, obstacle.upper_m)
-                ]
-                enters, leaves = np.fmin(*faces).max(-1).clip(0), np.fmax(*faces).min(-1)
+                enters = obstacle.reach(start_m, way)
                 gap_m = np.linalg.norm(start_m + enters[..., None] * way - camera.centre_m, axis=-1)
-                np.fmin(nearest_m, gap_m, nearest_m, where=(enters < leaves) & (enters < length_m))
+                np.fmin(nearest_m, gap_m, nearest_m, where=enters < length_m)
             yield obstacle, nearest_m

@@ -105,11 +105,11 @@ def _read(settings: ProjectorSettings, surface: Surface | None) -> tuple[Project
     assert surface, "Rig checks that there is a screen"
     if settings.calibration and settings.uses_p2g:
         return read_p2g(settings.calibration).projector_map(surface), True
-    found = pinhole_map(surface, viewports_of(settings), may_turn=not settings.is_nominal)
+    found = pinhole_map(surface, _viewports(settings), may_turn=not settings.is_nominal)
     return found.with_light(response=usual), False
 
 
-def viewports_of(settings: ProjectorSettings) -> list[Viewport]:
+def _viewports(settings: ProjectorSettings) -> list[Viewport]:
     """Of a display that has pinhole models."""
     models, viewports = settings.models(), []
     for part in settings.viewports or [ViewportSettings()]:
