@@ -194,6 +194,22 @@ def test_a_cylinders_pattern_turns_anticlockwise_and_rises(globe, tmp_path, with
     assert_same_but_for_edges(globe.light(world, 1.5), np.where((z > 0) & (z < 1), bright, 0.5))
 
 
+@pytest.mark.parametrize(("sharp", "least", "most"), [(None, 0.95, 1), (False, 0.2, 0.45)])
+def test_an_image_of_few_pixels_keeps_its_contrast(wall, tmp_path, sharp, least, most):
+    Image.fromarray(np.uint8(np.indices((16, 16)).sum(0) % 2 * 255)).save(tmp_path / "checks.png")
+    drum = worlds.TexturedCylinder(image=tmp_path / "checks.png", sharp=sharp, height_m=3)
+    assert least < 2 * wall.light(drum).std() <= most
+
+
+def test_the_originals_signs_and_units_are_settings(wall):
+    down, up = (
+        worlds.TexturedCylinder(height_m=2.5, **o) for o in ({"v_offset": 0.04}, {"rise_m": -0.1})
+    )
+    assert np.abs(wall.light(down) - wall.light(up)).max() < 0.01
+    light = wall.light(worlds.Grating(clockwise=True, speed_deg_per_s=5), 0.6)
+    assert np.abs(light - 0.5 - np.sin(np.radians(wall.azimuth_deg + 3) * 18) / 2).max() < 0.03
+
+
 def test_a_shallow_floor_hides_a_deep_one(globe):
     shallow = worlds.Floor(z_m=0.1, check_m=0.2, lower_m=(-0.4, -0.6), upper_m=(0.2, 0.2))
     deep = worlds.Floor(z_m=-0.6, check_m=0.5, lower_m=(-1, -1), upper_m=(1.5, 1))

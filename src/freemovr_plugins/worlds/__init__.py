@@ -11,7 +11,7 @@ from freemovr_plugins.worlds.model_file import ModelFile
 from freemovr_plugins.worlds.partner_fish import PartnerFish
 from freemovr_plugins.worlds.picture import Picture
 from freemovr_plugins.worlds.simple import Blank, Post
-from freemovr_plugins.worlds.star_field import StarField
+from freemovr_plugins.worlds.star_field import Flow, StarField
 from freemovr_plugins.worlds.textured_cylinder import TexturedCylinder
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "CheckeredFloors",
     "Floor",
     "FloorGrating",
+    "Flow",
     "Grating",
     "Layers",
     "LoomingDisc",

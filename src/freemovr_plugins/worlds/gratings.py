@@ -1,27 +1,51 @@
 """Drifting sine and square gratings: all round the eye, or on a floor."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from freemovr import Live, Moment, Positive, Ramp, Rectangle, Scene, Shader, Sky, Vector, World
+from freemovr import (
+    Colour,
+    Cylinder,
+    Live,
+    Moment,
+    Positive,
+    Ramp,
+    Rectangle,
+    Scene,
+    Shader,
+    Sky,
+    Vector,
+    World,
+)
 from freemovr_plugins.worlds.parameters import Fraction
 from freemovr_plugins.worlds.waves import WAVES
 
-_AROUND_THE_EYE = """
-vec4 shade(vec4 colour) {
-    vec2 round_axis = vec2(dot(direction, zero), dot(direction, quarter));
-    float cycles = atan(round_axis.y, round_axis.x) * cycles_per_rad - shift_cycles;
-    float wave = PROFILE_wave(cycles, angle_width(round_axis) * cycles_per_rad);
+_LIGHT = """
+vec4 light(float cycles, float width) {
+    float wave = clamp(steepness * PROFILE_wave(cycles - shift_cycles, width), -1.0, 1.0);
     return vec4(vec3(mean * (1.0 + contrast * wave)), 1.0);
+}
+"""
+_ALL_ROUND = """
+vec4 shade(vec4 colour) {
+    vec2 round_axis = vec2(dot(PLACE, zero), dot(PLACE, quarter));
+    float cycles = atan(round_axis.y, round_axis.x) * cycles_per_rad.x;
+    float width = angle_width(round_axis) * abs(cycles_per_rad.x);
+#if TILTED
+    float down = atan(length(round_axis), dot(PLACE, cross(zero, quarter))) * cycles_per_rad.y;
+    cycles += down;
+    width += fwidth(down);
+#endif
+    return light(cycles, width);
 }
 """
 _ON_THE_FLOOR = """
 vec4 shade(vec4 colour) {
-    float cycles = dot(point_m.xy, cycles_per_m) - shift_cycles;
-    return vec4(vec3(mean * (1.0 + contrast * PROFILE_wave(cycles, fwidth(cycles)))), 1.0);
+    float cycles = dot(point_m.xy, cycles_per_m);
+    return light(cycles, fwidth(cycles));
 }
 """
 
@@ -33,6 +57,12 @@ class _Stripes(World):
     """Michelson contrast."""
     frequency_hz: float = 0.0
     """In place of a speed: how many periods pass a place in a second, in the same direction."""
+    steepness: Annotated[float, Field(ge=1)] = 1.0
+    """Multiplies the wave, which is then clipped."""
+    follows_depth: Live[bool] = False
+    """Heights count from the eye's, so that the stripes stay as far away as the animal dives."""
+    background: Colour | None = None
+    """Beyond a floor or a drum. By default, the mean."""
 
     @model_validator(mode="after")
     def _within_white(self) -> Self:
@@ -46,12 +76,22 @@ class _Stripes(World):
 
     def _shader(self, source: str, **uniforms: float | tuple[float, ...]) -> Shader:
         return Shader(
-            fragment=WAVES + source.replace("PROFILE", self.profile),
-            uniforms={"mean": self.mean, "contrast": 0.0, "shift_cycles": 0.0, **uniforms},
+            fragment=WAVES + _LIGHT.replace("PROFILE", self.profile) + source,
+            uniforms={
+                "mean": self.mean,
+                "steepness": self.steepness,
+                "contrast": 0.0,
+                "shift_cycles": 0.0,
+                **uniforms,
+            },
         )
 
-    def _shift(self, scene: Scene, moment: Moment, cycles: float) -> None:
-        cycles += self.frequency_hz * moment.elapsed_s
+    def _place(self, scene: Scene, moment: Moment, z_m: float) -> None:
+        scene.background = self.mean if self.background is None else self.background
+        scene["grating"].position_m = (0, 0, z_m + self.follows_depth * moment.eye.position_m[2])
+
+    def _shift(self, scene: Scene, moment: Moment, cycles: float, sign: int = 1) -> None:
+        cycles = sign * (cycles + self.frequency_hz * moment.elapsed_s)
         # Wrapped here, since single precision on the graphics card would stutter after hours.
         scene["grating"].shader["shift_cycles"] = cycles % 1
         scene["grating"].shader["contrast"] = self.contrast
@@ -68,6 +108,12 @@ class Grating(_Stripes):
     """Added to the drift, for closed-loop control."""
     axis: Vector = (0.0, 0.0, 1.0)
     """What the stripes turn about: z gives yaw, x roll and y pitch."""
+    clockwise: bool = False
+    """Speeds and shifts count the other way, as in the original."""
+    tilt_deg: float = 0.0
+    """At 90 the stripes are rings, which drift away from the tip of the axis."""
+    drum_m: tuple[Positive, Positive] | None = None
+    """The diameter and height of an upright drum about the origin, to paint them on instead."""
 
     @model_validator(mode="after")
     def _has_axis_and_one_rate(self) -> Self:
@@ -81,17 +127,29 @@ class Grating(_Stripes):
         # Angles start from +x, or from +y if the axis is nearly along x.
         quarter = np.cross(axis, (1, 0, 0) if abs(axis[0]) < 0.9 else (0, 1, 0))
         quarter = quarter / np.linalg.norm(quarter)
+        tilt_rad, period_rad = math.radians(self.tilt_deg), math.radians(self.period_deg)
+        place = f"(local_m - vec3(0, 0, {self.drum_m[1] / 2}))" if self.drum_m else "direction"
         shader = self._shader(
-            _AROUND_THE_EYE,
+            _ALL_ROUND.replace("PLACE", place).replace("TILTED", str(int(bool(tilt_rad)))),
             zero=tuple(np.cross(quarter, axis)),
             quarter=tuple(quarter),
-            cycles_per_rad=1 / math.radians(self.period_deg),
+            cycles_per_rad=(math.cos(tilt_rad) / period_rad, math.sin(tilt_rad) / period_rad),
         )
-        scene.add(Sky(name="grating", shader=shader))
+        if self.drum_m:
+            wide_m, high_m = self.drum_m
+            scene.add(
+                Cylinder(
+                    name="grating", diameter_m=wide_m, height_m=high_m, capped=False, shader=shader
+                )
+            )
+        else:
+            scene.add(Sky(name="grating", shader=shader))
 
     def pose(self, scene: Scene, moment: Moment) -> None:
         shift_deg = self.speed_deg_per_s * moment.elapsed_s + self.shift_deg.at(moment.time_s)
-        self._shift(scene, moment, shift_deg / self.period_deg)
+        self._shift(scene, moment, shift_deg / self.period_deg, -1 if self.clockwise else 1)
+        if self.drum_m:
+            self._place(scene, moment, -self.drum_m[1] / 2)
 
 
 class FloorGrating(_Stripes):
@@ -113,11 +171,9 @@ class FloorGrating(_Stripes):
     def build(self, scene: Scene) -> None:
         angle_rad = math.radians(self.direction_deg)
         cycles_per_m = math.cos(angle_rad) / self.period_m, math.sin(angle_rad) / self.period_m
-        scene.background = self.mean
         scene.add(
             Rectangle(
                 name="grating",
-                centre_m=(0, 0, self.z_m),
                 size_m=(self.size_m, self.size_m),
                 shader=self._shader(_ON_THE_FLOOR, cycles_per_m=cycles_per_m),
             )
@@ -126,3 +182,4 @@ class FloorGrating(_Stripes):
     def pose(self, scene: Scene, moment: Moment) -> None:
         shift_m = self.speed_m_per_s * moment.elapsed_s + self.shift_m.at(moment.time_s)
         self._shift(scene, moment, shift_m / self.period_m)
+        self._place(scene, moment, self.z_m)

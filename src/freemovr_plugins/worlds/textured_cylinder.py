@@ -29,10 +29,13 @@ vec4 shade(vec4 colour) {
 """
 _IMAGE = """
 vec4 shade(vec4 colour) {
-    return vec4(mix(vec3(0.5), texture(image, uv - slide).rgb, contrast), 1.0);
+    vec4 texel = texture(image, uv - slide);
+    return vec4(mix(vec3(0.5), texel.rgb, contrast), max(texel.a, least_alpha));
 }
 """
-_Even = Annotated[int, Field(gt=0, multiple_of=2)]
+SHARP_UP_TO_PX = 180
+"""A pixel of an image this narrow spans 2° or more, so smoothing would take away its contrast."""
+Even = Annotated[int, Field(gt=0, multiple_of=2)]
 
 
 class TexturedCylinder(World):
@@ -40,12 +43,16 @@ class TexturedCylinder(World):
 
     image: ExistingPath | None = None
     """Wraps once, anticlockwise from +x, with values taken as linear light. Checks by default."""
-    checks: tuple[_Even, _Even] = (16, 8)
+    sharp: bool | None = None
+    """Whether the image's pixels have crisp edges. By default, if it is at most 180 wide."""
+    see_through: bool = False
+    """Whether the image's transparent parts show what is behind them."""
+    checks: tuple[Even, Even] = (16, 8)
     """Round, and up."""
     contrast: Live[Fraction] = 1.0
     """0 is plain grey."""
-    diameter_m: Positive = 1.0
-    height_m: Positive = 1.0
+    diameter_m: Live[Positive] = 1.0
+    height_m: Live[Positive] = 1.0
     centre_m: Live[Vector] = (0.0, 0.0, 0.5)
     follows_eye: Annotated[str, Field(pattern="^x?y?z?$")] = ""
     """These coordinates of the centre are the eye's instead."""
@@ -53,24 +60,26 @@ class TexturedCylinder(World):
     """Anticlockwise, seen from above."""
     rise_m: Live[Ramp] = Ramp()
     """Slides the pattern up the wall."""
+    v_offset: Live[Ramp] = Ramp()
+    """Slides it down, in heights of the drum, as in the original."""
     background: Colour = "grey"
 
     def build(self, scene: Scene) -> None:
-        pattern = {"image": Texture(self.image)} if self.image else {"checks": self.checks}
+        pattern: dict[str, object] = {"checks": self.checks}
+        holes = False
+        if self.image:
+            image = Texture(self.image, smooth=not self.sharp)
+            if self.sharp is None and image.image.shape[1] <= SHARP_UP_TO_PX:
+                image = Texture(self.image, smooth=False)
+            holes = self.see_through and bool(image.image[..., 3].min() < 255)
+            pattern = {"image": image, "least_alpha": float(not holes)}
         shader = Shader(
             fragment=_IMAGE if self.image else WAVES + _CHECKS,
             uniforms={"contrast": 0.0, "slide": (0.0, 0.0), **pattern},
+            blend=holes,
         )
         scene.background = self.background
-        scene.add(
-            Cylinder(
-                name="wall",
-                diameter_m=self.diameter_m,
-                height_m=self.height_m,
-                capped=False,
-                shader=shader,
-            )
-        )
+        scene.add(Cylinder(name="wall", diameter_m=1, height_m=1, capped=False, shader=shader))
 
     def pose(self, scene: Scene, moment: Moment) -> None:
         x_m, y_m, z_m = (
@@ -79,8 +88,9 @@ class TexturedCylinder(World):
         )
         wall = scene["wall"]
         wall.position_m = (x_m, y_m, z_m - self.height_m / 2)
+        wall.scale = (self.diameter_m, self.diameter_m, self.height_m)
         wall.shader["contrast"] = self.contrast
         wall.shader["slide"] = (
             self.rotation_rad.at(moment.time_s) / math.tau % 1,
-            self.rise_m.at(moment.time_s) / self.height_m % 1,
+            (self.rise_m.at(moment.time_s) / self.height_m - self.v_offset.at(moment.time_s)) % 1,
         )
