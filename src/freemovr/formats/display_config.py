@@ -8,10 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from freemovr.errors import InputError, naming
 from freemovr.formats.geom import Lenient, surface_from_geom
+from freemovr.formats.original_stimuli import MODES
+from freemovr.formats.p2g import P2G, read_p2g
 from freemovr.formats.ros_paths import expand_package_path
 from freemovr.maps.projector_map import ProjectorMap, check_size
 from freemovr.maps.response import Response
@@ -42,6 +45,7 @@ class _Config(Lenient):
 class DisplayConfig:
     surface: Surface
     p2g: Path | bytes
+    """Empty if it was `optional_p2g` and absent. The frame is then the screen's texture."""
     response: Response
     """The original applies gamma on top of the p2g file's weights, and so does this."""
     tethered: bool
@@ -75,10 +79,15 @@ class DisplayConfig:
     @cached_property
     def projector_map(self) -> ProjectorMap:
         """At the window's size."""
-        from freemovr.formats.p2g import read_p2g
-
-        found = read_p2g(self.p2g).projector_map(self.surface, self.response)
+        found = p2g_or_texture(self.p2g).projector_map(self.surface, self.response)
         return found.resized(*self.size_px) if self.size_px else found
+
+
+def p2g_or_texture(p2g: Path | bytes) -> P2G:
+    if p2g != b"":
+        return read_p2g(p2g)
+    row, column = (np.mgrid[:_DEFAULT_SIZE_PX, :_DEFAULT_SIZE_PX] + 0.5) / _DEFAULT_SIZE_PX
+    return P2G(np.dstack([column, 1 - row]).astype(np.float32), np.ones(row.shape, np.float32))
 
 
 def is_display_config(path: Path) -> bool:
@@ -102,9 +111,11 @@ def folder_list(value: Any, source: str, folder: Path) -> tuple[Path, ...]:
     return tuple(folder.absolute() / os.path.expanduser(name) for name in names if name)  # noqa: PTH111
 
 
-def read_display_config(path: Path, node: str | None = None) -> DisplayConfig:
+def read_display_config(
+    path: Path, node: str | None = None, *, optional_p2g: bool = False
+) -> DisplayConfig:
     """`node` chooses a display server from a `rosparam dump` that holds several."""
-    return display_config(_section(path, node), str(path), path.parent)
+    return display_config(_section(path, node), str(path), path.parent, optional_p2g=optional_p2g)
 
 
 def copy_display_config(path: Path, folder: Path) -> Path:
@@ -151,7 +162,9 @@ def _section(path: Path, node: str | None) -> Any:
     return next(iter(servers.values()), data)
 
 
-def display_config(data: Any, source: str, folder: Path) -> DisplayConfig:
+def display_config(
+    data: Any, source: str, folder: Path, *, optional_p2g: bool = False
+) -> DisplayConfig:
     """From parsed JSON or YAML, or from a node's private ROS parameters."""
     config = validate(_Config, data, source)
     surface = surface_from_geom(config.geom, source, folder)
@@ -169,8 +182,18 @@ def display_config(data: Any, source: str, folder: Path) -> DisplayConfig:
             "tethered_mode is not given, so it is off. Early versions of the original turned it "
             "on: add `tethered_mode: true` if your rig relied on that."
         )
-    if config.stimulus_plugins:
-        notes.append("stimulus_plugins is ignored: C++ plugins do not load. Use Python worlds.")
+    plugins = [p.get("name") if isinstance(p, dict) else p for p in config.stimulus_plugins or ()]
+    if foreign := [str(name) for name in plugins if name not in MODES]:
+        notes.append(
+            f"stimulus_plugins: {', '.join(foreign):.200} cannot be loaded, since C++ plugins are "
+            "not. Use Python worlds."
+        )
+    try:
+        p2g = _p2g(data.get("p2g"), source, folder)
+    except InputError:
+        if not optional_p2g:
+            raise
+        p2g = b""
     with naming(source):
         response = Response((config.gamma,) * 3, red_max=config.red_max)
     width, height = (numbers.get(key, _DEFAULT_SIZE_PX) for key in ("width", "height"))
@@ -178,7 +201,7 @@ def display_config(data: Any, source: str, folder: Path) -> DisplayConfig:
     viewports = window.virtualDisplays
     return DisplayConfig(
         surface=surface,
-        p2g=_p2g(data.get("p2g"), source, folder),
+        p2g=p2g,
         response=response,
         tethered=bool(config.tethered_mode),
         size_px=(width, height) if config.display else None,
@@ -216,7 +239,7 @@ def _servers(data: Any, name: str = "") -> dict[str, dict[str, Any]]:
 
 def _p2g(value: Any, source: str, folder: Path) -> Path | bytes:
     value = getattr(value, "data", value)  # XML-RPC wraps binary parameters
-    if isinstance(value, bytes):
+    if isinstance(value, bytes) and value:
         return value
     if not isinstance(value, str) or not value:
         raise InputError(f"{source}: p2g should name the projector's calibration, an EXR file.")

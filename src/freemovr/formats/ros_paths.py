@@ -32,7 +32,8 @@ def expand_package_path(text: str, folder: Path) -> Path:
     )
 
 
-def _package_folders(package: str, folder: Path) -> Iterator[Path]:
+def installed_packages(package: str) -> Iterator[Path]:
+    """Each place on ROS_PACKAGE_PATH where it may be."""
     import rospkg
 
     # One search path at a time, since our own freemovr_engine package may come before the lab's.
@@ -41,5 +42,9 @@ def _package_folders(package: str, folder: Path) -> Iterator[Path]:
             yield Path(rospkg.RosPack([entry]).get_path(package))
         except rospkg.ResourceNotFound:
             yield Path(entry, package)
+
+
+def _package_folders(package: str, folder: Path) -> Iterator[Path]:
+    yield from installed_packages(package)
     for above in (folder, *folder.parents):
         yield above / package

@@ -18,7 +18,7 @@ RIG_KINDS = (
     *("cameras", "tracker", "experiment", "io", "display"),
     *("recorder", "simulator", "dashboard", "link"),
 )
-STANDALONE_KINDS = ("launcher", "display_server")
+STANDALONE_KINDS = ("launcher", "display_server", "send_pose")
 KINDS = (*RIG_KINDS, "examiner", *STANDALONE_KINDS)
 
 

@@ -7,9 +7,10 @@ from display_server.probing import Behaviour, probe
 from freemovr.rig.displays import WindowSettings
 from freemovr_rig import ros
 from freemovr_rig.original.config import VIEWS, allowed_folders, load_config, parse_flags
-from freemovr_rig.original.folders import AllowedFolders
+from freemovr_rig.original.folders import AllowedFolders, data_folders
 from freemovr_rig.original.node import ServerNode
 from freemovr_rig.original.server import Server
+from freemovr_rig.original.shared_phase import SharedPhase
 
 USUAL_HZ, THROTTLED_HZ = 60.0, 10.0
 
@@ -20,7 +21,7 @@ def main() -> None:
     try:
         private = ros.get_param("~", {})
         config = load_config(flags, private, ros.get_name())
-        folders = AllowedFolders(allowed_folders(flags, private, config))
+        folders = AllowedFolders(allowed_folders(flags, private, config), data_folders())
         for note in config.notes:
             ros.logwarn(note)
         rendering, window = config.rendering, None if flags.pbuffer else config.window
@@ -36,10 +37,12 @@ def main() -> None:
             behaviour = probe(driver, vsync) if window else Behaviour("headless")
             presenter = Presenter(driver, behaviour, rate_hz, _say, window=renderer)
             started_s = ros.get_time()
+            phase = SharedPhase(server, started_s, flags.slave)
             while not (stopping.is_set() or ros.is_shutdown() or driver.closed):
                 presenter.begin()
                 server.advance(ros.get_time() - started_s)
                 node.apply_messages()
+                phase.exchange()
                 server.draw()
                 presenter.show()
                 node.frame_shown()

@@ -73,7 +73,11 @@ def parse_flags(words: Sequence[str]) -> argparse.Namespace:
     add("--cubemap-resolution", type=int, metavar="PIXELS")
     add("--pbuffer", action="store_true", help="draw off screen")
     add("--throttle", action="store_true", help="draw 10 frames a second")
-    add("--slave", action="store_true", help="has no effect")
+    add(
+        "--slave",
+        action="store_true",
+        help="keep the drum in step with this computer's other server",
+    )
     add("--observer-radius", type=float, metavar="METRES", help="has no effect")
     return parser.parse_args(words)
 
@@ -83,16 +87,18 @@ def load_config(flags: argparse.Namespace, private: Mapping[str, Any], node: str
     given = str(flags.config or private.get("config") or "")
     display = str(flags.display or private.get("display_name") or "") or None
     path = Path(given).expanduser()
+    optional = flags.mode not in ("vr_display", "overview")
     if not given:
         if "geom" not in private and "p2g" not in private:
             raise InputError(
                 f"{node} has no config. Start it with --config FILE, or load its parameters "
                 f"first: rosparam load FILE {node}"
             )
-        return _from_original(display_config(private, f"The parameters of {node}", Path.cwd()))
+        source = f"The parameters of {node}"
+        return _from_original(display_config(private, source, Path.cwd(), optional_p2g=optional))
     if is_display_config(path):
         own = node if node.strip("/") in display_servers(path) else None
-        return _from_original(read_display_config(path, display or own))
+        return _from_original(read_display_config(path, display or own, optional_p2g=optional))
     return _from_rig(load_rig(given), display)
 
 

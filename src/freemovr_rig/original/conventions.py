@@ -37,8 +37,26 @@ def _quaternion(message: Any) -> tuple[float, ...]:
 
 
 def read_colour(message: Any) -> Vector:
-    red, green, blue = (min(max(channel, 0.0), 1.0) for channel in finite(message, "rgb"))
+    return colour_of(finite(message, "rgb"))
+
+
+def colour_of(levels: Vector) -> Vector:
+    red, green, blue = (min(max(level, 0.0), 1.0) for level in levels)
     return red, green, blue
+
+
+class GratingInfo(NamedTuple):
+    resets_phase: bool
+    phase_rad: float
+    rad_per_s: float
+    wavelength: float
+    contrast: float
+    orientation_rad: float
+
+    @classmethod
+    def read(cls, message: Any) -> "GratingInfo":
+        numbers = ("phase_position", "phase_velocity", "wavelength", "contrast", "orientation")
+        return cls(bool(message.reset_phase_position), *finite(message, numbers))
 
 
 class SubmodelPose(NamedTuple):

@@ -5,14 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from freemovr.errors import InputError
-from freemovr.formats.ros_paths import expand_package_path
+from freemovr.formats.ros_paths import expand_package_path, installed_packages
 
 _MAX_PATH_CHARACTERS = 4096
+_PACKAGES = ("strawlab_freeflight_experiments", "freemovr_engine")
 
 
 class AllowedFolders:
-    def __init__(self, folders: Iterable[Path]) -> None:
-        self.folders = list(dict.fromkeys(_real(folder) for folder in folders))
+    def __init__(self, folders: Iterable[Path], read_only: Iterable[Path] = ()) -> None:
+        self._writable = [_real(folder) for folder in folders]
+        self.folders = list(dict.fromkeys([*self._writable, *map(_real, read_only)]))
         for folder in self.folders:
             if not os.path.isdir(folder):  # noqa: PTH112 (it never raises)
                 raise InputError(f"allowed_folders: {folder} is not a folder. Correct the path.")
@@ -28,10 +30,14 @@ class AllowedFolders:
             raise InputError(f"{text}: no such file in {self._listed}. Correct the name.")
         return path
 
+    def holds(self, name: str) -> bool:
+        return any((folder / name).is_file() for folder in self.folders)
+
     def new_file(self, text: str) -> Path:
         """A relative name goes in the first allowed folder."""
         _require_plausible(text)
-        path = self.admit(self._candidates(text)[0])
+        writable = AllowedFolders(self._writable)
+        path = writable.admit(writable._candidates(text)[0])
         if os.path.lexists(path):
             raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
         return path
@@ -51,6 +57,12 @@ class AllowedFolders:
     @property
     def _listed(self) -> str:
         return ", ".join(map(str, self.folders)) or "none"
+
+
+def data_folders() -> list[Path]:
+    """Where the original sought relative names, if its packages are on ROS_PACKAGE_PATH."""
+    found = (root / "data" for package in _PACKAGES for root in installed_packages(package))
+    return [folder for folder in found if folder.is_dir()]
 
 
 def _real(path: Path) -> Path:

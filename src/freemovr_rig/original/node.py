@@ -14,8 +14,8 @@ from typing import Any
 
 from freemovr_engine import srv
 from freemovr_engine.msg import FreemoVRCompressedImage, ROSPath, TrackballManipulatorState
-from geometry_msgs.msg import Point, Pose, Pose2D, PoseStamped, Quaternion, Vector3
-from std_msgs.msg import Bool, ColorRGBA, Float32, String
+from geometry_msgs.msg import Point, Pose, Quaternion
+from std_msgs.msg import Bool, Float32, String
 
 from freemovr.arrays import Image
 from freemovr.errors import FreemoVRError, InputError
@@ -24,23 +24,12 @@ from freemovr_rig import ros
 from freemovr_rig.original import conventions
 from freemovr_rig.original.config import ServerConfig
 from freemovr_rig.original.server import STANDBY, Server
+from freemovr_rig.original.topics import READERS, Topic, stimulus_topics
 
 _MAX_WAITING = 10_000
 _REPEAT_COMPLAINT_AFTER_S = 5.0
 _CAPTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 _MAX_UNSAVED_FRAMES = 16
-
-_data = attrgetter("data")
-_READERS: dict[type, Callable[[Any], Any]] = {
-    **dict.fromkeys((String, ROSPath, Float32, Bool), _data),
-    ColorRGBA: conventions.read_colour,
-    FreemoVRCompressedImage: conventions.read_image,
-    Pose: conventions.read_pose,
-    Pose2D: lambda message: conventions.finite(message, ("x", "y", "theta")),
-    PoseStamped: lambda m: (m.header.frame_id, conventions.read_submodel_pose(m.pose)),
-    TrackballManipulatorState: conventions.Trackball.read,
-    Vector3: lambda message: conventions.finite(message, "xyz"),
-}
 
 
 class ServerNode:
@@ -94,8 +83,7 @@ class ServerNode:
 
     def _subscribe(self) -> None:
         server = self._server
-        blit, osg, osg2, osg_file = server.blit, server.osg, server.osg2, server.osg_file
-        topics: list[tuple[str, type, Callable[[Any], None]]] = [
+        topics: list[Topic] = [
             ("/stimulus_mode", String, self._set_mode),
             ("p2g_calibration_filename", String, server.set_p2g),
             ("geom_json_buf", String, server.set_geometry),
@@ -104,29 +92,7 @@ class ServerNode:
             ("~capture_frame_to_path", ROSPath, self._capture),
             ("~capture_osg_to_path", ROSPath, _refuse_scene_capture),
             ("~trackball_manipulator_state", TrackballManipulatorState, server.set_trackball),
-            ("blit_images", FreemoVRCompressedImage, blit.show),
-            ("sprite_image", FreemoVRCompressedImage, blit.set_sprite),
-            ("sprite_pose", Pose2D, blit.move_sprite),
-            ("osg_filename", String, osg.load),
-            ("osg_skybox_basename", String, osg.set_sky_box),
-            ("osg_animation_start", String, osg.start_animation),
-            ("osg_animation_stop", String, osg.stop_animation),
-            ("osg_model_pose", Pose, osg.set_pose),
-            ("osg_model_scale", Vector3, osg.set_scale),
-            ("osg_submodel_pose", PoseStamped, osg.move_node),
-            ("osg_background_color", ColorRGBA, osg.set_background),
-            ("osg2_filename", String, osg2.load),
-            ("osg2_skybox_basename", String, osg2.set_sky_box),
-            ("osg2_animation_start", String, osg2.start_animation),
-            ("osg2_animation_stop", String, osg2.stop_animation),
-            ("osg2_animation_duration", Float32, osg2.set_fade_time),
-            ("osg2_submodel_fade_in", String, osg2.fade_in),
-            ("osg2_submodel_pose", PoseStamped, osg2.move),
-            ("osg2_background_color", ColorRGBA, osg2.set_background),
-            ("stimulus_filename", String, osg_file.load),
-            ("skybox_basename", String, osg_file.set_sky_box),
-            ("model_pose", Pose, osg_file.set_pose),
-            ("model_scale", Vector3, osg_file.set_scale),
+            *stimulus_topics(server),
         ]
         ros.subscribe("/pose", Pose, self._on_pose, queue_size=1)
         for topic, kind, take in topics:
@@ -174,7 +140,7 @@ class ServerNode:
             self._complain("/pose", error)
 
     def _on_message(self, topic: str, take: Callable[[Any], None], message: Any) -> None:
-        done = self._submit(topic, message, _READERS[type(message)], take)
+        done = self._submit(topic, message, READERS[type(message)], take)
         if isinstance(message, FreemoVRCompressedImage):
             done.exception()  # waits, so that decoded images never pile up
 

@@ -10,8 +10,9 @@ from display_server.stage import Stage
 from display_server.views import screen_bounds
 from freemovr.arrays import Image
 from freemovr.errors import InputError
+from freemovr.formats.display_config import p2g_or_texture
 from freemovr.formats.geom import surface_from_geom
-from freemovr.formats.p2g import read_p2g
+from freemovr.formats.original_stimuli import CUDA_STAR_PX, MODES
 from freemovr.geometry.pose import Pose
 from freemovr.plumbing.textfiles import parse_json
 from freemovr.projection import Response
@@ -20,6 +21,7 @@ from freemovr.world import Moment, World
 from freemovr_rig.original.config import ServerConfig
 from freemovr_rig.original.conventions import Trackball
 from freemovr_rig.original.folders import AllowedFolders
+from freemovr_rig.original.free_flight import Drum, Edge, StarOptions, Stars, StarsAndPost, Stripes
 from freemovr_rig.original.stimuli import Blit, OneModel, Osg, Osg2, Stimulus
 
 STANDBY, BLIT = "StimulusStandby", "Stimulus2DBlit"
@@ -41,13 +43,21 @@ class Server:
         self.osg = Osg(self._new_stage(), folders, warn)
         self.osg2 = Osg2(self._new_stage(), folders, warn)
         self.osg_file = OneModel(self._new_stage(), folders, warn)
-        self._stimuli = {
-            STANDBY: Stimulus(self._new_stage()),
-            BLIT: self.blit,
-            "StimulusOSG": self.osg,
-            "StimulusOSG2": self.osg2,
-            "StimulusOSGFile": self.osg_file,
-        }
+        self.drum = Drum(self._new_stage(), folders, warn)
+        self.drum_and_model = Drum(self._new_stage(), folders, warn)
+        self.stripes = Stripes(self._new_stage(), folders, warn)
+        common = folders, warn, renderer.rendering.cube_px
+        on_white = StarOptions(colour=(0, 0, 0), background=(1, 1, 1))
+        self.stars = Stars(self._new_stage(), *common, StarOptions())
+        self.stars_and_post = StarsAndPost(self._new_stage(), *common, on_white)
+        self.cuda_stars = Stars(self._new_stage(), *common, StarOptions(CUDA_STAR_PX, cuda=True))
+        self.edge = Edge(self._new_stage())
+        stimuli = (
+            *(Stimulus(self._new_stage()), self.blit, self.osg, self.osg2, self.osg_file),
+            *(self.drum, self.drum_and_model, self.stripes),
+            *(self.stars, self.stars_and_post, self.cuda_stars, self.edge),
+        )
+        self._stimuli = dict(zip(MODES, stimuli, strict=True))
         self.mode = STANDBY
         self.eye = Pose()
         """Any thread may set it."""
@@ -58,6 +68,7 @@ class Server:
         if mode not in self._stimuli:
             known = ", ".join(self._stimuli)
             raise InputError(f"there is no mode {mode!r:.80}. Choose from: {known}.")
+        self._stimuli[mode].prepare()
         self.mode = mode
 
     def show_image(self, image: Image) -> None:
@@ -96,8 +107,9 @@ class Server:
             stimulus.advance(now_s)
 
     def draw(self) -> None:
-        stimulus = self._stimuli[self.mode]
-        self.renderer.shoot(Shot(stimulus.stage, Moment(stimulus.now_s, stimulus.now_s, self.eye)))
+        stimulus, eye = self._stimuli[self.mode], self.eye
+        moment = Moment(stimulus.now_s, stimulus.now_s, eye)
+        self.renderer.shoot(Shot(stimulus.stage, moment, stimulus.posed(eye)))
 
     def read_frame(self) -> Image:
         """What the window shows."""
@@ -114,7 +126,7 @@ class Server:
         if surface is None:
             raise InputError("a p2g file needs the screen's shape. Add `screen` to the rig file.")
         _, *size_px = self.renderer.display
-        found = read_p2g(p2g).projector_map(surface, response).resized(*size_px)
+        found = p2g_or_texture(p2g).projector_map(surface, response).resized(*size_px)
         if not found.on_screen.any():
             raise InputError("no pixel would light that screen. Check its texture coordinates.")
         self.renderer.set_projector_map(found)

@@ -11,9 +11,10 @@ from typing import TypeVar
 import numpy as np
 
 from display_server.stage import Stage
-from freemovr import Model, Overlay, SkyBox
+from freemovr import Model, Overlay, SceneObject, SkyBox, World
 from freemovr.arrays import Image
 from freemovr.errors import InputError, suggestion
+from freemovr.formats.original_stimuli import EMPTY_SCENE
 from freemovr.geometry.pose import Pose
 from freemovr.scene.objects import Item
 from freemovr.settings import Vector
@@ -36,6 +37,13 @@ class Stimulus:
     def advance(self, now_s: float) -> None:
         """Called for every frame, before its messages."""
         self.now_s = now_s
+
+    def prepare(self) -> None:
+        """Called as it is chosen."""
+
+    def posed(self, eye: Pose) -> World | None:
+        """Called for every frame that shows it. Gives the World that poses its scene, if any."""
+        return None
 
 
 class Blit(Stimulus):
@@ -172,7 +180,7 @@ class OneModel(_Models):
     _pose, _scale = Pose(), (1.0, 1.0, 1.0)
 
     def load(self, name: str) -> None:
-        if name == NO_FILE:
+        if name == NO_FILE or (name == EMPTY_SCENE and not self._folders.holds(name)):
             self._unload("")
         else:
             self._load("", name)
@@ -188,14 +196,23 @@ class OneModel(_Models):
 
     def _place(self) -> None:
         for loaded in self._loaded.values():
-            _put(loaded.model, self._pose, self._scale)
+            put(loaded.model, self._pose, self._scale)
 
 
 class Osg(OneModel):
-    """StimulusOSG. Its rotation comes last, and so turns the offset too."""
+    """StimulusOSG. Its rotation comes last, and so turns the offset and the sky box too."""
 
     def set_pose(self, pose: Pose) -> None:
         super().set_pose(Pose(pose.rotation @ pose.position_m, pose.orientation_xyzw))
+
+    def set_sky_box(self, name: str) -> None:
+        super().set_sky_box(name)
+        self._place()
+
+    def _place(self) -> None:
+        super()._place()
+        if self._sky:
+            self._sky.orientation_xyzw = self._pose.orientation_xyzw
 
     def move_node(self, named: tuple[str, SubmodelPose]) -> None:
         name, (pose, scale, visible) = named
@@ -235,7 +252,7 @@ class Osg2(_Models):
     def move(self, named: tuple[str, SubmodelPose]) -> None:
         name, (pose, scale, visible) = named
         model = self._named(name).model
-        _put(model, pose, scale)
+        put(model, pose, scale)
         model.visible = visible
 
     def set_fade_time(self, duration_s: float) -> None:
@@ -266,6 +283,6 @@ class Osg2(_Models):
         return self._loaded[name]
 
 
-def _put(model: Model, pose: Pose, scale: float | Vector) -> None:
+def put(model: SceneObject, pose: Pose, scale: float | Vector) -> None:
     model.position_m, model.orientation_xyzw = pose.position_m, pose.orientation_xyzw
     model.scale = scale

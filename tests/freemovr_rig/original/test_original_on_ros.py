@@ -29,8 +29,17 @@ LAB_LAUNCH = """<launch>
 </launch>"""
 
 
-def run_script(graph, name):
-    command = [sys.executable, "-m", "support.original_client", name, graph.folder / "my models"]
+SEAM_LAUNCH = """<launch>
+  <node pkg="freemovr_engine" type="send_pose" name="eye" args="--xyz 0.1,0,0.5"/>
+  <node pkg="freemovr_engine" type="display_server" name="master" args="{flags}">
+    <remap from="cylinder_rotation" to="~cylinder_rotation"/>
+  </node>
+  <node pkg="freemovr_engine" type="display_server" name="slave" args="{flags} --slave"/>
+</launch>"""
+
+
+def run_script(graph, name, client="original_client"):
+    command = [sys.executable, "-m", f"support.{client}", name, graph.folder / "my models"]
     assert graph.start(*command, cwd=Path(__file__).parents[2]).wait(240) == 0
 
 
@@ -45,6 +54,21 @@ def test_a_labs_script_drives_every_stimulus(graph, tmp_path):
         "roslaunch", "--skip-log-check", "freemovr_engine", "display_server.launch", *arguments
     )
     run_script(graph, "stimuli")
+
+
+def test_a_labs_script_drives_the_free_flight_stimuli(graph, tmp_path):
+    graph.start(
+        NODE, "--pbuffer", "--config", lab.write_lab(tmp_path), "--allow", tmp_path / "my models"
+    )
+    run_script(graph, "stimuli", "free_flight_client")
+
+
+def test_a_slave_takes_its_masters_phase_and_a_debug_view_needs_no_p2g(graph, tmp_path):
+    config = lab.write_lab(tmp_path, p2g=None, allowed_folders=["my models"])
+    flags = f"--pbuffer --throttle --mode=cubemap --config {config}"
+    (tmp_path / "lab.launch").write_text(SEAM_LAUNCH.format(flags=flags))
+    graph.start("roslaunch", "--skip-log-check", tmp_path / "lab.launch")
+    run_script(graph, "seam", "free_flight_client")
 
 
 def test_a_labs_launch_file_starts_servers_from_parameters_and_from_a_rig(graph, tmp_path):

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 import yaml
 from PIL import Image
+from scipy.spatial import cKDTree
 
 from display_server import Renderer
-from freemovr import InputError, Pose
+from freemovr import InputError, Moment, Pose, Scene
 from freemovr_rig import ros_install
 from freemovr_rig.original import conventions
 from freemovr_rig.original.config import allowed_folders, load_config, parse_flags
-from freemovr_rig.original.folders import AllowedFolders
+from freemovr_rig.original.folders import AllowedFolders, data_folders
 from freemovr_rig.original.server import Server
 from support import original as lab
 from support.original import BLUE, EYE_M, GREEN, RED, centroid, pixel_of, shows
@@ -83,6 +84,107 @@ def test_the_types_have_the_originals_sums():
 
     modules = {"msg": msg, "srv": srv}
     assert {name: getattr(modules[name[:3]], name[4:])._md5sum for name in MD5} == MD5
+    from strawlab_freeflight_experiments.msg import CylinderGratingInfo
+
+    assert CylinderGratingInfo._md5sum == "33cc2b3577994aec59fd718fd0be13fe"
+
+
+def test_osg_turns_its_sky_box_with_its_model(server):
+    server.osg.set_pose(Pose((0, 0, 0), (0, 0, 1, 0)))
+    server.osg.set_sky_box("sky")
+    assert not frame_of(server, "StimulusOSG").any()
+    server.osg.set_pose(Pose())
+    assert frame_of(server)[45, 90].tolist() == [255, 255, 0]
+
+
+@pytest.mark.parametrize("mode", ["virtual_world", "cubemap"])
+def test_only_the_projectors_views_need_a_p2g_file(tmp_path, mode):
+    path = lab.write_lab(tmp_path, p2g="lost.exr")
+    assert configure("--config", path, "--mode", mode).projector_map.on_screen.all()
+    with pytest.raises(InputError, match=r"lost\.exr does not exist"):
+        configure("--config", path)
+
+
+def test_a_labs_own_package_gives_its_files_but_takes_no_captures(tmp_path, monkeypatch):
+    (data := tmp_path / "strawlab_freeflight_experiments/data").mkdir(parents=True)
+    (data / "gray.png").touch()
+    monkeypatch.setenv("ROS_PACKAGE_PATH", f"{ros_install.PACKAGES}:{tmp_path}")
+    folders = AllowedFolders([], data_folders())
+    assert folders.find("gray.png") == data / "gray.png"
+    with pytest.raises(InputError, match="outside the allowed folders"):
+        folders.new_file(str(data / "frame.png"))
+
+
+def star_places_m(server, mode, at_s):
+    frame_of(server, mode, at_s)
+    stimulus = server.cuda_stars if "CUDA" in mode else server.stars
+    scene = Scene()
+    stimulus.world.build(scene)
+    stimulus.posed(server.eye).pose(scene, Moment(at_s, at_s, server.eye))
+    return np.array(scene["stars"].positions_m, float)
+
+
+def share_at(places_m, expected_m):
+    return np.mean(cKDTree(places_m).query(expected_m)[0] < 2e-3)
+
+
+def test_cuda_stars_turn_about_the_eye_while_their_velocity_keeps_to_the_arena(server):
+    mode, velocity = "StimulusCUDAStarFieldAndModel", np.array([0.5, -0.2, 0.1])
+    server.cuda_stars.set_velocity(tuple(velocity))
+    server.cuda_stars.set_turn(1.2)
+    start_m = star_places_m(server, mode, 0.0)
+    assert abs(len(start_m) - 2500) < 150 and 9.9 < np.abs(start_m).max() <= 10
+    expected_m = start_m[np.linalg.norm(start_m, axis=1) < 6]
+    for step in range(1, 5):
+        for _ in range(5000):
+            x, y, _ = (expected_m - server.eye.position_m).T
+            expected_m = expected_m + 5e-5 * (velocity + 1.2 * np.column_stack([-y, x, 0 * x]))
+        server.eye = Pose((0.2 * step, -0.3 * step, 0.15))
+        assert share_at(star_places_m(server, mode, step / 4), expected_m) == 1
+
+
+def test_plain_stars_flow_at_their_velocity_and_live_five_seconds(server):
+    server.stars.set_velocity((0, 0.02, -0.01))
+    start_m = star_places_m(server, "StimulusStarField", 0.0)
+    assert abs(len(start_m) - 6250) < 250 and np.abs(start_m).max() <= 1
+    inner_m = start_m[np.abs(start_m).max(1) < 0.85]
+    for at_s in (1, 4, 5):
+        places_m = star_places_m(server, "StimulusStarField", at_s)
+        left = share_at(places_m, inner_m + at_s * np.array([0, 0.02, -0.01]))
+        assert left == pytest.approx(1 - at_s / 5, abs=0.03)
+
+
+def test_a_star_is_as_wide_as_its_size_over_its_depth_in_cube_pixels(server):
+    server.cuda_stars.set_option(1, "number")
+    server.cuda_stars.set_option(0.1, "half_side_m")
+    server.cuda_stars.set_velocity((0.013, 0.017, 0))
+    mode = "StimulusCUDAStarFieldAndModel"
+    at_s = next(t for t in range(99) if len(star_places_m(server, mode, t)) == 1)
+    (star_m,) = star_places_m(server, mode, at_s)
+    server.eye = Pose(star_m - (2, 0, 0))
+    area_m2 = frame_of(server)[..., 1].sum() / 255 / 100**2
+    radius_px = 256 * math.sqrt(area_m2 / math.pi) / (1 - server.eye.position_m[0])
+    assert 2 * radius_px == pytest.approx(101 / 2, rel=0.02)
+
+
+def test_a_bad_message_leaves_a_drum_as_it_was(server):
+    before = frame_of(server, "StimulusCylinder")
+    for mistake in (
+        lambda: server.drum.set_image("cut.osg"),
+        lambda: server.drum.set_image("../private.osg"),
+        lambda: server.drum.set_radius(0),
+    ):
+        with pytest.raises(InputError):
+            mistake()
+    assert before.any() and (frame_of(server) == before).all()
+
+
+def test_a_drums_transparent_image_shows_the_model_behind_it(server, tmp_path):
+    Image.new("RGBA", (16, 16), (255, 0, 0, 0)).save(tmp_path / "my models/clear.png")
+    server.drum_and_model.set_image("clear.png")
+    server.drum_and_model.load("pair.osg")
+    frame = frame_of(server, "StimulusCylinderAndModel")
+    assert shows(frame, RED, pixel_of((2, 0.5, 0.1))) and not np.median(frame)
 
 
 def test_osg_turns_its_offset_but_osg_file_does_not(server):

@@ -239,15 +239,22 @@ class RenderFrameSlave:
         return frame
 
 
-class OSGFileStimulusSlave:
+class StimulusSlave:
+    """Puts one server into a mode. Subclass it to add that stimulus's topics."""
+
+    def __init__(self, dsc: DisplayServerProxy, stimulus: str) -> None:
+        self.dsc = dsc
+        dsc.set_mode(stimulus)
+
+
+class OSGFileStimulusSlave(StimulusSlave):
     """Shows one model. Remap the server's three topics to its private names."""
 
     def __init__(self, dsc: DisplayServerProxy, stimulus: str = "StimulusOSGFile") -> None:
-        self.dsc = dsc
         self._filename = latched(dsc.get_fullname("stimulus_filename"), String)
         self._pose = latched(dsc.get_fullname("model_pose"), Pose)
         self._scale = latched(dsc.get_fullname("model_scale"), Vector3)
-        dsc.set_mode(stimulus)
+        super().__init__(dsc, stimulus)
 
     def set_model_filename(self, fname: str) -> None:
         _deliver(self._filename, String(fname))
