@@ -167,6 +167,7 @@ def _try_condition(
     lock = Lock(
         run.experiment.model_copy(update={"stay_zone": None}), animals_in(tracks)[0], tracks, 0.0
     )
+    run.experiment.accepts_in(run.experiment.conditions[condition], lock.animal)
     trial = LiveTrial(run, lock, 0.0, number=0, block=0, condition=condition)
     seen: dict[Hashable, WorldSpec] = {}
     reason, frame = trial.start(), 0

@@ -362,11 +362,12 @@ class Runner:
             return
         ready = self._gate.ready(tracks, waiting, now_s)
         try:
-            animal = next(filter(self.experiment.accepts, ready), None)
+            block, condition = self._next_block()
+            coming = self.experiment.conditions[condition]
+            animal = next((a for a in ready if self.experiment.accepts_in(coming, a)), None)
             arrived = self._pass_eye(animals, [animal] if animal else waiting, now_s)
             if self.experiment.waits_for_eye and not arrived:
                 animal = None
-            block, condition = self._next_block()
             if self._pact:
                 if animal:
                     self._pact.offer(animal, block, condition, now_s)

@@ -126,6 +126,10 @@ class Experiment(Settings, metaclass=_PlainDefaults):
         """Whether to lock on to an animal that is in the start zone."""
         return True
 
+    def accepts_in(self, condition: Any, animal: TrackedAnimal) -> bool:
+        """In place of `accepts`, where the answer depends on the condition that is to run."""
+        return self.accepts(animal)
+
     def start(self, trial: Trial) -> None:
         """Runs at lock-on."""
 

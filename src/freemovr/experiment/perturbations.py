@@ -11,6 +11,7 @@ from freemovr.experiment.zones import tagged
 from freemovr.settings import NonNegative, Positive, Settings
 
 Frequency = Annotated[float, Field(gt=0, le=1000)]
+MAX_TONES = 500
 
 
 class _Signal(Settings):
@@ -65,14 +66,21 @@ class Chirp(_Signal):
     """A sine whose frequency sweeps from `start_hz` to `end_hz`."""
 
     kind: Literal["chirp"] = "chirp"
-    start_hz: Frequency
-    end_hz: Frequency
-    sweep: Literal["linear", "logarithmic"] = "linear"
+    start_hz: Annotated[float, Field(ge=0, le=1000)]
+    end_hz: Annotated[float, Field(ge=0, le=1000)]
+    sweep: Literal["linear", "quadratic", "logarithmic"] = "linear"
+
+    @model_validator(mode="after")
+    def _can_sweep(self) -> Self:
+        if self.sweep == "logarithmic" and not (self.start_hz and self.end_hz):
+            raise ValueError("a logarithmic sweep never reaches 0 Hz. Raise the frequency")
+        return self
 
     def _wave(self, time_s: float) -> float:
-        if self.sweep == "linear" or self.start_hz == self.end_hz:
-            slope = (self.end_hz - self.start_hz) / self.duration_s
-            cycles = (self.start_hz + slope * time_s / 2) * time_s
+        if self.sweep != "logarithmic" or self.start_hz == self.end_hz:
+            power = 2 if self.sweep == "quadratic" else 1
+            gained_hz = (self.end_hz - self.start_hz) * (time_s / self.duration_s) ** power
+            cycles = (self.start_hz + gained_hz / (power + 1)) * time_s
         else:
             growth = math.log(self.end_hz / self.start_hz) / self.duration_s
             cycles = self.start_hz * math.expm1(growth * time_s) / growth
@@ -83,14 +91,18 @@ class Multitone(_Signal):
     """Sines of equal strength, whose sum peaks at the amplitude."""
 
     kind: Literal["multitone"] = "multitone"
-    frequencies_hz: Annotated[tuple[Frequency, ...], Field(min_length=1, max_length=200)]
+    frequencies_hz: Annotated[tuple[Frequency, ...], Field(min_length=1, max_length=MAX_TONES)]
     seed: Annotated[int, Field(ge=0)] | None = None
     """Draws the phases. Without one they are Schroeder's, which keep the sum's peaks low."""
+    phases_rad: tuple[float, ...] | None = None
+    """One for each frequency, from the lowest, in place of those."""
 
     @model_validator(mode="after")
     def _can_be_scaled(self) -> Self:
         if len(set(self.frequencies_hz)) < len(self.frequencies_hz):
             raise ValueError("frequencies_hz repeats a frequency. Give each once")
+        if self.phases_rad is not None and len(self.phases_rad) != len(self.frequencies_hz):
+            raise ValueError("phases_rad needs one phase for each frequency")
         if max(self.frequencies_hz) * self.duration_s > 10_000:
             raise ValueError("it lasts over 10,000 cycles. Shorten it, or lower the frequencies")
         self._wave(0.0)  # scales it now, and not in the middle of a trial
@@ -102,7 +114,9 @@ class Multitone(_Signal):
         count = len(self.frequencies_hz)
         index = np.arange(count)
         phases = -np.pi * index * (index + 1) / count
-        if self.seed is not None:
+        if self.phases_rad is not None:
+            phases = np.array(self.phases_rad)
+        elif self.seed is not None:
             phases = np.random.default_rng(self.seed).uniform(0, math.tau, count)
         tones = [
             (math.tau * hz, float(phase))

@@ -5,6 +5,7 @@ import math
 import re
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import tostring
 
 import numpy as np
 
@@ -48,8 +49,8 @@ def read_outline(path: Path, shape_id: str | None) -> Floats:
     return (points - (width / 2, height / 2)) * (1, -1) / width
 
 
-def _parse(path: Path) -> Any:
-    import svgelements
+def read_tree(path: Path) -> Any:
+    """The drawing's root element."""
     from defusedxml import ElementTree
 
     text = re.sub(r"^\s*<\?xml[^>]*>", "", read_text(path))  # it is decoded already
@@ -61,6 +62,13 @@ def _parse(path: Path) -> Any:
         raise InputError(f"{path} is not plain SVG ({error}). Save it as that") from None
     if root.tag.rpartition("}")[2] != "svg":
         raise InputError(f"{path} is not an SVG drawing. Is it the right file?")
+    return root
+
+
+def _parse(path: Path) -> Any:
+    import svgelements
+
+    root = read_tree(path)
     sizes = [root.get(side, "100%") for side in ("width", "height")]
     if "viewBox" not in root.attrib and any("%" in size for size in sizes):
         raise InputError(f"{path} has no page size. Give it a viewBox, or a width and height")
@@ -74,7 +82,8 @@ def _parse(path: Path) -> Any:
     ):
         raise InputError(f"{path} is too detailed. Save the one shape alone, or simplify it")
     try:
-        return svgelements.SVG.parse(io.StringIO(text), reify=False, on_error="raise")
+        text = io.StringIO(tostring(root, "unicode"))
+        return svgelements.SVG.parse(text, reify=False, on_error="raise")
     except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError, RecursionError):
         raise InputError(f"{path}: a shape in it is malformed. Save it as plain SVG") from None
 

@@ -4,10 +4,11 @@ import keyword
 import re
 import shlex
 import sys
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -24,16 +25,40 @@ def command(
     name: Annotated[str, typer.Argument(help="Its name, such as near_or_far.")],
     out: Annotated[Path | None, typer.Option(help="The new folder. NAME by default.")] = None,
     like: Annotated[str, typer.Option(help="For a rig: the built-in rig to copy.")] = "flycave",
+    from_original: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CONDITIONS.yaml",
+            help="For an experiment: convert a condition file of the original FreemoVR's.",
+        ),
+    ] = None,
+    assets: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Where its images, models and drawings are. Repeatable."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Start an experiment, a world or a rig in a new folder. A plugin comes with a test."""
     from freemovr.recording import require_unused
 
-    name = _rig_name(name) if kind == "rig" else _plugin_name(name, kind)
+    if (from_original and kind != "experiment") or (assets and not from_original):
+        raise InputError(
+            "Write it as: freemovr new experiment NAME --from-original FILE --assets DIR"
+        )
+    name = _rig_name(name) if kind == "rig" or from_original else _plugin_name(name, kind)
     folder = out or Path(name)
     require_unused(folder)
-    files = _rig_files(name, like) if kind == "rig" else _plugin_files(kind, name)
+    told: dict[str, Any] = {}
+    if from_original:
+        from freemovr_experiment.converting.conversion import convert
+
+        told = asdict(convert(from_original, name, assets or ()))
+        files = {place: text.encode() for place, text in told.pop("files").items()}
+    else:
+        files = _rig_files(name, like) if kind == "rig" else _plugin_files(kind, name)
     try:
+        for missing in told.get("missing", ()):
+            (folder / missing).parent.mkdir(parents=True, exist_ok=True)
         for relative, content in files.items():
             (folder / relative).parent.mkdir(parents=True, exist_ok=True)
             (folder / relative).write_bytes(content)
@@ -41,9 +66,9 @@ def command(
         raise InputError(
             f"{folder}: cannot write there ({error.strerror}). Choose another --out."
         ) from None
-    main_file = shlex.quote(str(folder / ("rig.yaml" if kind == "rig" else f"{name}.py")))
+    main_file = shlex.quote(str(folder / ("rig.yaml" if kind == "rig" else next(iter(files)))))
     steps = [f"freemovr check {main_file}"]
-    if kind != "rig":
+    if kind != "rig" and not from_original:
         steps.append(f"pytest {shlex.quote(str(folder))}")
     if kind == "experiment":
         steps.append(
@@ -51,8 +76,11 @@ def command(
             "--out rehearsal.braid"
         )
     if as_json:
-        print_result({"folder": folder, "files": sorted(files), "next": steps}, as_json)
+        print_result({"folder": folder, "files": sorted(files), "next": steps, **told}, as_json)
     else:
+        if told:
+            done, total = len(told["converted"]), len(told["converted"]) + len(told["left_out"])
+            print(f"Converted {done} of {total} conditions.", *told["notes"], sep="\n  ")
         print(f"Wrote {', '.join(sorted(files))} in {folder}. Edit {main_file}, then:")
         print("\n".join(f"  {step}" for step in steps))
 

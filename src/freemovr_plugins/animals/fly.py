@@ -15,7 +15,14 @@ from freemovr_plugins.animals.roaming import (
     nears_wall,
     open_place,
 )
-from freemovr_plugins.animals.vision import DarkFigure, Panorama, Slip, nearest_post
+from freemovr_plugins.animals.vision import (
+    DarkFigure,
+    Panorama,
+    Sideslip,
+    Slip,
+    is_speckled,
+    nearest_post,
+)
 
 _SACCADE_S = 0.12
 _TURN_LAG_S = 0.25
@@ -33,6 +40,8 @@ class Fly(Roamer):
     """Less in an arena too small to turn round in."""
     optomotor_gain: NonNegative = 6.0
     """Its rate of turn for each unit of slip over the eye. It follows gain / (1 + gain)."""
+    drift_gain: NonNegative = 50.0
+    """Among dots, its urge to turn the way that they drift sideways, for each unit of that slip."""
     attraction_per_s: NonNegative = 35.0
     """Its urge to turn for each radian of a post's bearing, which the optomotor reflex damps."""
     avoid_deg: Positive = 35.0
@@ -45,7 +54,7 @@ class Fly(Roamer):
     def roam(self, habitat: Habitat) -> Iterator[Pose]:
         arena, rng, step_s = habitat.arena, habitat.rng, habitat.step_s
         speed, margin_m = min(self.speed_m_per_s, arena.room_m), 0.2 * arena.room_m
-        eye, slip = Panorama(72, (-12, -4, 4, 12), rays=2), Slip()
+        eye, slip, sideslip = Panorama(72, (-12, -4, 4, 12), rays=2), Slip(), Sideslip()
         steps = max(round(1 / (self.looks_per_s * step_s)), 1)
         # Backward Euler on the loop through the eye, which is then stable at any rate.
         share = steps * step_s / (_TURN_LAG_S + (1 + self.optomotor_gain) * steps * step_s)
@@ -55,8 +64,10 @@ class Fly(Roamer):
         while True:
             urge, post = 0.0, None
             if not self.eyes_covered:
-                picture = eye.see(habitat, Pose.from_heading(position_m, heading_rad))
-                urge = self.optomotor_gain * slip.rad_per_s(habitat.time_s, picture)
+                picture = eye.see(habitat, body := Pose.from_heading(position_m, heading_rad))
+                if is_speckled(picture):
+                    urge = self.drift_gain * sideslip.look(habitat, body, 2.5 * steps * step_s)
+                urge += self.optomotor_gain * slip.rad_per_s(habitat.time_s, picture)
                 if (post := nearest_post(picture)) and abs(post.azimuth_rad) < _BLIND_BEHIND_RAD:
                     urge += self.attraction_per_s * min(max(post.azimuth_rad, -1), 1)
             turn_rad_per_s += share * (urge - turn_rad_per_s)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,8 @@ _FAINTEST_SLOPE = 0.004
 _DARK = 0.25
 """An object takes at least this share of the light from a receptor."""
 _MAX_POSTS = 3
+_FAINTEST_SPECKLE = 0.05
+_SIDESLIP_LAG_S = 0.06
 
 
 def ring_azimuths_rad(columns: int) -> Floats:
@@ -45,17 +47,22 @@ def drift(before: Floats, after: Floats, blur: float = 0.8) -> float:
 
     It is right for a shift of up to about `blur` columns, and 0 where there is no contrast.
     """
+    slope, change, known, mean = _gradients(before, after, blur)
+    if not known.any():
+        return 0.0
+    slope, change = slope[known], change[known]
+    floor = len(slope) * (_FAINTEST_SLOPE * max(mean[known].mean(), 0.01)) ** 2
+    return float(-(slope @ change) / (slope @ slope + floor))
+
+
+def _gradients(before: Floats, after: Floats, blur: float) -> tuple[Floats, Floats, Any, Floats]:
+    """Along the rows and in time, where both are known, and the brightness there."""
     from scipy.ndimage import gaussian_filter1d
 
     pair = gaussian_filter1d(np.array([before + after, after - before]), blur, truncate=3)
     mean, change = pair[0] / 2, pair[1, :, 1:-1]
     slope = (mean[:, 2:] - mean[:, :-2]) / 2
-    known = np.isfinite(slope + change)
-    if not known.any():
-        return 0.0
-    slope, change = slope[known], change[known]
-    floor = len(slope) * (_FAINTEST_SLOPE * max(mean[:, 1:-1][known].mean(), 0.01)) ** 2
-    return float(-(slope @ change) / (slope @ slope + floor))
+    return slope, change, np.isfinite(slope + change), mean[:, 1:-1]
 
 
 class Slip:
@@ -72,6 +79,44 @@ class Slip:
 
     def forget(self) -> None:
         self._last = None
+
+
+def is_speckled(picture: Floats) -> bool:
+    """True of dots all round. Edges, stripes and checks show alike in neighbouring rows."""
+    edges = np.diff(picture)
+    edges = edges[:, np.isfinite(edges).all(0)]
+    if edges.shape[1] < picture.shape[1] / 2:
+        return False
+    sizes = np.linalg.norm(edges, axis=1)
+    if sizes.min() <= _FAINTEST_SPECKLE * np.nanmean(picture) * edges.shape[1] ** 0.5:
+        return False
+    return bool(np.abs((edges[1:] * edges[:-1]).sum(1) / (sizes[1:] * sizes[:-1])).max() < 0.5)
+
+
+class Sideslip:
+    """How fast what is ahead and what is behind both pass to the left, in radians a second.
+
+    Dots at many depths say little each, so it has a taller eye of its own, and averages.
+    """
+
+    def __init__(self) -> None:
+        self._eye = Panorama(72, range(-34, 35, 4), rays=3)
+        azimuths = ring_azimuths_rad(72)[1:-1]
+        self._motions = np.stack([np.cos(azimuths), np.sin(azimuths), np.ones(70)], -1)
+        self._last: tuple[float, Floats] | None = None
+        self._rad_per_s = 0.0
+
+    def look(self, habitat: Habitat, body: Pose, longest_gap_s: float) -> float:
+        picture = self._eye.see(habitat, body)
+        last, self._last = self._last, (habitat.time_s, picture)
+        if last and (span_s := habitat.time_s - last[0]) <= longest_gap_s:
+            slope, change, known, _ = _gradients(last[1], picture, 0.8)
+            columns = np.linalg.lstsq((slope[..., None] * self._motions)[known], -change[known])[0]
+            share = -math.expm1(-span_s / _SIDESLIP_LAG_S)
+            self._rad_per_s += share * (columns[0] * math.tau / 72 / span_s - self._rad_per_s)
+        else:
+            self._rad_per_s = 0.0
+        return self._rad_per_s
 
 
 class DarkFigure(NamedTuple):

@@ -8,6 +8,7 @@ from freemovr_plugins.experiments.looming import Looming
 from freemovr_plugins.experiments.portals import Portals, PortalWorlds
 from freemovr_plugins.experiments.recorded_partner import RecordedPartner
 from freemovr_plugins.experiments.swarm import Swarm
+from freemovr_plugins.experiments.translation import Translation
 from freemovr_plugins.experiments.triggered import Triggered
 from freemovr_plugins.experiments.virtual_post import VirtualPost
 
@@ -21,6 +22,7 @@ __all__ = [
     "Portals",
     "RecordedPartner",
     "Swarm",
+    "Translation",
     "Triggered",
     "VirtualPost",
 ]

@@ -1,45 +1,28 @@
 """Steers a flying fly along a path, through its urge to turn with the scenery."""
 
-import math
 from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import Field
 
-from freemovr import (
-    Condition,
-    CylinderZone,
-    Experiment,
-    GuidePath,
-    Measure,
-    Perturbation,
-    Positive,
-    TrackedAnimal,
-    Trial,
-    World,
-)
-from freemovr_plugins.worlds import Blank, TexturedCylinder
-
-FULL_GAIN_SPEED_M_PER_S = 0.05
-EIGHT = GuidePath(
-    points_m=tuple(
-        (round(0.3 * math.sin(angle), 5), round(0.15 * math.sin(2 * angle), 5))
-        for angle in np.linspace(0, math.tau, 64, endpoint=False)
-    ),
-    closed=True,
-)
+from freemovr import ExistingPath, TrackedAnimal, Trial
+from freemovr_plugins.experiments.path_following import EIGHT as EIGHT
+from freemovr_plugins.experiments.path_following import Guided, PathFollowing
+from freemovr_plugins.worlds import TexturedCylinder
 
 
-class Steering(Condition):
+class Steering(Guided):
     contrast: Annotated[float, Field(ge=0, le=1)] = 1.0
     gain_per_s: float = 4.0
     """The cylinder's rate of turn for each radian between the fly's course and its target."""
-    z_gain_per_s: float = 2.0
-    perturbation: Perturbation | None = None
-    """Of the rate of turn, in radians a second."""
+    perturbs: Literal["turn", "vertical"] = "turn"
+    """The rate of turn in radians a second, or the rate that `vertical` names."""
+    perturbation_image: ExistingPath | None = None
+    """Takes the image's place while the perturbation lasts."""
+    image: ExistingPath | None = None
+    drum: TexturedCylinder | None = None
 
 
-class FigureEight(Experiment):
+class FigureEight(PathFollowing):
     """A textured cylinder turns to steer a fly round a figure of eight. For flycave."""
 
     conditions = {
@@ -47,57 +30,37 @@ class FigureEight(Experiment):
         "grey": Steering(contrast=0),
         "zero_gain": Steering(gain_per_s=0, z_gain_per_s=0),
     }
-    measures = {
-        "path_error_m": Measure("Mean distance from the path", unit="m"),
-        "laps": Measure("Laps flown", summary="last"),
-    }
-    start_zone = CylinderZone(radius_m=0.35, z_range_m=(0.1, 0.9))
-    stay_zone = CylinderZone(radius_m=0.5, z_range_m=(0, 0.95))
-    trial_s = 30
-    inactive_after_s = 5
 
-    path: GuidePath = EIGHT
-    target_z_m: float = 0.5
-    ahead_m: Positive = 0.1
-    """The target moves on along the path whenever the fly comes this near."""
-    max_rate_rad_per_s: Positive = 10.0
-    speed_factor: Literal["fade_in", "original"] = "fade_in"
-    """A slow fly has no sure course, so the gain fades in up to 5 cm/s: min(20 v, 1).
-
-    FreemoVR's comment says the same, but its code has max(20 v, 1), which is "original".
-    """
-
-    def between_trials(self) -> World:
-        return Blank()
+    drum: TexturedCylinder = TexturedCylinder(follows_eye="xy", height_m=2.5)
+    image: ExistingPath | None = None
+    """For the drum's wall."""
+    vertical: Literal["rise_m", "v_offset"] = "rise_m"
+    """What `z_gain_per_s` drives: metres upwards, or drum heights downwards as in FreemoVR."""
 
     def start(self, trial: Trial) -> None:
-        trial.memory.first_m = trial.memory.along_m = self.path.along_m(trial.animal.position_m)
-        trial.show(
-            TexturedCylinder(contrast=trial.condition.contrast, follows_eye="xy", height_m=2.5)
+        drum = self._own(trial, "drum")
+        drum = drum.changed(
+            image=self._own(trial, "image") or drum.image,
+            contrast=drum.contrast * trial.condition.contrast,
         )
+        self._begin(trial, drum)
+        if image := self._own(trial, "perturbation_image"):
+            trial.prepare(self._with_model(trial, drum.changed(image=image)))
 
     def step(self, trial: Trial, animal: TrackedAnimal) -> None:
-        steering, memory = trial.condition, trial.memory
-        memory.along_m = self.path.advance(memory.along_m, animal.position_m, self.ahead_m)
-        target_m = self.path.point_m(memory.along_m)
-
-        speed = math.hypot(*animal.velocity_m_per_s[:2]) / FULL_GAIN_SPEED_M_PER_S
-        factor = min(speed, 1) if self.speed_factor == "fade_in" else max(speed, 1)
-        turn = steering.gain_per_s * factor * animal.bearing_rad(target_m, from_course=True)
-        turn = min(max(turn, -self.max_rate_rad_per_s), self.max_rate_rad_per_s)
-        if steering.perturbation:
-            turn = steering.perturbation.apply(turn, trial.elapsed_s)
-        rise = steering.z_gain_per_s * (self.target_z_m - animal.position_m[2])
-
-        trial.update(
-            rotation_rad=trial.world.rotation_rad.with_rate(turn, trial.now_s),
-            rise_m=trial.world.rise_m.with_rate(rise, trial.now_s),
-        )
-        trial.log(
-            target_m=target_m,
-            turn_rad_per_s=turn,
-            path_error_m=self.path.distance_m(animal.position_m),
-            laps=(memory.along_m - memory.first_m) / self.path.length_m,
-        )
-        if steering.perturbation and steering.perturbation.finished(trial.elapsed_s):
-            trial.end("perturbed")
+        steering, drum, changes = trial.condition, self._scenery(trial), dict[str, object]()
+        target_m = self._target_m(trial, animal)
+        upwards = steering.z_gain_per_s * self._below_m(trial, animal)
+        rates = {
+            "turn": self._turn_rad_per_s(trial, animal, target_m, steering.gain_per_s),
+            "vertical": upwards if self.vertical == "rise_m" else -upwards,
+        }
+        if (clock_s := self._perturbing_s(trial)) is not None:
+            what = self._own(trial, "perturbs") or "turn"
+            rates[what] = steering.perturbation.apply(rates[what], clock_s)
+            if image := self._own(trial, "perturbation_image"):
+                changes |= {"image": image, "contrast": 1.0}
+        for name, rate in ("rotation_rad", rates["turn"]), (self.vertical, rates["vertical"]):
+            changes[name] = getattr(drum, name).with_rate(rate, trial.now_s)
+        trial.show(self._with_model(trial, drum.changed(**changes)))
+        trial.log(turn_rad_per_s=rates["turn"])
