@@ -92,7 +92,12 @@ class GltfMirror(Mirror):
         entry = file.item("nodes", index)
         mesh = file.item("meshes", entry["mesh"]) if "mesh" in entry else {"primitives": []}
         rest = _rest(entry) | {"weights": entry.get("weights", mesh.get("weights", ()))}
-        part = self._parts[index] = _Part(entry.get("name"), parent, rest, skin=entry.get("skin"))
+        name, above = entry.get("name"), parent
+        while above is not None:
+            if self._parts[above].name == name:
+                name = None  # it would get that node's move a second time
+            above = self._parts[above].parent
+        part = self._parts[index] = _Part(name, parent, rest, skin=entry.get("skin"))
         (self._root if parent is None else self._parts[parent].node).add(part.node)
         if part.skin is not None:
             part.skinned = engine.Node()

@@ -204,3 +204,12 @@ def test_a_glb_that_is_cut_short_is_refused(globe, tmp_path):
         (tmp_path / "a.glb").write_bytes(whole[:size])
         with pytest.raises(InputError, match=r"a\.glb"):
             globe.look(Model(tmp_path / "a.glb"))
+
+
+def test_a_name_that_a_child_shares_moves_it_once(globe, tmp_path):
+    file = Document()
+    file.json["nodes"] = [{"name": "a", "children": [1]}, {"name": "a", "mesh": 0}]
+    file.json["nodes"][1]["translation"] = [2, 0, 0]
+    model = file.model(tmp_path)
+    model.move_node("a", (0, 1, 0))
+    assert_seen_at(globe.look(model), np.array((2, 1, 0)))

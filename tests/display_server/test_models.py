@@ -103,6 +103,110 @@ def test_named_nodes_move_hide_and_return(globe, model):
         globe.show(scene)
 
 
+def named(name, text):
+    return text.replace("{", f'{{\n name "{name}"', 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        moved("a", 0, 0, 0, named("a", ball(2))),
+        moved("a", 0, 0, 0, moved("a", 0, 0, 0, ball(2))),
+        named("a", group(moved("a", 0, 0, 0, named("a", ball(2))))),
+        named("a", group(named("a", ball(2)))),
+    ],
+    ids=["mesh", "transform", "three", "groups"],
+)
+def test_a_name_that_a_child_shares_turns_it_once(globe, model, content):
+    arm = model(content)
+    arm.move_node("a", orientation_xyzw=(0, 0, np.sin(np.pi / 12), np.cos(np.pi / 12)))
+    assert angle_deg(globe.look(arm).blob()[0], (3**0.5, 1, 0) - EYE_M) < 0.3
+
+
+def test_of_two_transforms_with_one_name_the_last_moves(globe, model):
+    pair = model(group(moved("a", 2, 0, 0, ball(0, "1 0 0")), moved("a", 0, 2, 0, ball())))
+    pair.move_node("a", (-2, 0, 0))
+    view = globe.look(pair)
+    assert (view.at(2, 0, 0), view.at(0, 2, 0), view.at(-2, 0, 0)) == (RED, BLACK, WHITE)
+
+
+def paint(mode="OFF", diffuse="0.6 0.2 0.2", rest=""):
+    colours = f"ambientColor 0 0.4 0 1 diffuseColor {diffuse} 1 emissionColor 0 0 0.8 1"
+    return f"StateSet {{ GL_LIGHTING OFF Material {{ ColorMode {mode} {colours} }} {rest} }}"
+
+
+def under(state, *children):
+    return group(*children).replace("{", f"{{\n {state}", 1)
+
+
+def coloured(text):
+    colours = "ColorBinding OVERALL ColorArray Vec4Array 1 { 0 1 0 1 }"
+    return text.replace("TexCoordArray", f"{colours} TexCoordArray")
+
+
+HALF_GREEN = 'textureUnit 0 { GL_TEXTURE_2D ON Texture2D { file "t.png" } }'
+PAINT, SHARED = (153, 51, 51), square().replace("{", "{ UniqueID S", 1)
+UNLIT_MATERIALS = {
+    "own": (square(paint()), PAINT),
+    "diffuse": (square(paint("DIFFUSE")), PAINT),
+    "both": (square(paint("AMBIENT_AND_DIFFUSE")), PAINT),
+    "ambient": (square(paint("AMBIENT")), (0, 102, 0)),
+    "emission": (square(paint("EMISSION")), (0, 0, 204)),
+    "vertex colours": (coloured(square(paint())), GREEN),
+    "texture": (square(paint(rest=HALF_GREEN)), (153, 17, 0)),
+    "inherited": (under(paint(), group(square())), PAINT),
+    "replaced": (under(paint(diffuse="0 0 1"), square(paint())), PAINT),
+    "shared": (
+        group(
+            under(paint(diffuse="0 0 1"), moved("m", -3, 0, 0, SHARED)), under(paint(), "Use S\n")
+        ),
+        PAINT,
+    ),
+}
+"""With the colours that OpenSceneGraph 3.6's own viewer draws."""
+
+
+@pytest.mark.parametrize("case", UNLIT_MATERIALS)
+def test_an_unlit_mesh_has_the_colour_that_openscenegraph_gives_it(globe, model, tmp_path, case):
+    Image.new("RGB", (2, 2), (255, 85, 0)).save(tmp_path / "t.png")
+    content, colour = UNLIT_MATERIALS[case]
+    assert globe.look(model(content)).at(1, 1, -1) == colour
+
+
+def test_a_mesh_owes_no_colour_to_its_neighbours(globe, model):
+    painted = under(paint(), coloured(moved("m", -3, 0, 0, square())), square())
+    view = globe.look(model(group(painted, moved("n", 0, -3, 0, square(UNLIT)))))
+    assert (view.at(-2, 1, -1), view.at(1, 1, -1), view.at(1, -2, -1)) == (GREEN, PAINT, WHITE)
+
+
+OVERRIDDEN_OSGT = """#Ascii Scene
+#Version 92
+#Generator test 1
+
+osg::Group {
+  UniqueID 1
+  StateSet TRUE {
+    osg::StateSet {
+      UniqueID 2
+      ModeList 1 { GL_LIGHTING OFF|OVERRIDE }
+      AttributeList 1 {
+        osg::Material { UniqueID 3 Diffuse TRUE Front 0.6 0.2 0.2 1 Back 0 1 0 1 }
+        Value ON|OVERRIDE
+      }
+    }
+  }
+  Children 1 {
+    osg::ProxyNode { UniqueID 4 FileNames 1 { "inner.osg" } }
+  }
+}
+"""
+
+
+def test_a_material_that_overrides_wins_over_a_meshs_own(globe, model):
+    model(square(paint(diffuse="0 0 1").replace("OFF", "ON", 1)), "inner.osg")
+    assert globe.look(model(OVERRIDDEN_OSGT, "outer.osgt")).at(1, 1, -1) == PAINT
+
+
 ANIMATED_OSGT = """#Ascii Scene
 #Version 92
 #Generator test 1

@@ -42,7 +42,8 @@ bool StaysInItsBox(const osg::Geometry& mesh) {
   for (const auto& primitives : mesh.getPrimitiveSetList()) {
     if (primitives->getMode() < GL_TRIANGLES || primitives->getMode() > GL_POLYGON) return false;
   }
-  return mesh.getCullingActive() && !mesh.getDrawCallback() &&
+  const osg::Drawable::DrawCallback* draw = mesh.getDrawCallback();
+  return mesh.getCullingActive() && (!draw || draw->getName() == kOwnProgram) &&
          !mesh.getComputeBoundingBoxCallback();
 }
 

@@ -6,12 +6,15 @@
 #include <osg/Camera>
 #include <osg/ClearNode>
 #include <osg/Material>
+#include <osg/MatrixTransform>
 #include <osg/PagedLOD>
 #include <osg/ProxyNode>
 #include <osg/Texture>
 #include <osgAnimation/AnimationManagerBase>
 #include <set>
+#include <typeinfo>
 
+#include "bounds.h"
 #include "errors.h"
 
 namespace freemovr {
@@ -21,6 +24,7 @@ constexpr size_t kMaxDepth = 200;
 constexpr double kMaxNodesDrawn = 1e6;
 // The engine's own textures are bound above these.
 constexpr unsigned kMaxTextureUnits = 8;
+constexpr auto kMaterial = osg::StateAttribute::MATERIAL;
 
 /// Visits each node once, however often the file uses it.
 struct Survey : osg::NodeVisitor {
@@ -45,7 +49,7 @@ struct Survey : osg::NodeVisitor {
     if (node.getStateSet()) states.insert(node.getStateSet());
     if (node.asGeometry()) geometries.push_back(node.asGeometry());
     if (node.asCamera()) cameras.push_back(&node);
-    if (!node.asDrawable() && !node.getName().empty()) parts.named.emplace(node.getName(), &node);
+    if (!node.asDrawable() && !node.getName().empty()) Name(node);
     if (auto* sequence = dynamic_cast<osg::Sequence*>(&node)) parts.sequences.push_back(sequence);
     if (auto* light = dynamic_cast<osg::LightSource*>(&node)) parts.lights.push_back(light);
     if (auto* clear = dynamic_cast<osg::ClearNode*>(&node)) clear->setRequiresClear(false);
@@ -64,6 +68,24 @@ struct Survey : osg::NodeVisitor {
         }
       }
     }
+  }
+
+  /// Exporters give a transform and its contents one name, and each would add the same move. As in
+  /// the original, a name means its last MatrixTransform; failing that, its outermost nodes.
+  void Name(osg::Node& node) {
+    const std::string& name = node.getName();
+    const auto is_matrix = [](osg::Node& each) {
+      return typeid(each) == typeid(osg::MatrixTransform);
+    };
+    if (is_matrix(node)) {
+      parts.named.erase(name);
+    } else if (const auto first = parts.named.find(name); first != parts.named.end()) {
+      const auto is_named = [&](osg::Node* each) { return each->getName() == name; };
+      const osg::NodePath& path = getNodePath();
+      if (is_matrix(*first->second) || std::count_if(path.begin(), path.end(), is_named) > 1)
+        return;
+    }
+    parts.named.emplace(name, &node);
   }
 
   ModelParts parts;
@@ -107,13 +129,36 @@ void RequireWhole(osg::Geometry& geometry) {
   }
 }
 
+/// A mesh without colours takes the one that its material sets, also with lighting off. Which
+/// material that is depends on the way down to a mesh, of which there may be several.
+struct MaterialColour : osg::Drawable::DrawCallback {
+  explicit MaterialColour(const std::set<osg::StateSet*>& states) {
+    setName(kOwnProgram);
+    for (osg::StateSet* state : states) in_file.insert(state->getAttribute(kMaterial));
+    in_file.erase(nullptr);
+  }
+
+  void drawImplementation(osg::RenderInfo& info, const osg::Drawable* mesh) const override {
+    osg::State& state = *info.getState();
+    const osg::StateAttribute* material = state.getLastAppliedAttribute(kMaterial);
+    in_file.count(material) ? material->apply(state) : state.Color(1, 1, 1, 1);
+    mesh->drawImplementation(info);
+  }
+
+  std::set<const osg::StateAttribute*> in_file;
+};
+
 /// OpenGL would use the last colour and normal drawn, which differ from frame to frame.
-void CompleteArrays(osg::Geometry& geometry) {
+void CompleteArrays(osg::Geometry& geometry, MaterialColour& colour) {
   const osg::Vec4 white(1, 1, 1, 1);
   const auto absent = [](osg::Array* array) {
     return !array || array->getBinding() == osg::Array::BIND_OFF;
   };
-  if (absent(geometry.getColorArray())) {
+  if (absent(geometry.getColorArray()) && !colour.in_file.empty()) {
+    geometry.setDrawCallback(&colour);
+    geometry.setUseDisplayList(false);  // it would keep the first colour
+    geometry.setUseVertexBufferObjects(true);
+  } else if (absent(geometry.getColorArray())) {
     geometry.setColorArray(new osg::Vec4Array(1, &white), osg::Array::BIND_OVERALL);
   }
   if (absent(geometry.getNormalArray())) {
@@ -123,8 +168,8 @@ void CompleteArrays(osg::Geometry& geometry) {
 
 void AdaptState(osg::StateSet& state, bool has_lights) {
   // Under the scene's ambient light alone, a material then shows its own colour.
-  auto* material = dynamic_cast<osg::Material*>(state.getAttribute(osg::StateAttribute::MATERIAL));
-  if (material && !has_lights) {
+  auto* material = dynamic_cast<osg::Material*>(state.getAttribute(kMaterial));
+  if (material && !has_lights && material->getColorMode() != osg::Material::AMBIENT) {
     for (auto face : {osg::Material::FRONT, osg::Material::BACK}) {
       material->setAmbient(face, osg::Vec4(material->getDiffuse(face)));
     }
@@ -153,9 +198,10 @@ ModelParts PrepareModel(ModelFile& file, const std::string& path) try {
   file.root = holder;
   Survey survey;
   holder->accept(survey);
+  const osg::ref_ptr<MaterialColour> colour = new MaterialColour(survey.states);
   for (osg::Geometry* geometry : survey.geometries) {
     RequireWhole(*geometry);
-    CompleteArrays(*geometry);
+    CompleteArrays(*geometry, *colour);
   }
   for (osg::StateSet* state : survey.states) AdaptState(*state, !survey.parts.lights.empty());
   for (osg::Node* camera : survey.cameras) {  // it would draw over the cube, or unbind it
