@@ -27,6 +27,7 @@ from freemovr.formats.depth import Depth
 from freemovr.formats.detections import match_names
 from freemovr.formats.facing import facing_the_scene
 from freemovr.formats.frame_block import FrameBlock
+from freemovr.formats.image_topics import topics_by_camera
 from freemovr.formats.kinds import Kind, kind_of
 from freemovr.formats.movies import find_movies
 from freemovr.geometry.camera import CameraSystem
@@ -278,13 +279,17 @@ def _in_order(each: Iterable[Iterator[tuple[str, Grab]]]) -> Iterator[tuple[str,
 def _open_bag(path: Path, options: InputOptions) -> Footage:
     from freemovr.formats.bags import Bag
 
-    bag, notes = Bag(path), list[str]()
-    if not bag.image_topics:
+    bag = Bag(path)
+    notes = bag.notes
+    if not any(bag.image_counts.values()):
         next(bag.images({}))  # which refuses it
     cameras = options.cameras or bag.cameras()
     _check_names(options.devices, cameras)
-    topics = list(bag.image_topics)
-    names = match_names(topics, cameras.names if cameras else topics, str(path), notes)
+    calibrated = cameras.names if cameras else ()
+    stated = {n: d.topic for n, d in options.devices.items() if d.topic}
+    stated = {n: topic for n, topic in stated.items() if n in calibrated or not cameras}
+    topics = topics_by_camera(bag.image_counts, calibrated, stated, str(path), notes)
+    names = {topic: name for name, topic in topics.items()}
     depths = {topic: bag.depth(topic, options.device(n).bit_depth) for topic, n in names.items()}
 
     def grabs(wanted: Collection[str]) -> Iterator[tuple[str, Grab]]:

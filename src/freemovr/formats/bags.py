@@ -1,8 +1,7 @@
-"""Reads ROS 1 bags without ROS: our detections, camera images and Flydra's super packets."""
+"""Reads ROS 1 and 2 bags without ROS: our detections, camera images and Flydra's super packets."""
 
 import bz2
-import re
-import struct
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -12,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import lz4.frame
 import numpy as np
-from rosbags.rosbag1 import Reader, ReaderError
-from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError, refusing
 from freemovr.formats.depth import Depth, sample_of
 from freemovr.formats.flydra_xml import parse_flydra_xml
 from freemovr.formats.frame_order import point_rows
+from freemovr.formats.kinds import ROS1_BAG, signature
 from freemovr.formats.point_details import PointDetails
 from freemovr.formats.ros_detections import detections_from
 from freemovr.formats.ros_images import image_from_message, levels_from_message
@@ -40,16 +39,15 @@ _DETECTIONS = "freemovr_msgs/msg/Detections"
 _SHAPES = "freemovr_msgs/msg/DetectionsWithShapes"
 _SUPER_PACKET = "ros_flydra/msg/flydra_mainbrain_super_packet"
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-_IMAGE_TOPIC = re.compile(r"(?:.*/)?([^/]+)/image_raw(/compressed)?")
 MAX_CHUNK_BYTES = 256 * 2**20
 _BLOCK_IMAGES = 2**11
 _DECOMPRESSORS: dict[object, Callable[[], Any]] = {
     bz2.decompress: bz2.BZ2Decompressor,
     lz4.frame.decompress: lz4.frame.LZ4FrameDecompressor,
 }
-_DAMAGE = (
-    *(ReaderError, SerdeError, TypesysError, struct.error),
-    *(OSError, EOFError, ValueError, LookupError, RuntimeError, AssertionError),
+_ROS1_REMEDY = "If its recorder was killed, run `rosbag reindex` on a copy."
+_ROS2_REMEDY = (
+    "Give a ROS 2 bag's whole folder. If its recorder was killed, run `ros2 bag reindex` on a copy."
 )
 
 
@@ -68,25 +66,26 @@ class Bag(TrackerFile):
     def __init__(self, path: str | Path) -> None:
         super().__init__(path)
         self._camera_names: dict[int, str] = {}
+        self._is_ros1 = not self.path.is_dir() and signature(self.path).startswith(ROS1_BAG)
+        self._counts: Counter[str] = Counter()
         with self._open() as reader:
-            self._types = {link.topic: link.msgtype for link in reader.connections if link.msgcount}
-            self._counts = {topic: info.msgcount for topic, info in reader.topics.items()}
-        self.image_topics: dict[str, str] = {}
-        """By camera: `<camera>/image_raw`, or failing that its `/compressed`."""
-        for topic in sorted(self._topics(*_IMAGES)):
-            if match := _IMAGE_TOPIC.fullmatch(topic):
-                self.image_topics.setdefault(match[1], topic)
-        self.image_counts = {name: self._counts[topic] for name, topic in self.image_topics.items()}
+            kinds = {link.topic: link.msgtype for link in reader.connections}
+            for link in reader.connections:
+                self._counts[link.topic] += link.msgcount
+        self._types = {topic: kind for topic, kind in kinds.items() if self._counts[topic]}
+        self.image_counts = {t: self._counts[t] for t, kind in kinds.items() if kind in _IMAGES}
+        """By topic."""
         self.has_detections = bool(self._topics(_DETECTIONS, _SHAPES))
 
     @contextmanager
-    def _open(self) -> Iterator[Reader]:
-        remedy = "If its recorder was killed, run `rosbag reindex` on a copy."
+    def _open(self) -> Iterator[rosbag1.Reader | rosbag2.Reader]:
+        remedy = _ROS1_REMEDY if self._is_ros1 else _ROS2_REMEDY
+        # rosbags passes on whatever its parsers, its database and its decompressors raise.
         with (
-            refusing(self.path, "cannot read this bag", _DAMAGE, remedy),
-            Reader(self.path) as reader,
+            refusing(self.path, "cannot read this bag", (Exception,), remedy),
+            (rosbag1 if self._is_ros1 else rosbag2).Reader(self.path) as reader,
         ):
-            for position, chunk in reader.chunks.items():
+            for position, chunk in reader.chunks.items() if self._is_ros1 else ():
                 if make := _DECOMPRESSORS.get(chunk.decompressor):
                     reader.chunks[position] = chunk._replace(decompressor=partial(_unpack, make))
             yield reader
@@ -100,11 +99,19 @@ class Bag(TrackerFile):
             raise InputError(f"{self.path}: it holds no {what}. Its topics are: {listed:.500}.")
         with self._open() as reader:
             links = [link for link in reader.connections if link.topic in topics]
-            store = get_typestore(Stores.EMPTY)
+            # Before Iron, a ROS 2 database did not hold its messages' definitions.
+            store = get_typestore(Stores.EMPTY if self._is_ros1 else Stores.LATEST)
             for link in links:
-                store.register(get_types_from_msg(link.msgdef.data, link.msgtype))
+                if link.msgtype not in store.types:
+                    store.register(get_types_from_msg(link.msgdef.data, link.msgtype))
+            decode = store.deserialize_ros1 if self._is_ros1 else store.deserialize_cdr
+            unread = Counter({topic: self._counts[topic] for topic in topics})
             for link, time_ns, data in reader.messages(links):
-                yield link.topic, time_ns / 1e9, store.deserialize_ros1(data, link.msgtype)
+                unread[link.topic] -= 1
+                yield link.topic, time_ns / 1e9, decode(data, link.msgtype)
+        for topic, count in (+unread).items():
+            note = f"{self.path}: {count:,} of the messages that it lists on {topic} are missing."
+            self.notes += [note] * (note not in self.notes)
 
     def detections(self) -> Iterator[Detections]:
         """In the order in which they were recorded; with shapes, for a camera on both topics."""
@@ -129,6 +136,8 @@ class Bag(TrackerFile):
 
     def detection_rows(self, details: PointDetails) -> Iterator[Floats]:
         found, numbers = self.detections(), dict[str, int]()
+        if images_on := ", ".join(self._topics(*_IMAGES)):
+            self.notes.append(f"The bag's detections are used, not its images on {images_on:.500}.")
         while some := list(islice(found, _BLOCK_IMAGES)):
             images = [(numbers.setdefault(image.camera, len(numbers)), image) for image in some]
             self._camera_names.update(enumerate(numbers))
@@ -144,15 +153,13 @@ class Bag(TrackerFile):
     def images(
         self, depths: Mapping[str, Depth]
     ) -> Iterator[tuple[str, float | None, float, Image]]:
-        """Of the cameras that are given a depth: name, stamp unless 0, time recorded, and image."""
-        names = {self.image_topics[name]: name for name in depths}
-        for topic, time_s, message in self._messages(names, "images on <camera>/image_raw"):
-            image = image_from_message(message, f"{self.path}: {topic}", depths[names[topic]])
-            yield names[topic], seconds(message.header.stamp) or None, time_s, image
+        """Of the topics that are given a depth: topic, stamp unless 0, time recorded, and image."""
+        for topic, time_s, message in self._messages(depths, "images"):
+            image = image_from_message(message, f"{self.path}: {topic}", depths[topic])
+            yield topic, seconds(message.header.stamp) or None, time_s, image
 
-    def depth(self, camera: str, bits: int | None = None) -> Depth:
-        """The scale for this camera's 16-bit images."""
-        topic = self.image_topics[camera]
+    def depth(self, topic: str, bits: int | None = None) -> Depth:
+        """The scale for this topic's 16-bit images."""
         source, chosen = f"{self.path}: {topic}", sample_of(self._counts[topic])
 
         def sample() -> Iterator[np.ndarray]:
