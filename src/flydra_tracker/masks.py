@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from freemovr.errors import InputError
+from freemovr.formats.pixels import open_picture
 from freemovr.rig.tracking import Mask, Region
 
 
@@ -40,14 +41,14 @@ def read_picture(
     path: Path, mode: str, wanted_px: tuple[int, int], role: str, remedy: str
 ) -> NDArray[np.uint8]:
     """A picture that must be of a camera's size, in one of Pillow's modes."""
-    from PIL import Image
-
     try:
-        with Image.open(path) as picture:
+        with open_picture(path, str(path)) as picture:
             size = picture.size
             if size == wanted_px:
                 return np.asarray(picture.convert(mode))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{path} is not a readable picture ({error}). Save it as PNG.") from None
     raise InputError(
         f"The {role} {path} is {size[0]}x{size[1]}, but the camera's images are "

@@ -22,7 +22,7 @@ _DAILY = ("weight", "age", "water", "food", "note")
 
 
 class _Identity(Settings):
-    format_version: Literal[1]
+    format_version: Literal[1, "1"]
     simulated: bool = False
     identity: dict[Name, str]
 

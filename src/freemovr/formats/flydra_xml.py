@@ -97,7 +97,7 @@ def _tank(text: str, where: str) -> Tank:
             and np.allclose([np.linalg.norm(each.normal) for each in tank.walls], 1)
         ):
             return tank
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         pass
     raise InputError(f"{where} is damaged. Restore the file from a copy.")
 

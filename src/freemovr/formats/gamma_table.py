@@ -13,6 +13,7 @@ _LEVEL = ("level", "value", "drive", "input", "grey", "gray")
 _LIGHT = ("light", "luminance", "intensity", "power", "output")
 _CHANNELS = (("red", "r"), ("green", "g"), ("blue", "b"))
 _FULL_LEVELS = (1, 100, 255, 1023, 65535)
+_MOST_READINGS = 70_000
 
 
 def read_gamma_table(path: Path) -> Response:
@@ -56,4 +57,5 @@ def read_covered_readings(path: Path) -> Floats:
 
 
 def _open(path: Path) -> TextTable:
-    return read_table(path, _LEVEL, (*_LIGHT, *(name for pair in _CHANNELS for name in pair)))
+    lights = (*_LIGHT, *(name for pair in _CHANNELS for name in pair))
+    return read_table(path, _LEVEL, lights, most_rows=_MOST_READINGS)

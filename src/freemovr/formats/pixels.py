@@ -1,10 +1,17 @@
 """Turns the pixel formats of movies and ROS images into the 8-bit grey that the detector takes."""
 
 import re
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 from freemovr.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.ImageFile import ImageFile
 
 MAX_PIXELS = 2**27
 
@@ -55,3 +62,22 @@ def require_sensible_size(width: int, height: int, source: str) -> None:
             f"{source}: its images are {width} by {height} pixels, and we read 1 to "
             f"{MAX_PIXELS:,}. Restore it from a copy."
         )
+
+
+def open_picture(
+    file: Path | IO[bytes], source: str, formats: tuple[str, ...] | None = None
+) -> "ImageFile":
+    """Applies our limit of size in place of Pillow's, which calls a large picture an attack."""
+    from PIL import Image as Pillow
+
+    warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)
+    size = "too many"
+    with suppress(Pillow.DecompressionBombError):
+        picture = Pillow.open(file, formats=formats)
+        if picture.width * picture.height <= MAX_PIXELS:
+            return picture
+        size = f"{picture.width} by {picture.height}"
+        picture.close()
+    raise InputError(
+        f"{source}: it has {size} pixels, and we read up to {MAX_PIXELS:,}. Make it smaller."
+    )

@@ -46,7 +46,9 @@ def _chosen(path: Path, names: list[str], column: str | None) -> str:
 
 def _from_text(path: Path, column: str | None) -> Floats:
     table = read_numbers(path)
-    return table.numbers(_chosen(path, list(filter(None, table.header)), column), blanks=True)
+    names = list(filter(None, table.header))
+    name = (column and table.find(column)) or _chosen(path, names, column)
+    return table.numbers(name, blanks=True)
 
 
 def _is_numeric(array: Any) -> bool:

@@ -15,7 +15,7 @@ from PIL import Image as Pillow
 from PIL import TiffImagePlugin as Tiff
 
 from freemovr.errors import InputError
-from freemovr.formats.pixels import require_sensible_size
+from freemovr.formats.pixels import open_picture, require_sensible_size
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM")
 _DAMAGE = (OSError, ValueError, SyntaxError, TypeError, LookupError, struct.error)
@@ -30,7 +30,7 @@ class Still:
         self._file, self._source = file, source
         self._file_bytes = file.seek(0, os.SEEK_END)
         with self._reading(0):
-            self._image = Pillow.open(file, formats=_FORMATS)
+            self._image = open_picture(file, source, _FORMATS)
         require_sensible_size(*self._image.size, source)
         self._tags = dict(getattr(self._image, "tag_v2", {}))
         """Of a TIFF's first page."""

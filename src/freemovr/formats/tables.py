@@ -1,13 +1,13 @@
 """The one reader of users' CSV-like tables, as instruments and spreadsheets save them."""
 
 import csv
-import io
 import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,14 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 """A number whose one separator could mark decimals or thousands."""
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-ZÄÖÜ/0_]+[!?]")
+_SUMMARY = re.compile(
+    r"(?i)((grand |sub-?)?totals?|sum|mean|average"
+    r"|summe|gesamt(ergebnis)?|mittelwert|somme|moyenne):?"
+)
+_NUMBERING = ("", "no", "nr", "number")
+_LINE = re.compile(r".*\n|.+")
+_ROW_BYTES = 420
+"""Ample, and 4 MiB for 10,000 rows."""
 _BLANKS = {"", "na", "n/a", "nan", "#n/a", "null", "none", "-"}
 
 
@@ -96,12 +104,18 @@ class TextTable:
         return "."
 
 
-def read_table(path: Path, *columns: str | Collection[str]) -> TextTable:
+def read_table(
+    path: Path,
+    *columns: str | Collection[str],
+    most_rows: int | None = None,
+    labels: Collection[str] = (),
+) -> TextTable:
     """The table whose header has all `columns`, each a name or a choice of names.
 
-    Titles above the header, blank rows, `#` comments and repeats of the header are skipped.
+    Titles above the header, blank rows, `#` comments, totals and repeats of the header are skipped.
+    In a first column that has one of the titles in `labels`, `#1` is a name and no comment.
     """
-    text = read_text(path)
+    text = read_text(path, most_rows and most_rows * _ROW_BYTES)
     choices = [[column] if isinstance(column, str) else list(column) for column in columns]
     wanted = [{_key(name) for name in choice} for choice in choices]
     for delimiter in _DELIMITERS:
@@ -110,7 +124,15 @@ def read_table(path: Path, *columns: str | Collection[str]) -> TextTable:
             header = cells[1:] if cells[0] == "#" and delimiter == " " else cells
             header = [header[0].lstrip("# ") if header else "", *header[1:]]
             if all(names.intersection(map(_key, header)) for names in wanted):
-                return TextTable(path, tuple(header), tuple(_body(rows, header, path)), delimiter)
+                named = labels and _key(header[0]).strip("#.") in (*map(_key, labels), *_NUMBERING)
+                body = _body(rows, header, path, named=bool(named))
+                kept = tuple(islice(body, most_rows and most_rows + 1))
+                if most_rows and len(kept) > most_rows:
+                    raise InputError(
+                        f"{path}: it has over {most_rows:,} rows. Is it the right file?"
+                    )
+                table = TextTable(path, tuple(header), kept, delimiter)
+                return _without_struck_rows(table) if named else table
     needed = "; ".join(" or ".join(choice) for choice in choices)
     raise InputError(f"{path}: found no header row. Name these columns above the data: {needed}.")
 
@@ -123,11 +145,13 @@ def read_numbers(path: Path) -> TextTable:
     """
     text = read_text(path)
     for delimiter in _DELIMITERS:
-        rows = [row for row in _split(text, delimiter, path) if not _is_comment(row[1])]
+        rows = [row for row in _split(text, delimiter, path) if not _is_remark(row[1])]
         samples = (_number_places(rows[place][1]) for place in (len(rows) // 2, -1) if rows)
         if not (places := next(filter(None, samples), None)):
             continue
         first = next(n for n, (_, cells) in enumerate(rows) if _number_places(cells) == places)
+        while first > 1 and _is_spoilt(rows[first - 1][1], places):
+            first -= 1
         titles, (line, cells) = rows[first - 1][1] if first else [], rows[first]
         if len(cells) == len(titles) == 1 and cells[0].count(",") == titles[0].count(",") > 0:
             with suppress(InputError):  # `3,512` under `n,sample` is two numbers
@@ -144,8 +168,20 @@ def read_numbers(path: Path) -> TextTable:
     raise InputError(f"{path}: found no numbers. Is it the right file?")
 
 
+def _is_spoilt(cells: list[str], places: list[int]) -> bool:
+    """A row of data with a gap or a slip, which would pass for the header that is above it."""
+    own = [part for n in places if n < len(cells) for part in cells[n].split(",")]
+    partly_numbers = len(own) >= len(places) and all(own) and bool(_number_places(own))
+    return partly_numbers or any(
+        cell.casefold() in {*_BLANKS, "inf"} - {""}
+        or _SPREADSHEET_ERROR.fullmatch(cell)
+        or re.fullmatch(r"(?i)(about|ca?\.?|~|<|>) ?[\d.,]+", cell)
+        for cell in own
+    )
+
+
 def _only(table: TextTable, places: list[int] | None) -> TextTable:
-    places = places or _number_places(table.rows[0][1])
+    places = places or _number_places(table.rows[len(table.rows) // 2][1])
     header = [title * (place in places) for place, title in enumerate(table.header)]
     rows = tuple((line, cells + [""] * (len(header) - len(cells))) for line, cells in table.rows)
     return TextTable(table.path, tuple(header), rows, table.delimiter)
@@ -160,26 +196,51 @@ def _number_places(cells: list[str]) -> list[int]:
     ]
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
+def _is_remark(cells: list[str]) -> bool:
+    """A comment, or a spreadsheet's total."""
+    if cells[0].startswith("#"):
+        return not _SPREADSHEET_ERROR.fullmatch(cells[0])
+    return bool(_SUMMARY.fullmatch(cells[0] or next(filter(None, cells))))
+
+
+def _may_be_named_row(cells: list[str]) -> bool:
+    return bool(re.match(r"#[^\s#]", cells[0])) and len(_number_places(cells[1:])) > 1
+
+
+def _without_struck_rows(table: TextTable) -> TextTable:
+    """Between `1` and `3`, `#2` is struck out, as in Braid's lists of tags. `#post` may be."""
+    names = [cells[0] for _, cells in table.rows]
+    if any(map(str.isdecimal, names)):
+        return replace(table, rows=tuple(row for row in table.rows if row[1][0][:1] != "#"))
+    marked = [row for row, name in enumerate(names) if name.startswith("#")]
+    for row in marked if len(marked) < len(names) else ():
+        if not names[row][1:].isdecimal():
+            raise table.error(
+                row,
+                f"{names[row][:40]!r} may be a name or a comment. Remove the # to use the row, or "
+                "put a space after it to leave the row out.",
+            )
+    return table
 
 
 def _split(text: str, delimiter: str, path: Path) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        (line[0] for line in _LINE.finditer(text)), delimiter=delimiter, skipinitialspace=True
+    )
     try:
         for cells in reader:
-            stripped = [cell.strip().strip("\ufeff\u200b") for cell in cells]
+            stripped = [cell.replace("\xa0", " ").strip().strip("\ufeff\u200b") for cell in cells]
             if any(stripped):
                 yield reader.line_num, stripped
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from None
 
 
-def _body(rows: Iterator[Row], header: list[str], path: Path) -> Iterator[Row]:
+def _body(rows: Iterator[Row], header: list[str], path: Path, *, named: bool) -> Iterator[Row]:
     empty = True
     width = max(index for index, title in enumerate(header) if title) + 1
     for line, cells in rows:
-        if _is_comment(cells) or cells == header:
+        if cells == header or (_is_remark(cells) and not (named and _may_be_named_row(cells))):
             continue
         if any(cells[width:]):
             raise InputError(

@@ -16,28 +16,33 @@ MAX_TEXT_BYTES = 64 * 2**20
 MAX_YAML_VALUES = 1_000_000
 MAX_YAML_MARKS = 250_000
 """Of those that can start a value. Parsing is slow, so they are counted first."""
+MAX_YAML_CHARACTERS = 8 * 2**20
 MAX_NESTING = 50
+MAX_DIGITS = 300
+"""Of a whole number. A float holds no more."""
 _ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 """For a file with no BOM. Any bytes are Latin-1, so that the library never goes on to guess."""
 _PASTED_SPACES = re.compile(r"(?m)(?:^|(?<=[:,-])) *[\xa0\u202f][ \xa0\u202f]*")
 logging.getLogger("bs4.dammit").disabled = True  # it takes an empty file for a damaged one
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int | None = None) -> str:
     """Reads UTF-8, UTF-16 or Windows-1252, with or without a BOM. Lines end in a line feed."""
+    most_bytes = most_bytes or MAX_TEXT_BYTES
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
+            data = file.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from None
-    if len(data) > MAX_TEXT_BYTES:
-        raise InputError(f"{path}: over {MAX_TEXT_BYTES >> 20} MiB. Is it the right file?")
+    if len(data) > most_bytes:
+        raise InputError(f"{path}: over {most_bytes >> 20} MiB. Is it the right file?")
     text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path}: not a text file. Is it the right one? Save text as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+_INT, _FLOAT, _TEXT, _MERGE = (f"tag:yaml.org,2002:{t}" for t in ("int", "float", "str", "merge"))
 _STRICTER_TAGS = (":bool", ":int", ":float", ":timestamp")
 
 
@@ -65,6 +70,37 @@ for _kind, _pattern, _first in (
     )
 
 
+class _AsTyped:
+    """A number that, where a name is wanted, is still `1.10` or `12_3`."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _TypedFloat(_AsTyped, float):
+    pass
+
+
+class _TypedInt(_AsTyped, int):
+    pass
+
+
+def _number(loader: _Loader, node: yaml.ScalarNode) -> float:
+    value: float = yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+    if str(value) == node.value:
+        return value
+    typed = _TypedInt(value) if node.tag == _INT else _TypedFloat(value)
+    typed.text = node.value
+    return typed
+
+
+for _tag, _typed in ((_INT, _TypedInt), (_FLOAT, _TypedFloat)):
+    _Loader.add_constructor(_tag, _number)
+    yaml.SafeDumper.add_representer(_typed, lambda dumper, n: dumper.represent_data(n.real))
+
+
 def _loader(text: str) -> _Loader:
     if "\xa0" in text or "\u202f" in text:  # no-break spaces, as copied from a web page
         text = _PASTED_SPACES.sub(lambda spaces: " " * len(spaces[0]), text)
@@ -82,7 +118,7 @@ def read_yaml(path: Path) -> Any:
 
 def parse_yaml(text: str, source: str) -> Any:
     """Refuses repeated keys, decimal commas, and aliases that expand without bound."""
-    if sum(map(text.count, ",:?-[{")) > MAX_YAML_MARKS:
+    if len(text) > MAX_YAML_CHARACTERS or sum(map(text.count, ",:?-[{")) > MAX_YAML_MARKS:
         raise InputError(f"{source}: it holds too many values for YAML. Is it the right file?")
     try:
         loader = _loader(text)
@@ -106,14 +142,21 @@ def parse_yaml(text: str, source: str) -> Any:
 
 
 def _check_nodes(root: yaml.Node, source: str) -> None:
-    pending = [(root, 0)]
+    """Also makes every key text, but for plain whole numbers, so that `1.1` is not `1.10`."""
+    pending, characters = [(root, 0)], 0
     for _ in range(MAX_YAML_VALUES):
         if not pending:
             return
         node, depth = pending.pop()
         if depth > MAX_NESTING:
             raise RecursionError
-        if isinstance(node, yaml.SequenceNode):
+        if characters > MAX_YAML_CHARACTERS:
+            break
+        if isinstance(node, yaml.ScalarNode):
+            characters += len(node.value)
+            if node.tag == _INT:
+                _require_short(node.value, f"{source}, line {node.start_mark.line + 1}")
+        elif isinstance(node, yaml.SequenceNode):
             _refuse_decimal_commas(node.value, source)
             pending += [(child, depth + 1) for child in node.value]
         elif isinstance(node, yaml.MappingNode):
@@ -125,11 +168,26 @@ def _check_nodes(root: yaml.Node, source: str) -> None:
                 if key.value in seen:
                     raise InputError(f"{where}: {key.value!r} is given twice. Keep one.")
                 seen.add(key.value)
+                characters += len(key.value)
+                if key.tag != _MERGE and not re.fullmatch(r"0|-?[1-9][0-9]{0,99}", key.value):
+                    key.tag = _TEXT
                 pending.append((child, depth + 1))
             for (_, before), (key, child) in pairwise(node.value):
                 if child.value == "" and _may_be_one_number(before, key):
                     raise _decimal_comma(before, key, source)
-    raise InputError(f"{source}: expands to over {MAX_YAML_VALUES:,} values. Use fewer aliases.")
+    raise InputError(
+        f"{source}: expands to over {MAX_YAML_VALUES:,} values, or {MAX_YAML_CHARACTERS >> 20} MiB "
+        "of text. Use fewer aliases."
+    )
+
+
+def _require_short(number: str, where: str) -> str:
+    if len(number) > MAX_DIGITS:
+        raise InputError(
+            f"{where}: the number {number:.12}... has {len(number):,} digits, and we read "
+            f"{MAX_DIGITS}. Correct it."
+        )
+    return number
 
 
 def _refuse_decimal_commas(items: list[yaml.Node], source: str) -> None:
@@ -172,7 +230,11 @@ def parse_json(text: str, source: str) -> Any:
         return mapping
 
     try:
-        return json.loads(text, object_pairs_hook=without_repeats)
+        return json.loads(
+            text,
+            object_pairs_hook=without_repeats,
+            parse_int=lambda n: int(_require_short(n, source)),
+        )
     except json.JSONDecodeError as error:
         raise InputError(
             f"{source}, line {error.lineno}: not valid JSON ({error.msg}). "

@@ -21,21 +21,26 @@ Repeat = bool | Literal["mirror"]
 
 
 def read_image(source: Path | BinaryIO, name: object) -> np.ndarray:
-    from PIL import Image as Pillow
     from PIL import ImageOps
+
+    from freemovr.formats.pixels import open_picture
 
     formats = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "TGA", "WEBP")
     try:
-        with Pillow.open(source, formats=formats) as file:
+        with open_picture(source, str(name), formats) as file:
             if max(file.size) > MAX_TEXTURE_PX:
-                raise ValueError(f"a side is over {MAX_TEXTURE_PX} pixels")
+                raise InputError(
+                    f"{name}: a side is over {MAX_TEXTURE_PX} pixels. Make it smaller."
+                )
             image = ImageOps.exif_transpose(file)
             if image.mode == "F":
                 return np.asarray(image)
             if image.mode.startswith("I"):  # converting would clip 16 bits to 8
                 return np.asarray(image) / 65535
             return np.asarray(image.convert("RGBA"))
-    except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
+    except InputError:
+        raise
+    except (OSError, ValueError, SyntaxError) as error:
         raise InputError(
             f"{name}: not an image that can be read ({error}). Save it again as a PNG."
         ) from None

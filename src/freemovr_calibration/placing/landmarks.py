@@ -9,11 +9,10 @@ import numpy as np
 from flydra_tracker.detector import Detector
 from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError, suggestion
-from freemovr.formats.tables import read_table
 from freemovr.geometry.camera import CameraSystem, Distortion
 from freemovr_calibration.common.stills import images_of, sources_by_camera
 from freemovr_calibration.lenses.files import same_name
-from freemovr_calibration.placing.survey import point_name, read_survey
+from freemovr_calibration.placing.survey import point_name, read_points_table, read_survey
 from freemovr_calibration.placing.tag_finder import read_tag_views
 from freemovr_calibration.solving.matching import match
 from freemovr_calibration.wand.sightings import LIGHT, MAX_BLOBS, Sightings, blob_pixels, facing
@@ -37,7 +36,7 @@ def locate(
         lit = any(f.is_dir() and point_name(f.name) in surveyed for f in seen.iterdir())
         spots = _lights(system, seen) if lit else _tags(system, seen, survey)
     else:
-        table = read_table(seen, ("x", "x_m", "x_cm", "x_mm", "u"))
+        table = read_points_table(seen, ("x", "x_m", "x_cm", "x_mm", "u"))
         if not table.find(*_CAMERAS) or table.find("z"):
             return read_survey(seen)
         spots = _pixels(system, seen)
@@ -134,7 +133,7 @@ def _tags(system: CameraSystem, folder: Path, survey: Path) -> Spots:
 
 
 def _pixels(system: CameraSystem, path: Path) -> Spots:
-    table = read_table(path, _NAMES, _CAMERAS, ("u", "x"), ("v", "y"))
+    table = read_points_table(path, _NAMES, _CAMERAS, ("u", "x"), ("v", "y"))
     points, cameras = (table.text(str(table.find(*names))) for names in (_NAMES, _CAMERAS))
     pixels = np.column_stack([table.numbers(str(table.find(*n))) for n in ("ux", "vy")])
     spots: Spots = {}

@@ -1,6 +1,6 @@
 """Tables of named points, as measured with a tape or read from a drawing."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +16,14 @@ _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 _FARTHEST_M = 1e7
 
 
+def read_points_table(path: Path, *columns: str | Collection[str]) -> TextTable:
+    return read_table(path, *columns, most_rows=MAX_POINTS, labels=NAME_COLUMNS)
+
+
 def read_survey(path: Path) -> dict[str, Floats]:
     """Places in metres, by name. Without a column of names, rows are numbered from 1."""
     spellings = [[axis, *(f"{axis}_{unit}" for unit in _METRES)] for axis in "xyz"]
-    table = read_table(path, *spellings)
-    if len(table.rows) > MAX_POINTS:
-        raise InputError(f"{path}: it has over {MAX_POINTS:,} points. Is it the right file?")
+    table = read_points_table(path, *spellings)
     columns = [str(table.find(*names)) for names in spellings]
     if len({bool(table.unit(column) or column[1:]) for column in columns}) > 1:
         raise InputError(

@@ -11,13 +11,12 @@ from pydantic import ConfigDict, Field
 from freemovr.arrays import Floats
 from freemovr.errors import InputError, suggestion
 from freemovr.formats.geom import Lenient, surface_from_geom
-from freemovr.formats.tables import read_table
 from freemovr.maps.projector_map import check_size
 from freemovr.plumbing.textfiles import read_yaml
 from freemovr.rig import Rig
 from freemovr.settings import Positive, validate
 from freemovr.surfaces import Surface
-from freemovr_calibration.placing.survey import NAME_COLUMNS, read_survey
+from freemovr_calibration.placing.survey import NAME_COLUMNS, read_points_table, read_survey
 from freemovr_calibration.scanning.sequence import Patterns
 
 WHOLE_IMAGE = "FULL_SCREEN"
@@ -69,7 +68,7 @@ def read_correspondences(path: Path) -> Correspondences:
 
 
 def _read_table(path: Path) -> Correspondences:
-    table, survey = read_table(path, _COLUMN, _ROW), read_survey(path)
+    table, survey = read_points_table(path, _COLUMN, _ROW), read_survey(path)
     pixels = np.column_stack([table.numbers(str(table.find(*c))) for c in (_COLUMN, _ROW)])
     points_m, names = np.array(list(survey.values())), np.array(list(survey))
     spelt = table.text("viewport") if table.find("viewport") else [""] * len(names)

@@ -8,11 +8,13 @@ import numpy as np
 from freemovr import InputError, suggestion
 from freemovr.arrays import Floats
 from freemovr.formats.kinds import Kind, kind_of
-from freemovr.formats.tables import read_table
+from freemovr.formats.tables import TextTable, read_table
 from freemovr_plugins.animals.units import METRES, RADIANS, SECONDS, TIME_NAMES, converted
 
 _TRACK_FILES = ("kalman_estimates", "braid_metadata", "cam_info", "textlog", "manifest")
 _QUATERNION = ("qx", "qy", "qz", "qw")
+_MOST_RAD = 6.3
+"""A whole turn, however it was rounded."""
 
 
 class TimedPath(NamedTuple):
@@ -76,6 +78,22 @@ def _from_tracks(file: Path) -> _Rows:
     return _Rows(ids, times_s, frames, tracks[["x", "y", "z"]].to_numpy())
 
 
+def _headings_rad(table: TextTable) -> Floats | None:
+    if table.find("heading_deg"):
+        return np.radians(table.numbers("heading_deg", blanks=True))
+    if not (name := table.find("heading", "heading_rad")):
+        return None
+    headings_rad = converted(table, name, RADIANS, blanks=True)
+    # Without a unit, smooth degrees look just like radians that count whole turns.
+    doubtful = headings_rad if name == "heading" and not table.unit(name) else np.diff(headings_rad)
+    if (np.abs(doubtful) > _MOST_RAD).any():
+        raise InputError(
+            f"{table.path}: heading reaches {np.nanmax(np.abs(headings_rad)):g}, so it may be in "
+            "degrees, not in radians. Title it `heading (deg)`, or else `heading (rad)`."
+        )
+    return None if np.isnan(headings_rad).all() else headings_rad
+
+
 def _from_table(file: Path) -> _Rows:
     table = read_table(file, (*TIME_NAMES, "frame"), ("x", "x_m"), ("y", "y_m"))
 
@@ -90,9 +108,7 @@ def _from_table(file: Path) -> _Rows:
     turns = None
     if all(map(table.find, _QUATERNION)):
         turns = np.transpose([table.numbers(name, blanks=True) for name in _QUATERNION])
-    elif (headings_rad := column(RADIANS, "heading", "heading_rad")) is not None:
-        if (np.abs(np.diff(headings_rad)) > 2 * np.pi).any():
-            raise InputError(f"{file}: heading is not in radians. Title it `heading (deg)`.")
+    elif (headings_rad := _headings_rad(table)) is not None:
         turns = np.zeros((len(headings_rad), 4))
         turns[:, 2], turns[:, 3] = np.sin(headings_rad / 2), np.cos(headings_rad / 2)
     id_name = table.find("obj_id", "animal")

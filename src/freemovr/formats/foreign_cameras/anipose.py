@@ -22,6 +22,8 @@ def read(text: str, path: Path, options: stated.ImportOptions) -> stated.StatedF
         data = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML ({error}). Correct it.") from None
+    except ValueError:
+        raise InputError(f"{path}: a number has thousands of digits. Correct it.") from None
     if isinstance(data.get("cameras"), dict):
         data = {f"cam_{number}": table for number, table in data["cameras"].items()}
     tables = {key: _plain(table) for key, table in data.items() if isinstance(table, dict)}
