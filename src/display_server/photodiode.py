@@ -1,7 +1,6 @@
 """The patch of the frame that a photodiode or a camera reads the frame count from."""
 
 from display_server.renderer import Patch
-from freemovr.errors import InputError
 from freemovr.rig.displays import PhotodiodeSettings
 from freemovr.scene.scene import DisplayInfo
 
@@ -10,11 +9,7 @@ def photodiode_patches(
     settings: PhotodiodeSettings, display: DisplayInfo, count: int
 ) -> list[Patch]:
     size_px = settings.size_px
-    if settings.bits * size_px > display.width_px or size_px > display.height_px:
-        raise InputError(
-            f"displays.{display.name}.photodiode does not fit in {display.width_px} x "
-            f"{display.height_px} pixels. Lower its size_px or bits."
-        )
+    settings.require_fit(*display)
     top_px = 0 if settings.corner.startswith("top") else display.height_px - size_px
     lefts_px = [bit * size_px for bit in range(settings.bits)]
     if settings.corner.endswith("right"):

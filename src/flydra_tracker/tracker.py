@@ -171,6 +171,10 @@ class Tracker:
 def _check(cameras: CameraSystem, settings: TrackerSettings, frame_rate_hz: float) -> None:
     if not 0 < frame_rate_hz < math.inf:
         raise InputError(f"The frame rate must be above 0, not {frame_rate_hz}.")
+    require_enough_cameras(cameras, settings)
+
+
+def require_enough_cameras(cameras: CameraSystem, settings: TrackerSettings) -> None:
     if len(cameras) == 1 and settings.plane_z_m is None:
         raise InputError(
             "One camera gives no depth. Track on a plane: set tracker.plane_z_m in the rig file, "

@@ -11,9 +11,6 @@ from freemovr.observations import Tracks
 from freemovr.rig import Rig
 from freemovr_experiment.stillness import Stillness
 
-ARENA_SLACK = 0.02
-"""An animal on a wall may be tracked just beyond it, by this share of the arena's size."""
-
 
 def animals_in(tracks: Tracks) -> list[TrackedAnimal]:
     """Leaves out any whose estimate is not finite."""
@@ -90,7 +87,7 @@ class StartGate:
             return rules.start_zone.contains(
                 position_m, was_inside=was_inside, body_length_m=self._length_m
             )
-        return bool(self._arena.clearance_m(position_m) >= -ARENA_SLACK * self._arena.size_m.max())
+        return bool(self._arena.clearance_m(position_m) >= -self._arena.slack_m)
 
 
 class Lock:

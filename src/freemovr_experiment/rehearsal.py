@@ -2,13 +2,10 @@
 
 import copy
 import inspect
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any
-
-from pydantic import BaseModel
 
 from freemovr import Experiment, Measure, Scene, Subject
 from freemovr.errors import InputError, suggestion
@@ -31,6 +28,7 @@ from freemovr_experiment.lines.desk import Desk
 from freemovr_experiment.live_trial import LiveTrial, Run, declared_inputs
 from freemovr_experiment.lock_on import Lock, animals_in
 from freemovr_experiment.pretend import pretend_tracks
+from freemovr_experiment.reach import check_reach, held_in
 from freemovr_experiment.subject_state import SubjectState
 from freemovr_experiment.views import OnScreen, world_spec
 from freemovr_experiment.witness import Preview
@@ -64,6 +62,7 @@ def rehearse(
     """Runs the start, a few steps and the finish of every condition, and builds their worlds."""
     name = plugin_name(type(experiment))
     _check_declarations(experiment, rig, name)
+    unreached = check_reach(experiment, rig, name)
     understudy = copy.deepcopy(experiment)
     desk = Desk(rig, Log())
     desk.sensors.levels.update(dict.fromkeys(rig.inputs, 0.0))
@@ -72,11 +71,13 @@ def rehearse(
     run = replace(run, save_clip=lambda _, before_s, __: rig.video.require_held(before_s))
     run = replace(run, linked=LinkedAnimals([_PARTNER], _pretend_partners(rig)))
     with _blamed(f"{name}, a sound"):
-        sounds = list(dict.fromkeys(_sounds_in([experiment, dict(vars(type(experiment)))])))
+        held = held_in([experiment, dict(vars(type(experiment)))], PureTone, Noise, SoundFile)
+        sounds: list[Sound] = list(dict.fromkeys(sound for _, sound in held))
         for sound in sounds:
             require_playable(sound, rig)
     scenes: dict[Hashable, WorldSpec] = {}
     preview = Preview(rig, plugins)
+    preview.remarks += unreached
     with _blamed(f"{name}, between trials"):
         world = understudy.between_trials()
         if not (world is None or isinstance(world, World)):
@@ -146,16 +147,6 @@ def _require_line(use: str, line: str, rig: Rig, section: str) -> None:
             f"{use} {line!r}, which rig {rig.name} lacks. "
             f"{suggestion(line, known)} Add it under `{section}` in the rig file."
         )
-
-
-def _sounds_in(held: Any) -> Iterator[Sound]:
-    if isinstance(held, PureTone | Noise | SoundFile):
-        yield held
-    elif isinstance(held, BaseModel | Mapping):
-        yield from _sounds_in([v for k, v in dict(held).items() if not str(k).startswith("__")])
-    elif isinstance(held, list | tuple):
-        for each in held:
-            yield from _sounds_in(each)
 
 
 def _try_condition(

@@ -80,6 +80,8 @@ class Preview:
         self.understudy, self._rig = Understudy(rig, plugins), rig
         self.virtual_animals = 0
         """The most that were on show at once."""
+        self.remarks: list[str] = []
+        """Warnings that are not about worlds."""
         self._seen: dict[tuple[str, str], bool] = {}
 
     def look(
@@ -113,7 +115,7 @@ class Preview:
 
     @property
     def warnings(self) -> list[str]:
-        return [
+        return self.remarks + [
             f"{where}: seen from the arena's middle, {name!r} {UNSEEN} of "
             f"{self._rig.name} lights the screen. Move it, or the animal may never see it."
             for (where, name), seen in self._seen.items()

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import yaml
 
-from freemovr.errors import InputError, suggestion
+from freemovr.errors import InputError, naming, suggestion
 from freemovr.formats.detections import ros_safe
 from freemovr.rig import Rig
 from freemovr.rig.cameras import SyncSettings
@@ -119,8 +119,6 @@ def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
         nodes.append(NodeSpec("link", "link", dict(planned)))
 
     names = [node.name for node in nodes]
-    if twice := {name for name in names if names.count(name) > 1}:
-        raise InputError(f"{plan.rig}: two nodes would be called {min(twice)} in ROS. Rename one.")
     if options.dashboard is not None:
         nodes.append(NodeSpec("dashboard", "dashboard", {**planned, **options.dashboard}))
     if options.load_s:
@@ -135,11 +133,20 @@ def rig_nodes(plan: "Plan", rig: Rig, options: RunOptions) -> list[NodeSpec]:
             node.parameters["peers"] = [name for name in names if name != node.name]
         if options.load_s and node.kind == "experiment":  # it waits for no absent computer
             node.parameters.update(load_s=options.load_s, peers=[])
-    for name in () if plan.animal else rig.supervision.nodes:
-        if name not in (*names, "dashboard", "io"):
-            hint = suggestion(name, names)
-            raise InputError(f"{plan.rig}: supervision.nodes: there is no node {name!r}. {hint}")
+    with naming(plan.rig):
+        require_node_names(devices, supervised=not plan.animal)
     return nodes
+
+
+def require_node_names(rig: Rig, *, supervised: bool = True) -> None:
+    names = [node.name for node in device_nodes(rig, {}, headless=True)]
+    if twice := {name for name in names if names.count(name) > 1}:
+        raise InputError(f"two nodes would be called {min(twice)} in ROS. Rename one.")
+    names += ["recorder", "tracker", "experiment", "dashboard", "io", "link"]
+    for name in rig.supervision.nodes if supervised else ():
+        if name not in names:
+            hint = suggestion(name, names)
+            raise InputError(f"supervision.nodes: there is no node {name!r}. {hint}")
 
 
 def require_namespace(namespace: str) -> None:

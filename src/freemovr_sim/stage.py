@@ -10,14 +10,12 @@ import numpy as np
 from freemovr.animal import Animal, Habitat
 from freemovr.arrays import Floats, Image
 from freemovr.errors import FreemoVRError, InputError
-from freemovr.geometry.camera import CameraSystem
 from freemovr.geometry.pose import Pose
 from freemovr.observations import SIMULATED_CLOCK, HeadSource, Tracks, blank_estimates, unseen_heads
 from freemovr.plugins import explain, plugin_name
 from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.rig.rig_file import as_built
-from freemovr.rig.simulation import Bump, Leak, SimulationSettings
 from freemovr.settings import Vector
 from freemovr.tables.loop_tables import TRUTH
 from freemovr.tables.truth_tables import TRUE_HEADS
@@ -82,7 +80,7 @@ class PhysicalRig:
         ]
         self._new_sketcher = partial(Sketcher, rig, self._cameras, build, floor_rng)
         self._sketcher = self._new_sketcher() if quick else None
-        self._mishaps = deque(_mishaps(true, rig.simulation))
+        self._mishaps = deque(rig.simulation.mishaps(true))
         expected_m = rig.tracker.body_length_m if self._cameras else None
         self.warnings = self._misfits(build.length_m, expected_m)
         for warning in self.warnings if not start_s else ():
@@ -185,21 +183,6 @@ class PhysicalRig:
         except Exception as error:
             when = f"at {self._habitat.time_s:g} s"
             raise InputError(f"{self._title} failed {when}: {explain(error)}") from error
-
-
-def _mishaps(true: CameraSystem, model: SimulationSettings) -> Iterator[tuple[float, CameraSystem]]:
-    """When the cameras or the water change, and how they are from then on."""
-    mishaps: list[Bump | Leak] = [*model.bumps, *model.leaks]
-    for each in sorted(mishaps, key=lambda each: each.at_s):
-        try:
-            if isinstance(each, Leak):
-                true = true.risen(-each.fall_m)
-            else:
-                bumped = true[each.camera].moved(np.radians(each.turn_deg), each.shift_m)
-                true = true.with_camera(bumped)
-        except InputError as error:
-            raise InputError(f"Correct simulation.bumps or simulation.leaks. {error}") from None
-        yield each.at_s, true
 
 
 def _rows(frame: int, poses: Sequence[Pose]) -> list[tuple[float, ...]]:

@@ -11,6 +11,7 @@ from freemovr.settings import Settings, Vector
 
 MAX_ARENA_M = 30.0
 MAX_EYE_OFFSET_M = 1.0
+_SLACK = 0.02
 
 
 def refuse_millimetres(what: str, lengths_m: ArrayLike, most_m: float = MAX_ARENA_M) -> None:
@@ -52,6 +53,15 @@ class Arena(Settings):
     def room_m(self) -> float:
         """From the centre to the nearest wall."""
         return float(self.clearance_m(self.centre_m))
+
+    @property
+    def slack_m(self) -> float:
+        """An animal on a wall may be tracked this far beyond it."""
+        return _SLACK * float(self.size_m.max())
+
+    def beyond_level_m(self, z_m: float) -> float:
+        """How far a height is above the top or below the floor; negative between them."""
+        return max(self.lower_m[2] - z_m, z_m - self.upper_m[2])
 
     def clearance_m(self, points_m: ArrayLike) -> Floats:
         """Distance to the nearest wall, floor or top; negative outside.

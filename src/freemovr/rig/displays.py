@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from freemovr.errors import InputError
 from freemovr.rig.projectors import ProjectorSettings
 from freemovr.settings import Name, Settings, Vector
 
@@ -40,6 +41,13 @@ class PhotodiodeSettings(Settings):
     corner: Literal["top_left", "top_right", "bottom_left", "bottom_right"] = "top_left"
     size_px: Annotated[int, Field(ge=1, le=1000)] = 32
     bits: Annotated[int, Field(ge=1, le=32)] = 1
+
+    def require_fit(self, display: str, width_px: int, height_px: int) -> None:
+        if self.bits * self.size_px > width_px or self.size_px > height_px:
+            raise InputError(
+                f"displays.{display}.photodiode does not fit in {width_px} x {height_px} pixels. "
+                "Lower its size_px or bits."
+            )
 
 
 class DisplaySettings(ProjectorSettings):

@@ -164,6 +164,21 @@ class Rig(Settings):
                     + suggestion(script.after, self.cues)
                 )
 
+    def require_plane_in_arena(self) -> None:
+        """No part of loading, so that a recording which was made with this mistake still opens."""
+        arena, z_m = self.arena, self.tracked_plane_z_m
+        if z_m is not None and arena.beyond_level_m(z_m) > arena.slack_m + self.body_length_m:
+            raise InputError(
+                f"tracker.plane_z_m is {z_m:g} m, which is {arena.beyond_level_m(z_m):.3g} m "
+                f"outside the arena of rig {self.name}. Give the animal's height in the arena's "
+                "frame, in metres."
+            )
+
+    @property
+    def tracked_plane_z_m(self) -> float | None:
+        """The height of every track, if our own tracker keeps them on a plane."""
+        return None if self.cameras.external_tracker else self.tracker.plane_z_m
+
     @property
     def nominal_devices(self) -> list[str]:
         """The cameras and projectors whose places are only planned, and any such water."""

@@ -1,12 +1,15 @@
 """The rig file's `simulation` section: how the hardware is modelled where there is none."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from freemovr.arrays import Floats
+from freemovr.errors import InputError
+from freemovr.geometry.camera import CameraSystem
 from freemovr.rig.arena import require_volume
 from freemovr.rig.inputs import InputScript
 from freemovr.rig.projectors import ProjectorSettings
@@ -137,3 +140,17 @@ class SimulationSettings(Settings):
                 "beneath, set shadow to 0"
             )
         return self
+
+    def mishaps(self, true: CameraSystem) -> Iterator[tuple[float, CameraSystem]]:
+        """When the cameras or the water change, and how they are from then on."""
+        mishaps: list[Bump | Leak] = [*self.bumps, *self.leaks]
+        for each in sorted(mishaps, key=lambda each: each.at_s):
+            try:
+                if isinstance(each, Leak):
+                    true = true.risen(-each.fall_m)
+                else:
+                    bumped = true[each.camera].moved(np.radians(each.turn_deg), each.shift_m)
+                    true = true.with_camera(bumped)
+            except InputError as error:
+                raise InputError(f"Correct simulation.bumps or simulation.leaks. {error}") from None
+            yield each.at_s, true

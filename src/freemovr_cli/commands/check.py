@@ -90,17 +90,13 @@ def _check_rig(name: str, plugin_paths: list[Path]) -> str:
     from freemovr.projection import projector_maps
     from freemovr.recording.calibration_check import nominal_warning
     from freemovr.rig import load_rig
+    from freemovr_cli.rig_checks import require_consistent
 
     rig = load_rig(name)
-    rig.cameras.require_regions(rig.camera_system)
+    require_consistent(rig)
     summary = (
         f"cameras {', '.join(rig.camera_system.names)}; displays {', '.join(projector_maps(rig))}"
     )
-    if rig.detector.cameras and not rig.detector.finder:
-        from flydra_tracker import Detector
-
-        for camera in rig.camera_system:  # each reads its background
-            Detector(rig.detection, camera.width, camera.height, camera=camera.name)
     if rig.detector.finder:
         from flydra_tracker.finder_review import too_slow
         from flydra_tracker.finding import try_finder
