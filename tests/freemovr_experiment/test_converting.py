@@ -201,6 +201,11 @@ def test_what_is_not_carried_over_is_named_in_print_and_in_the_file(new):
     ]
 
 
+def test_a_repeated_key_counts_last_as_in_the_original_and_is_named(new):
+    experiment = new("1.10: {cylinder_image: gray.png, gain: 1, gain: 2}")
+    assert experiment.conditions["1.10"].gain_per_s == 2 and "'gain' is given twice" in new.notes
+
+
 def test_a_missing_file_is_named_and_nothing_runs_until_it_is_there(tmp_path):
     (tmp_path / "old.yaml").write_text(yaml.safe_dump({"a": BASE | {"svg_path": ""}}))
     said = freemovr_here("new", "experiment", "x", "--from-original", "old.yaml", cwd=tmp_path)

@@ -116,8 +116,11 @@ def read_yaml(path: Path) -> Any:
     return parse_yaml(read_text(path), str(path))
 
 
-def parse_yaml(text: str, source: str) -> Any:
-    """Refuses repeated keys, decimal commas, and aliases that expand without bound."""
+def parse_yaml(text: str, source: str, repeats: set[str] | None = None) -> Any:
+    """Refuses repeated keys, decimal commas, and aliases that expand without bound.
+
+    Given `repeats`, it adds each repeated key's place to that instead, and the last one counts.
+    """
     if len(text) > MAX_YAML_CHARACTERS or sum(map(text.count, ",:?-[{")) > MAX_YAML_MARKS:
         raise InputError(f"{source}: it holds too many values for YAML. Is it the right file?")
     try:
@@ -125,7 +128,7 @@ def parse_yaml(text: str, source: str) -> Any:
         root = loader.get_single_node()
         if root is None:
             raise InputError(f"{source}: it is empty. Is it the right file?")
-        _check_nodes(root, source)
+        _check_nodes(root, source, repeats)
         return loader.construct_document(root)
     except RecursionError:
         raise InputError(f"{source}: nested over {MAX_NESTING} levels. Flatten it.") from None
@@ -141,7 +144,7 @@ def parse_yaml(text: str, source: str) -> Any:
         raise InputError(f"{source}: not valid YAML ({error}). Correct it.") from None
 
 
-def _check_nodes(root: yaml.Node, source: str) -> None:
+def _check_nodes(root: yaml.Node, source: str, repeats: set[str] | None) -> None:
     """Also makes every key text, but for plain whole numbers, so that `1.1` is not `1.10`."""
     pending, characters = [(root, 0)], 0
     for _ in range(MAX_YAML_VALUES):
@@ -166,7 +169,10 @@ def _check_nodes(root: yaml.Node, source: str) -> None:
                 if not isinstance(key, yaml.ScalarNode):
                     raise InputError(f"{where}: a key must be a name. Check its brackets.")
                 if key.value in seen:
-                    raise InputError(f"{where}: {key.value!r} is given twice. Keep one.")
+                    twice = f"{where}: {key.value!r} is given twice."
+                    if repeats is None:
+                        raise InputError(f"{twice} Keep one.")
+                    repeats.add(twice)
                 seen.add(key.value)
                 characters += len(key.value)
                 if key.tag != _MERGE and not re.fullmatch(r"0|-?[1-9][0-9]{0,99}", key.value):

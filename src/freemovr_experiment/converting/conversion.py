@@ -15,7 +15,7 @@ from freemovr import Experiment
 from freemovr.errors import InputError
 from freemovr.experiment.conditions import MAX_CONDITIONS
 from freemovr.plugins import Plugins
-from freemovr.plumbing.textfiles import read_yaml
+from freemovr.plumbing.textfiles import parse_yaml, read_text
 from freemovr.settings import validate
 from freemovr_experiment.converting.assets import Assets
 from freemovr_experiment.converting.keys import Keys
@@ -39,7 +39,8 @@ class Conversion:
 
 
 def convert(path: Path, name: str, asset_folders: Sequence[Path] = ()) -> Conversion:
-    given, assets = _read(path), Assets(path, asset_folders)
+    repeats: set[str] = set()
+    given, assets = _read(path, repeats), Assets(path, asset_folders)
     groups: dict[Kind, list[tuple[Keys, Section]]] = defaultdict(list)
     left_out, plugins = {}, Plugins()
     for condition, section in given.items():
@@ -60,6 +61,7 @@ def convert(path: Path, name: str, asset_folders: Sequence[Path] = ()) -> Conver
         raise InputError(
             "\n".join([f"{path}: none of its conditions can be converted.", *notes[:20]])
         )
+    notes += [f"Ignored, as in the original: {twice} The last counts." for twice in sorted(repeats)]
     documents: dict[str, Section] = {}
     for kind, members in groups.items():
         _pair_replays(members)
@@ -87,8 +89,8 @@ def convert(path: Path, name: str, asset_folders: Sequence[Path] = ()) -> Conver
     )
 
 
-def _read(path: Path) -> dict[str, Any]:
-    data = read_yaml(path)
+def _read(path: Path, repeats: set[str]) -> dict[str, Any]:
+    data = parse_yaml(read_text(path), str(path), repeats)
     if not isinstance(data, dict) or {"experiment", "conditions"} & data.keys():
         raise InputError(
             f"{path}: not a condition file of the original's, which has a section of "
