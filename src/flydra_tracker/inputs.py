@@ -24,13 +24,14 @@ from freemovr.formats.camera_values import require_metres
 from freemovr.formats.cameras import read_cameras
 from freemovr.formats.detections import open_detections
 from freemovr.formats.kinds import Kind, kind_of
-from freemovr.formats.manifest import MANIFEST_FILE, RETRACKED_KEY
+from freemovr.formats.manifest import INHERITED_KEY, MANIFEST_FILE, RETRACKED_KEY
 from freemovr.formats.movies import MOVIE_SUFFIXES
 from freemovr.formats.movies.image_folder import is_image
 from freemovr.geometry.refraction import Tank, Water
 from freemovr.plugins import Plugins
 from freemovr.recording import Recording
 from freemovr.recording.assets import file_sha256, files_under
+from freemovr.recording.braid_files import is_freemovrs
 from freemovr.rig import load_rig
 from freemovr.rig.expectation import expecting
 from freemovr.rig.tank import in_tank
@@ -93,6 +94,9 @@ def open_for_tracking(
     video = saved_video(inputs)
     is_ours = (inputs[0] / MANIFEST_FILE).is_file()
     recording = video.recording if video else Recording(inputs[0]) if is_ours else None
+    damage = recording.damage() if recording else []
+    if not recording and is_freemovrs(inputs[0]):
+        damage = [f"{inputs[0] / MANIFEST_FILE} is missing. Restore it from a copy."]
     chosen = load_rig(rig) if rig else video.recording.rig if video else None
     cameras = read_cameras(calibration) if calibration else chosen.camera_system if chosen else None
     own = recorded_settings(recording) if recording and not rig else None
@@ -127,7 +131,7 @@ def open_for_tracking(
         cameras = replace(cameras, water=replace(water, height_m=water_z_m))
     if source.free_running:
         tracking = tracking.changed(free_running=True)
-    notes = []
+    notes = list(damage)
     if recorded and not isinstance(cameras.water, Tank):
         notes.append("The recording has a tank but the rig has none, so no glass was allowed for.")
     if len(cameras) == 1 and tracking.plane_z_m is None:
@@ -139,6 +143,7 @@ def open_for_tracking(
     manifest: dict[str, Any] = {
         "input": [str(path.absolute()) for path in inputs],
         "detector": detecting.model_dump(mode="json"),
+        **({INHERITED_KEY: damage} if damage else {}),
     }
     finder = detecting.finder
     if isinstance(source, Footage):

@@ -15,12 +15,22 @@ import pandas as pd
 from flydra_tracker.offline import Job, track_to_recording
 from flydra_tracker.track_matching import match_tracks
 from freemovr.errors import InputError
-from freemovr.formats.manifest import MANIFEST_FILE, RETRACKED_KEY, write_manifest
+from freemovr.formats.manifest import (
+    CONTENTS_KEY,
+    GUARDED_KEY,
+    INHERITED_KEY,
+    MANIFEST_FILE,
+    RETRACKED_KEY,
+    write_manifest,
+)
 from freemovr.geometry.camera import CameraSystem
 from freemovr.geometry.rays import plane_points
 from freemovr.observations import HeadSource
+from freemovr.plumbing.drafts import cause
 from freemovr.recording import Recording, require_unused
 from freemovr.recording.assets import COPIES_FOLDER
+from freemovr.recording.derived import record_of
+from freemovr.recording.inventory import take_inventory
 from freemovr.recording.reader import RIG_FOLDER
 from freemovr.recording.retracked import LIVE_FOLDER, TrackMatches, live_part
 from freemovr.recording.table_file import TableFile
@@ -87,21 +97,26 @@ def retrack(
             "if it is in the same frame and scale as the screen."
         )
     require_unused(folder)
+    # Copied tables must be read as they were written.
     own_tables = {key: live.manifest[key] for key in ("tables",) if key in live.manifest}
+    own_tables[GUARDED_KEY] = live.manifest.get(GUARDED_KEY, False)
     try:
         folder.absolute().parent.mkdir(parents=True, exist_ok=True)
         # Half of an experiment must never pass for the whole.
         with TemporaryDirectory(".unfinished", f"{folder.name}.", folder.absolute().parent) as home:
             draft = Path(home) / "recording"
-            job = replace(job, manifest={**job.manifest, **own_tables})
+            entries = {**job.manifest, **own_tables}
+            damage = entries.pop(INHERITED_KEY, None)  # or reading the draft would warn of it again
+            job = replace(job, manifest=entries)
             summary = track_to_recording(job, draft, progress)
-            facts = _carry(source, live, Recording(draft), notes)
+            facts = _carry(source, live, new := Recording(draft), notes)
             facts |= {"calibration_shift_mm": round(1e3 * shift_m, 3), "not_redone": NOT_REDONE}
-            _write_manifest(source, live, Recording(draft), facts | {"warnings": notes})
+            new.manifest |= {INHERITED_KEY: damage} if damage else {}
+            _write_manifest(source, live, new, facts | {"warnings": notes})
             draft.replace(folder.resolve())
     except OSError as error:
         raise InputError(
-            f"{folder}: cannot carry the experiment there ({error}). Free space, or choose "
+            f"{folder}: cannot carry the experiment there ({cause(error)}). Free space, or choose "
             "another --out."
         ) from None
     return summary | facts | {"warnings": [*summary["warnings"], *notes]}
@@ -131,11 +146,10 @@ def _carry(source: Recording, live: Recording, new: Recording, notes: list[str])
     rows = match_tracks(live, new, source.rig.body_length_m)
     found = pd.DataFrame(rows, columns=TRACK_MATCHES.column_names)
     stored = next(t for t in new.catalogue.values() if t.columns == TRACK_MATCHES.columns)
-    _write(new.folder, stored, [found])
+    _write(new, stored, [found])
     matches, kept, carried = TrackMatches(new), new.folder / LIVE_FOLDER, []
     kept.mkdir()
     shutil.copyfile(live.folder / "calibration.xml", kept / "calibration.xml")
-    write_manifest(kept, live.manifest)
     for name, table in source.catalogue.items():
         trackers = (name.removeprefix("freemovr_"), table.columns) in _TRACKERS
         changes = trackers or name == EVENTS.name or bool(_track_columns(table))
@@ -144,9 +158,10 @@ def _carry(source: Recording, live: Recording, new: Recording, notes: list[str])
             continue
         shutil.copyfile(path, (kept if changes else new.folder) / table.file)
         if changes and not trackers and name != EVENTS.name:
-            _write(new.folder, table, (_renumbered(c, table, matches) for c in live.chunks(name)))
+            _write(new, table, (_renumbered(c, table, matches) for c in live.chunks(name)))
         if not trackers:
             carried.append(name)
+    write_manifest(kept, live.manifest | {CONTENTS_KEY: take_inventory(kept)})
     for name in (*_COPIED, *_LINKED):
         if (path := source.folder / name).exists():
             if name in _COPIED:
@@ -154,7 +169,6 @@ def _carry(source: Recording, live: Recording, new: Recording, notes: list[str])
             else:
                 (new.folder / name).symlink_to(path.resolve())
             carried.append(f"{name}/" if name in _COPIED else f"{name} (a link to the original's)")
-    notes += [f"{live.folder / file} has lost its end." for file in sorted(live.truncated)]
     if unmatched := _unmatched_trials(live, matches):
         shares = [f"{trial} ({share:.0%})" for trial, share in unmatched.items()]
         more = f", and {len(shares) - 20} more" if len(shares) > 20 else ""
@@ -168,7 +182,11 @@ def _carry(source: Recording, live: Recording, new: Recording, notes: list[str])
             "Track with settings that find heads."
         )
     _join_events(live, new, notes)
-    known = {MANIFEST_FILE, *(table.file for table in source.catalogue.values())}
+    known = {
+        MANIFEST_FILE,
+        record_of(Path(SMOOTHED.file)).name,
+        *(table.file for table in source.catalogue.values()),
+    }
     left = {path.name for path in source.folder.iterdir()} - known
     lengths = found.end_frame - found.start_frame + 1
     shift_m = np.average(found.shift_m, weights=lengths) if len(found) else None
@@ -185,7 +203,7 @@ def _join_events(live: Recording, new: Recording, notes: list[str]) -> None:
     end_s = max(rows.timestamp.max() for rows in new.chunks(DETECTIONS, ["timestamp"]))
     said = [*new[EVENTS].itertuples(index=False), *((end_s, "", "warning", n) for n in notes)]
     later = pd.DataFrame(said, columns=EVENTS.column_names).assign(source="tracking again")
-    _write(new.folder, EVENTS, chain(live.chunks(EVENTS), [later]))
+    _write(new, EVENTS, chain(live.chunks(EVENTS), [later]))
 
 
 def _has_heads(recording: Recording) -> bool:
@@ -212,12 +230,13 @@ def _renumbered(rows: pd.DataFrame, table: Table, matches: TrackMatches) -> pd.D
     return rows
 
 
-def _write(folder: Path, table: Table, chunks: Iterable[pd.DataFrame]) -> None:
-    (folder / table.file).unlink(missing_ok=True)
-    file = TableFile(folder, table)
+def _write(new: Recording, table: Table, chunks: Iterable[pd.DataFrame]) -> None:
+    (new.folder / table.file).unlink(missing_ok=True)
+    file, guard = TableFile(new.folder, table), new.manifest[GUARDED_KEY]
     try:
         for rows in chunks:
-            file.write(table.format(zip(*(rows[name].tolist() for name in rows), strict=True)))
+            cells = zip(*(rows[name].tolist() for name in rows), strict=True)
+            file.write(table.format(cells, guard=guard))
     finally:
         file.close()
 
@@ -259,4 +278,5 @@ def _write_manifest(
         "date": datetime.now().astimezone().isoformat(),
         "software_version": VERSION,
     }
+    history[CONTENTS_KEY] = take_inventory(new.folder)
     write_manifest(new.folder, run | new.manifest | history | {RETRACKED_KEY: retracked | facts})

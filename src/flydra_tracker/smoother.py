@@ -1,8 +1,7 @@
 """Smooths a recording's tracks afterwards, from the blobs that the live tracker chose."""
 
-import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from freemovr.formats.detections import open_detections
 from freemovr.formats.frame_order import FrameCursor
 from freemovr.geometry.triangulation import RAYLEIGH_MEDIAN
 from freemovr.recording import Recording
+from freemovr.recording.reader import SMOOTHING_INPUTS
 from freemovr.recording.table_file import TableFile
 from freemovr.tables import braid_tables
 from freemovr.tables.table import Table
@@ -35,21 +35,17 @@ _CAMERA, _POINT, _RESIDUAL = 2, 3, 4
 def smooth_recording(folder: str | Path) -> int:
     """Writes the table `smoothed_estimates`, with a row for each live one. Returns their number."""
     recording = Recording(folder)
-    try:
-        # The table appears whole or not at all.
-        with tempfile.TemporaryDirectory(dir=recording.folder) as draft:
-            file, count = TableFile(Path(draft), SMOOTHED), 0
-            try:
-                for rows in _Smoother(recording).run():
-                    file.write(NumberBlock(SMOOTHED, rows).csv())
-                    count += len(rows)
-            finally:
-                file.close()
-            (Path(draft) / SMOOTHED.file).replace(recording.folder / SMOOTHED.file)
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write there ({error.strerror}). Smooth a copy elsewhere."
-        ) from None
+    smoothing = recording.smoothing()
+    if damage := recording.damage(*SMOOTHING_INPUTS):  # the result would be far off, not just short
+        raise InputError(" ".join(damage))
+    with smoothing.making() as draft:
+        file, count = TableFile(draft.parent, replace(SMOOTHED, file=draft.name)), 0
+        try:
+            for rows in _Smoother(recording).run():
+                file.write(NumberBlock(SMOOTHED, rows).csv())
+                count += len(rows)
+        finally:
+            file.close()
     return count
 
 

@@ -14,8 +14,16 @@ class InputError(FreemoVRError, ValueError):
     """A file, setting or argument is wrong."""
 
 
+class WriteError(InputError):
+    """A place cannot be written to, or is full."""
+
+
 class SetupError(FreemoVRError):
     """This computer lacks a library, driver or device."""
+
+
+class DamageWarning(UserWarning):
+    """A file of a recording is not as it was recorded."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

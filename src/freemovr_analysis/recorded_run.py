@@ -2,8 +2,8 @@
 
 import json
 import math
-import os
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from datetime import datetime
@@ -16,12 +16,13 @@ import numpy as np
 import pandas as pd
 
 from freemovr.arrays import Floats
-from freemovr.errors import InputError
+from freemovr.errors import DamageWarning, InputError, WriteError
 from freemovr.eye.prediction import eye_positions_m
 from freemovr.eye.screen import screen_of
 from freemovr.formats.manifest import RETRACKED_KEY
 from freemovr.observations import SIMULATED_CLOCK
 from freemovr.recording import Recording
+from freemovr.recording.reader import SMOOTHING_INPUTS
 from freemovr.recording.retracked import TrackMatches, live_part
 from freemovr.rig.arena import EyeSettings
 from freemovr.surfaces import Surface
@@ -72,6 +73,7 @@ class RecordedRun(ExitStack):
             raise InputError("Distances of objects must be above 0. Give metres, or `inf`.")
         super().__init__()
         self.recording = Recording(folder)
+        self.recording.damage()
         self.distances_m = sorted({float(f"{distance_m:g}") for distance_m in distances_m})
         self.progress = progress or (lambda share: None)
         self.rig = self.recording.rig
@@ -90,29 +92,38 @@ class RecordedRun(ExitStack):
 
     @cached_property
     def _smoothed_in(self) -> tuple[Recording, Table]:
-        if SMOOTHED.name in self.recording.tables:
+        if self.recording.is_smoothed:
             return self.recording, SMOOTHED
         exact = self.simulated and self.rig and self.rig.simulation.eye_source == "truth"
         if exact and not self.retracked:
             return self.recording, ESTIMATES
         from flydra_tracker.smoother import smooth_recording
 
+        if damage := self.recording.damage(*SMOOTHING_INPUTS):
+            self.unsmoothed = " ".join(damage)
+            return self.recording, ESTIMATES
         folder = self.recording.folder
-        if not (self.recording.manifest["complete"] and os.access(folder, os.W_OK)):
-            # A table left in a recording that is still growing would later pass for the whole.
+        try:
+            # A table left in a recording that is still growing would be out of date at once.
+            if self.recording.manifest["complete"]:
+                with suppress(WriteError):
+                    smooth_recording(folder)
+                    return Recording(folder), SMOOTHED
             links = Path(self.enter_context(TemporaryDirectory(prefix="freemovr-")))
             for path in folder.iterdir():
-                (links / path.name).symlink_to(path.absolute())
-            folder = links
-        try:
-            smooth_recording(folder)
+                if not path.name.startswith(SMOOTHED.file):
+                    (links / path.name).symlink_to(path.absolute())
+            with warnings.catch_warnings(action="ignore", category=DamageWarning):  # said already
+                smooth_recording(links)
+        except WriteError:
+            raise
         except InputError as error:  # a night's results are worth having even so
             self.unsmoothed = str(error)
             with suppress(InputError):
                 if next(self.recording.chunks(DETECTIONS, ["frame"])).empty:
                     self.unsmoothed = "The recording has no detections, as with another tracker."
             return self.recording, ESTIMATES
-        return Recording(folder), SMOOTHED
+        return Recording(links), SMOOTHED
 
     def times_s(self, rows: pd.DataFrame) -> Floats:
         """The `timestamp` column. Some of Braid's files have none, and count frames instead."""

@@ -2,12 +2,15 @@
 
 import json
 import sys
+import warnings as python_warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+from freemovr.errors import DamageWarning
 
 if TYPE_CHECKING:
     from freemovr.rig import Rig
@@ -26,6 +29,7 @@ PluginsOption = Annotated[
     list[Path] | None,
     typer.Option("--plugins", help="A file or folder of your own plugins. Repeatable."),
 ]
+_announced: set[str] = set()
 
 
 def print_result(result: Mapping[str, Any], as_json: bool) -> None:
@@ -37,9 +41,23 @@ def print_result(result: Mapping[str, Any], as_json: bool) -> None:
             print(f"{key}: {value:.4g}" if isinstance(value, float) else f"{key}: {value}")
 
 
-def warn(*warnings: str) -> None:
+def warn(*warnings: str, label: str = "Warning") -> None:
     for warning in warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        if warning not in _announced:
+            print(f"{label}: {warning}", file=sys.stderr)
+
+
+def announce_damage() -> None:
+    """From now on, damage to a recording is printed as it is found, once, whatever the command."""
+    usual = python_warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if not issubclass(category, DamageWarning):
+            return usual(message, category, *place, **more)
+        warn(str(message))
+        return _announced.add(str(message))
+
+    python_warnings.showwarning = show  # type: ignore[assignment]
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The `freemovr` command. Sub-commands import their libraries late, so that it starts at once."""
 
+import errno
 import gc
+import os
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -9,6 +11,7 @@ import typer
 
 from freemovr.errors import FreemoVRError
 from freemovr_cli import commands
+from freemovr_cli.common import announce_damage
 
 app = typer.Typer(
     help="Virtual reality for freely moving animals.",
@@ -43,10 +46,16 @@ def main() -> None:
     gc.set_threshold(50_000)
     names = command_names()
     register([name for name in sys.argv[1:2] if name in names] or names)
+    announce_damage()
     try:
         app()
     except FreemoVRError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except OSError as error:  # any library may write a temporary file
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        problem = f"{error.filename or 'A file'} could not be written ({os.strerror(error.errno)})"
+        sys.exit(f"Error: {problem}. Free space where the results go, and in TMPDIR.")
     finally:
         gc.freeze()

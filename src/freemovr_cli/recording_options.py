@@ -1,13 +1,12 @@
 """What `report`, `replay` and `export` share."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from freemovr_cli.common import print_result
+from freemovr_cli.common import print_result, warn
 
 RecordingArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A recording's folder.")]
 TrustOption = Annotated[
@@ -24,5 +23,4 @@ def print_brief(result: Mapping[str, Any], as_json: bool) -> None:
     single = {k: v for k, v in result.items() if not isinstance(v, list | dict) and v == v}
     print_result(single, False)
     for key, label in (("notes", "Note"), ("alerts", "Warning")):
-        for text in result.get(key, ()):
-            print(f"{label}: {text}", file=sys.stderr)
+        warn(*result.get(key, ()), label=label)

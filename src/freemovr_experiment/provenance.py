@@ -2,15 +2,16 @@
 
 import os
 import platform
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from freemovr.errors import InputError
+from freemovr.errors import FreemoVRError
 from freemovr.plan import Plan
 from freemovr.plugins import Plugins
+from freemovr.plumbing.drafts import empty, writing
 from freemovr.recording import assets
 from freemovr.recording.calibration_check import after_repair, calibration_hashes, last_check
 from freemovr.recording.reader import RIG_FOLDER
@@ -72,20 +73,27 @@ def start_recording(
             **(manifest or {}),
         },
     )
-    try:
+    with _undone_on_failure(writer):
         copy_rig(rig, folder / RIG_FOLDER)
         for path in sources:
             assets.keep_copy(folder, path)
         settings = [experiment.get("settings"), plan.animal.settings if plan.animal else None]
         named = [text for text in assets.leaves_of(settings, str) if text.startswith("/")]
         assets.log_assets(writer, map(Path, filter(os.path.isfile, named)))
-    except OSError as error:
-        writer.close(complete=False)
-        raise InputError(
-            f"{folder}: cannot copy the rig and plugins there ({error}). Free space, or choose "
-            "another --out."
-        ) from None
     return writer
+
+
+@contextmanager
+def _undone_on_failure(writer: RecordingWriter) -> Iterator[None]:
+    """It holds no data yet, and would stand in the way of another try."""
+    with writing(writer.folder):
+        try:
+            yield
+        except OSError:
+            with suppress(FreemoVRError):
+                writer.close(complete=False)
+            empty(writer.folder)
+            raise
 
 
 def resume_recording(folder: Path) -> RecordingWriter:

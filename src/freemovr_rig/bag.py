@@ -1,13 +1,14 @@
 """Records the loop's topics in a rosbag. ROS's own recorder would listen on every interface."""
 
+import logging
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import rosbag
 from freemovr_msgs import msg
 from std_msgs.msg import String
 
@@ -30,11 +31,19 @@ _CHUNK_BYTES = 16 * 1024
 """A crash loses the open chunk, so chunks are small."""
 
 
+def _open(path: Path) -> Any:
+    """Importing rosbag warns of its own source, and of a compression that is not used here."""
+    logging.getLogger("rosout").addFilter(lambda record: "LZ4 support" not in record.getMessage())
+    with warnings.catch_warnings(action="ignore"):
+        import rosbag
+    return rosbag.Bag(str(path), "w", chunk_threshold=_CHUNK_BYTES)
+
+
 @contextmanager
 def recording_bag(node: Node, folder: Path) -> Iterator[None]:
     """A restarted recorder begins another bag, and leaves the first as it is."""
     path = unused_path(folder / "topics.bag")
-    bag = rosbag.Bag(str(path), "w", chunk_threshold=_CHUNK_BYTES)
+    bag = _open(path)
     lock, writing = threading.Lock(), True
 
     def write(topic: str, message: Any) -> None:

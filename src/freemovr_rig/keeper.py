@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from freemovr_rig.processes import ask_to_stop, die_with_parent, is_frozen
+from freemovr_rig.processes import ask_to_stop, die_with_parent, is_frozen, wake_without_parent
 
 PARENT_VARIABLE = "FREEMOVR_PARENT"
 """The pid of whoever starts a node, which may be gone by the time that the node could ask."""
@@ -141,6 +141,7 @@ class NodeProcess:
 
     def __init__(self) -> None:
         """Make it before anything slow, since it takes over the signals that stop a node."""
+        wake_without_parent()
         self._parent = int(os.environ.pop(PARENT_VARIABLE, os.getppid()))
         self._signalled, self._pulse = False, Pulse()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

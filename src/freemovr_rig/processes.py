@@ -23,6 +23,11 @@ def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
+def wake_without_parent() -> None:
+    """Has this process thawed then, if it is frozen, so that it can notice and tidy up."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGCONT))
+
+
 def set_on_signals(event: threading.Event, numbers: Iterable[int]) -> dict[int, Any]:
     """Returns the former handlers."""
 

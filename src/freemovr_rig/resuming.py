@@ -56,6 +56,8 @@ def require_same_run(folder: Path, plan: Plan, rig: Rig) -> None:
         raise InputError(f"{folder} was tracked again, so it cannot be resumed. Resume {original}.")
     if SETUP_KEY not in manifest:
         raise InputError(f"{folder} was not made by `freemovr run`, so it cannot be resumed.")
+    if damage := Recording(folder).damage():  # closing it again would vouch for what is left
+        raise InputError(f"{damage[0]} Or leave it as it is, and choose another --out.")
     given = plan.model_dump(mode="json", exclude={"rig", "plugins", "seconds"})
     began = dict(manifest["plan"])
     with suppress(InputError):  # an experiment may have gained settings, which take their defaults

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from freemovr import InputError, Recording, load_rig
 from freemovr.errors import FreemoVRError
@@ -19,7 +21,9 @@ from freemovr.observations import Tracks, blank_estimates
 from freemovr.recording import RecordingWriter
 from freemovr.recording import writer as writing
 from freemovr.recording.catalogue import TABLES, describe_table, table_for, table_key
+from freemovr.tables.formulas import guarded, unguarded
 from freemovr.tables.table import Column, Table
+from support.old_recordings import as_released
 from support.waiting import wait_until
 
 AWKWARD = 'a "quote", a comma,\na line and =1+1 <b>é</b>'
@@ -36,6 +40,35 @@ def tracks(frame):
     estimates = blank_estimates(1)
     estimates["obj_id"], estimates["position_m"] = 7, (0.1, 1 / 3, frame)
     return Tracks(frame, 1.8e9 + frame / 100, "wall", estimates)
+
+
+NOTES = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", "'=1", "''=1", "'tis", "+/+", "-3.5", "a=b", ""]
+
+
+def test_a_note_is_no_formula_in_a_spreadsheet_and_reads_back_as_typed(tmp_path):
+    with writer(tmp_path) as log:
+        for note in NOTES:
+            log.add_event(-1.0, "=operator", "info", note)
+    with (tmp_path / "events.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["message"] for row in rows] == [f"'{note}" for note in NOTES[:7]] + NOTES[7:]
+    assert (rows[0]["time_s"], rows[0]["source"]) == ("-1.0", "'=operator")
+    assert Recording(tmp_path)["events"].message.tolist() == NOTES
+
+
+@given(st.text("'=+-@1.A \t/"))
+def test_the_guard_is_undone_exactly(text):
+    assert unguarded(guarded(text)) == text and not guarded(text).startswith(("=", "@", "\t"))
+
+
+def test_an_older_recordings_notes_read_back_as_typed_even_once_it_is_carried_on(tmp_path):
+    writer(tmp_path).close()
+    lines = ["time_s,source,level,message", *(f"0,operator,info,{note}" for note in NOTES), ""]
+    (as_released(tmp_path) / "events.csv").write_text("\n".join(lines))
+    with RecordingWriter.reopen(tmp_path) as log:
+        for note in NOTES:
+            log.add_event(1.0, "operator", "info", note)
+    assert Recording(tmp_path)["events"].message.tolist() == 2 * NOTES
 
 
 def frames_in(folder):

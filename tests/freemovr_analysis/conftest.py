@@ -1,11 +1,20 @@
+import warnings
+
 import pytest
 
+from freemovr.errors import DamageWarning
 from freemovr_analysis.report import animation
 
 
 @pytest.fixture(autouse=True)
 def short_animation(monkeypatch):
     monkeypatch.setattr(animation, "STEPS", 2)
+
+
+@pytest.fixture(autouse=True)
+def edited_recordings():
+    """Many tests make their case by editing a recording's files."""
+    warnings.simplefilter("ignore", DamageWarning)
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -18,6 +18,7 @@ from freemovr_analysis import write_report
 from freemovr_analysis.export import export
 from freemovr_analysis.report import exhibits
 from support.made_up_recording import START_S, make_up
+from support.old_recordings import as_released
 
 MARKUP = '</td><script>document.title="ran"</script><img src=x onerror=alert(1)>'
 ODD = '{{ 7*7 }} $\\frac{a & "右"\x1b'
@@ -127,7 +128,7 @@ class TestWhatIsMissing:
         assert write_report(tmp_path)["tracks"] == 0
         for name in ("data2d_distorted", "kalman_estimates", "data_association"):
             shutil.copy(original / f"{name}.csv.gz", tmp_path)
-        (tmp_path / "smoothed_estimates.csv.gz").unlink()
+        as_released(tmp_path)
         summary = write_report(tmp_path)
         assert summary["tracks"] == 1 and not summary["alerts"]
         # The made-up blobs are 0.1 px off in x and in y.

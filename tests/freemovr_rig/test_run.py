@@ -137,6 +137,9 @@ def test_a_simulated_rig_outlives_its_nodes_but_not_its_command(running, mark):
         enough = len(Recording(out)["kalman_estimates"]) + 30
         wait_until(lambda enough=enough: len(Recording(out)["kalman_estimates"]) > enough)
     assert Recording(out)["tracker_timing"].frame.is_monotonic_increasing
+    frozen = [p for p, command in processes_marked(mark).items() if "__name:=tracker " in command]
+    for pid in frozen:  # the node and its keeper
+        os.kill(pid, signal.SIGSTOP)
     process.kill()
     wait_until(lambda: not processes_marked(mark), 30)
     assert len(Recording(out)["kalman_estimates"]) > 0

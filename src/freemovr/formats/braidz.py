@@ -4,6 +4,7 @@ import gzip
 import shutil
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import IO
 
@@ -18,8 +19,17 @@ _FIRST_LINE = b"BRAIDZ file. A ZIP archive of tracking data, in the layout of Br
 _README = "Tracking data in the layout of Braid, written by FreemoVR. The tables are CSV files.\n"
 
 
-def write_braidz(folder: str | Path, path: str | Path) -> list[str]:
-    """Returns notes on what Braid will read differently. Mends tables that a crash cut short."""
+def write_braidz(
+    folder: str | Path,
+    path: str | Path,
+    *,
+    whole: Collection[str] = (),
+    left_out: Collection[str] = (),
+) -> list[str]:
+    """Returns notes on what Braid will read differently.
+
+    Mends tables that a crash cut short. Files that are known to be `whole` keep every byte.
+    """
     folder, path = Path(folder), Path(path)
     archive = BraidArchive(folder)
     if not (folder.is_dir() and archive.has("cam_info") and archive.has("data2d_distorted")):
@@ -32,18 +42,17 @@ def write_braidz(folder: str | Path, path: str | Path) -> list[str]:
         with zipfile.ZipFile(stream, "w") as packed:
             packed.writestr(readme.name, readme.read_bytes() if readme in files else _README)
             for file in files:
-                if file != readme:
-                    name = file.relative_to(folder)
+                if file != readme and (name := str(file.relative_to(folder))) not in left_out:
                     info = zipfile.ZipInfo.from_file(file, name, strict_timestamps=False)
                     with packed.open(info, "w", force_zip64=True) as entry:
-                        _copy(file, entry)
+                        _copy(file, entry, name in whole)
     notes = format_flydra_xml(cameras)[1] if cameras else []
     return [*notes, f"{video} was left out. Copy it by itself."] if video.is_dir() else notes
 
 
-def _copy(file: Path, entry: IO[bytes]) -> None:
+def _copy(file: Path, entry: IO[bytes], as_it_is: bool) -> None:
     with file.open("rb") as source:
-        if not file.name.endswith(".csv.gz"):
+        if as_it_is or not file.name.endswith(".csv.gz"):
             shutil.copyfileobj(source, entry)
             return
         # Braid reads one gzip member, which must be whole.

@@ -14,6 +14,7 @@ from freemovr.plumbing.textfiles import read_json
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 RETRACKED_KEY = "retracked"
+CONTENTS_KEY, INHERITED_KEY, GUARDED_KEY = "contents", "damaged_inputs", "formulas_guarded"
 _NUMBER = int | float
 _CHOICE = {"name!": str, "settings!": dict}
 _SHAPE: dict[str, Any] = {
@@ -27,6 +28,9 @@ _SHAPE: dict[str, Any] = {
     "reopened": [str],
     **{key: {"*": str} for key in ("plugins", "rig_files", "versions")},
     "lost_rows": {"*": int},
+    CONTENTS_KEY: {"*": {"size!": int, "sha256": str}},
+    INHERITED_KEY: [str],
+    GUARDED_KEY: bool,
     RETRACKED_KEY: {"source!": str, "date!": str, "original!": dict, "warnings": [str]},
 }
 """What readers rely on. `!` marks a key that must be there, and `*` stands for every key."""

@@ -10,6 +10,7 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError, suggestion
 from freemovr.formats import camera_values as values
 from freemovr.geometry.camera import Camera, CameraSystem, Distortion
+from freemovr.plumbing.drafts import filling
 from freemovr.plumbing.textfiles import read_text
 
 _METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001}
@@ -170,11 +171,8 @@ def _matrix(array: np.ndarray) -> str:
 
 def _write_folder(folder: Path, files: dict[str, str]) -> None:
     """Refuses a used folder, where files left over from other cameras would change the meaning."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    with filling(folder):
         if any(folder.iterdir()):
             raise InputError(f"{folder} is not empty, and is left as it is. Choose a new folder.")
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write there ({error.strerror}).") from None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from freemovr.errors import InputError
 from freemovr.maps.projector_map import ProjectorMap, check_size
 from freemovr.maps.response import Response
+from freemovr.plumbing.drafts import write_file
 from freemovr.surfaces import Surface
 
 _MAGIC = b"\x76\x2f\x31\x01"
@@ -86,10 +87,9 @@ def write_p2g(
         "comments": f"p2g, with weights encoded by a gamma of {blend_gamma:g}",
     }
     channels = {name: np.array(plane, np.float32, order="C") for name, plane in planes.items()}
-    try:
-        OpenEXR.File(header, channels).write(str(path))
-    except RuntimeError as error:
-        raise InputError(f"{path}: cannot write it ({error}). Check the folder.") from None
+    content = io.BytesIO()  # the library passes over a write that fails as it closes a file
+    OpenEXR.File(header, channels).write(content)
+    write_file(path, content.getvalue())
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -1,11 +1,12 @@
 """Reads the 3D tracks that Braid, Flydra or we have saved."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from freemovr.errors import InputError
+from freemovr.errors import DamageWarning, InputError
 from freemovr.formats.tracker_files import (
     no_tracks,
     open_tracker_file,
@@ -21,6 +22,8 @@ def read_tracks(path: str | Path) -> pd.DataFrame:
     if (file := open_tracker_file(path)) is None:
         raise no_tracks(path)
     table = file.estimates()
+    for note in file.notes:
+        warnings.warn(note, DamageWarning, stacklevel=2)
     if not np.isfinite(table[["obj_id", "frame"]]).all(axis=None):
         raise InputError(f"{path}: a track's row lacks its obj_id or frame. Restore the file.")
     table = table.astype({"obj_id": int, "frame": int})

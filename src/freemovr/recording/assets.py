@@ -75,4 +75,8 @@ def keep_copy(recording: Path, original: Path) -> None:
     copy = copy_path(recording, original)
     if not copy.exists():
         copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(original, copy)
+        try:
+            shutil.copyfile(original, copy)
+        except OSError:
+            copy.unlink(missing_ok=True)  # a part would pass for the whole
+            raise

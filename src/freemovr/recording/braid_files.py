@@ -12,6 +12,14 @@ from freemovr.tables import braid_tables
 from freemovr.tables.table import Table
 from freemovr.version import VERSION
 
+_METADATA_FILE, _SIGNATURE = "braid_metadata.yml", "saving_program_name: freemovr\n"
+
+
+def is_freemovrs(folder: Path) -> bool:
+    """Tells one of our recordings from Braid's, even without its manifest."""
+    path = folder / _METADATA_FILE
+    return path.is_file() and path.read_bytes().endswith(_SIGNATURE.encode())
+
 
 def write_braid_files(
     folder: Path,
@@ -22,10 +30,10 @@ def write_braid_files(
     from freemovr.formats.cameras import write_cameras
 
     write_cameras(cameras, folder / "calibration.xml")
-    (folder / "braid_metadata.yml").write_text(
+    (folder / _METADATA_FILE).write_text(
         f'schema: 3\ngit_revision: "{VERSION}"\n'
         f'original_recording_time: "{manifest["created"]}"\n'
-        "save_empty_data2d: true\nsaving_program_name: freemovr\n"
+        f"save_empty_data2d: true\n{_SIGNATURE}"
     )
     messages = (
         f"MainBrain running at {manifest['frame_rate_hz']} fps, (flydra_version 2.0.0, "

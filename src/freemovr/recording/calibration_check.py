@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import AwareDatetime
 
 from freemovr.errors import InputError
+from freemovr.plumbing.drafts import write_file
 from freemovr.plumbing.textfiles import read_json
 from freemovr.recording.assets import file_sha256, files_under
 from freemovr.recording.rig_copy import rig_paths
@@ -58,9 +59,7 @@ def checked_hashes(rig: Rig) -> dict[str, str]:
 
 
 def write_check(rig_file: Path, check: CalibrationCheck) -> None:
-    draft = rig_file.with_suffix(".check.new")
-    draft.write_text(check.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    draft.replace(check_path(rig_file))
+    write_file(check_path(rig_file), f"{check.model_dump_json(indent=2)}\n".encode())
 
 
 def last_check(rig_file: Path, rig: Rig) -> dict[str, Any]:

@@ -7,11 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from freemovr.errors import InputError, suggestion
-from freemovr.formats.manifest import MANIFEST_FILE, read_manifest
+from freemovr.errors import DamageWarning, InputError, suggestion
+from freemovr.formats.manifest import GUARDED_KEY, INHERITED_KEY, MANIFEST_FILE, read_manifest
 from freemovr.geometry.camera import CameraSystem
 from freemovr.recording.catalogue import catalogue_with, own_tables, stored
+from freemovr.recording.derived import Derived
+from freemovr.recording.inventory import CUT, expected_files, fault_of
 from freemovr.recording.repairs import Calibrations, Repair
+from freemovr.tables.braid_tables import ASSOCIATIONS, CAM_INFO, DETECTIONS, ESTIMATES
+from freemovr.tables.formulas import unguarded
 from freemovr.tables.rows import GZIP_END_BYTES, ends_after_flush, whole_rows, written_bytes
 from freemovr.tables.table import Table
 from freemovr.tables.tracking_tables import CALIBRATIONS, SMOOTHED
@@ -22,6 +26,10 @@ if TYPE_CHECKING:
     from freemovr.rig import Rig
 
 RIG_FOLDER = "rig"
+SMOOTHING_INPUTS = (
+    *(MANIFEST_FILE, "calibration.xml", f"{RIG_FOLDER}/rig.yaml"),
+    *(table.file for table in (CAM_INFO, DETECTIONS, ASSOCIATIONS, ESTIMATES, CALIBRATIONS)),
+)
 
 
 class Recording:
@@ -33,8 +41,53 @@ class Recording:
         self._own = own_tables(self.manifest, self.folder / MANIFEST_FILE)
         self.catalogue = catalogue_with(self._own)
         """Every table that it could hold, those of its plugins included, by name."""
-        self.truncated: set[str] = set()
+        self.contents = expected_files(self.folder, self.manifest)
+        """The files that it should have."""
+        self._faults: dict[str, str] = {}
+        self._inherited: list[str] | None = None
+
+    def damage(self, *names: str) -> list[str]:
+        """What is wrong with those files or folders, or with any. Each warns when it is found."""
+        if self._inherited is None:
+            texts = " ".join(self.manifest.get(INHERITED_KEY, ()))
+            words = f"{self.folder} was tracked from a damaged recording. {texts} Then track again."
+            self._inherited = [words] * bool(texts)
+            for text in self._inherited:
+                self._warn(text, MANIFEST_FILE)
+        closed = {t.file for t in self.catalogue.values()} if self.manifest["complete"] else ()
+        inside = tuple(f"{name}/" for name in names) or ""
+        for name, entry in self.contents.items():
+            if name not in self._faults and f"{name}/".startswith(inside):
+                self._note(name, fault_of(self.folder, name, entry, closed))
+        found = [n for n, fault in self._faults.items() if fault and f"{n}/".startswith(inside)]
+        return [*map(self._words, found), *(() if names else self._inherited)]
+
+    def _note(self, name: str, fault: str) -> None:
+        self._faults[name] = fault
+        if fault:
+            self._warn(self._words(name), name)
+
+    def _words(self, name: str) -> str:
+        return f"{self.folder / name} {self._faults[name]}. Restore it from a copy."
+
+    def _warn(self, text: str, name: str, kind: type[Warning] = DamageWarning) -> None:
+        # `warn` would say it only once, and a notebook's cell that is run again loses that.
+        warnings.warn_explicit(text, kind, str(self.folder / name), 0, module=__name__)
+
+    @property
+    def truncated(self) -> set[str]:
         """Files read so far that were once whole, and have lost their end."""
+        return {name for name, fault in self._faults.items() if fault == CUT}
+
+    def smoothing(self) -> Derived:
+        return Derived(self.folder / SMOOTHED.file, self.folder, SMOOTHING_INPUTS)
+
+    @property
+    def is_smoothed(self) -> bool:
+        """Whether it holds smoothed tracks that were made from the files as they are now."""
+        if not (self.folder / SMOOTHED.file).exists():
+            return False
+        return "sha256" in self.contents.get(SMOOTHED.file, ()) or self.smoothing().is_current()
 
     @property
     def tables(self) -> list[str]:
@@ -45,6 +98,7 @@ class Recording:
     def cameras(self) -> CameraSystem:
         from freemovr.formats.cameras import read_cameras
 
+        self.damage("calibration.xml")
         return read_cameras(self.folder / "calibration.xml")
 
     @cached_property
@@ -61,6 +115,7 @@ class Recording:
         """The rig as it was, from the recording's own copy. None for tracking alone."""
         from freemovr.rig import RIG_FILE_NAME, load_rig
 
+        self.damage(RIG_FOLDER)
         path = self.folder / RIG_FOLDER / RIG_FILE_NAME
         return load_rig(path) if path.exists() else None
 
@@ -85,17 +140,23 @@ class Recording:
                 known = suggestion(name, table.column_names)
                 raise InputError(f"The table {table.name} has no column {name!r}. {known}")
         path = self.folder / table.file
-        if table == SMOOTHED and not path.exists():
-            message = (
-                f"{self.folder} has not been smoothed, so {table.name} has no rows. First call "
-                f"flydra_tracker.smooth_recording({str(self.folder)!r})."
+        self.damage(table.file)
+        if table == SMOOTHED and not self.is_smoothed:
+            problem = (
+                f"{path} is damaged, or is not known to be made from the files as they are now."
+                if path.exists()
+                else f"{self.folder} has not been smoothed, so {table.name} has no rows."
             )
-            # `warn` would say it only once, and a notebook's cell that is run again loses that.
-            warnings.warn_explicit(message, UserWarning, str(path), 0, module=__name__)
+            remedy = f"First call flydra_tracker.smooth_recording({str(self.folder)!r})."
+            self._warn(f"{problem} {remedy}", table.file, UserWarning)
+        texts = table.guarded_columns if self.manifest.get(GUARDED_KEY) else []
         header = b""
         try:
             for block in self._blocks(path):
-                yield _parse(table, header + block, columns)
+                rows = _parse(table, header + block, columns)
+                for name in rows.columns.intersection(texts) if b"'" in block else ():
+                    rows[name] = rows[name].map(unguarded).astype(rows[name].dtype)
+                yield rows
                 header = header or block[: block.index(b"\n") + 1]
         except (zlib.error, ValueError, KeyError) as error:
             raise InputError(
@@ -114,9 +175,8 @@ class Recording:
             if compressed and not self.manifest["complete"] and ends_after_flush(file, size):
                 size -= GZIP_END_BYTES  # a running writer is about to replace these
             whole = yield from whole_rows(file, compressed=compressed, size=size)
-        if not whole and self.manifest["complete"] and path.name not in self.truncated:
-            self.truncated.add(path.name)
-            warnings.warn(f"{path} has lost its end. Copy it again.", stacklevel=3)
+        if not whole and self.manifest["complete"] and not self._faults.get(path.name):
+            self._note(path.name, CUT)
 
 
 def arrow_type(kind: type) -> str:

@@ -1,13 +1,14 @@
 """Copies a rig with every file that it names, so that it loads from the copy alone."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic_core import to_jsonable_python
 
-from freemovr.plumbing.drafts import unused_path
+from freemovr.plumbing.drafts import drafted, filling, unused_path
 from freemovr.recording.assets import leaves_of, with_leaves
 from freemovr.rig import RIG_FILE_NAME, Rig
 
@@ -26,7 +27,8 @@ def copy_rig(rig: Rig, folder: Path) -> None:
 def write_rig(rig: Rig, file: Path) -> None:
     """For a user to read and edit, so without the defaults. Its files go in a folder beside it."""
     files = unused_path(file.with_name(f"{file.stem}-files"))
-    _write(rig, rig.model_dump(exclude_unset=True), file, files)
+    with drafted(file) as draft, filling(files) if rig_paths(rig) else nullcontext():
+        _write(rig, rig.model_dump(exclude_unset=True), draft, files)
 
 
 def _write(rig: Rig, values: dict[str, Any], file: Path, folder: Path) -> None:

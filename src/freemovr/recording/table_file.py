@@ -37,6 +37,11 @@ class TableFile:
             self.write(",".join(table.column_names) + "\n")
 
     @property
+    def saved_bytes(self) -> int:
+        """Those that will never change."""
+        return self._saved_bytes
+
+    @property
     def waiting_bytes(self) -> int:
         return len(self._waiting)
 

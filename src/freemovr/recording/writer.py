@@ -1,6 +1,7 @@
 """Writes a recording: append-only, flushed twice a second, off the caller's thread."""
 
 import fcntl
+import math
 import os
 import queue
 import threading
@@ -15,10 +16,26 @@ from types import TracebackType
 from typing import Any, Self
 
 from freemovr.errors import FreemoVRError, InputError
-from freemovr.formats.manifest import FORMAT_VERSION, MANIFEST_FILE, read_manifest, write_manifest
+from freemovr.formats.manifest import (
+    CONTENTS_KEY,
+    FORMAT_VERSION,
+    GUARDED_KEY,
+    MANIFEST_FILE,
+    read_manifest,
+    write_manifest,
+)
 from freemovr.geometry.camera import CameraSystem
+from freemovr.plumbing.drafts import filling
 from freemovr.recording.braid_files import write_braid_files
 from freemovr.recording.catalogue import TABLES, describe_table, own_tables, stored
+from freemovr.recording.derived import record_of
+from freemovr.recording.inventory import (
+    BEGUN,
+    GrowingHash,
+    expected_files,
+    recorded_files,
+    take_inventory,
+)
 from freemovr.recording.table_file import TableFile
 from freemovr.tables.log import Log, Rows
 from freemovr.tables.loop_tables import TRUTH
@@ -34,6 +51,8 @@ MAX_WAITING_BYTES = 16 * 2**20
 """Of each table, while the disk is full."""
 SLOW_S = 3.0
 CLOSING_PATIENCE_S = 20.0
+_HASH_STEP_BYTES, _CLOSING_HASH_BYTES = 2**24, 2**28
+"""A reopened table is hashed a little at each flush. A live writer has only seconds to close."""
 _KEY_COLUMNS = {TRIALS.name: 1, MEASURES.name: 2}
 _REMEDY = "Free space, or record to another disk."
 
@@ -71,16 +90,13 @@ class RecordingWriter(Log):
             "clock": clock,
             "frame_rate_hz": frame_rate_hz,
             "complete": False,
+            GUARDED_KEY: True,
             **(manifest or {}),
         }
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
+        with filling(folder):
             write_braid_files(folder, entries, cameras, tracking_params)
+            entries[CONTENTS_KEY] = dict.fromkeys(recorded_files(folder), BEGUN)
             write_manifest(folder, entries)
-        except OSError as error:
-            raise InputError(
-                f"{folder}: cannot write there ({error.strerror}). Choose another --out."
-            ) from None
         self._start(folder, entries, live=live)
 
     @classmethod
@@ -88,9 +104,15 @@ class RecordingWriter(Log):
         """A live writer that appends to a recording, however that ended."""
         writer, manifest = cls.__new__(cls), read_manifest(folder)
         writer._start(folder, manifest, live=True)
-        with suppress(OSError):
-            (folder / SMOOTHED.file).unlink(missing_ok=True)  # it would pass for the whole
-        writer.update_manifest(complete=False, reopened=[*manifest.get("reopened", ()), _now()])
+        for path in (folder / SMOOTHED.file, record_of(folder / SMOOTHED.file)):
+            with suppress(OSError):
+                path.unlink()  # another program would take it for the whole
+        names = [name for name in expected_files(folder, manifest) if name != SMOOTHED.file]
+        writer.update_manifest(
+            complete=False,
+            reopened=[*manifest.get("reopened", ()), _now()],
+            **{CONTENTS_KEY: dict.fromkeys(names, BEGUN)},
+        )
         for table in TABLES.values():
             if (folder / stored(table, writer._inherited).file).exists():
                 writer.add(table, [])  # mends it, even if it gets no more rows
@@ -100,6 +122,8 @@ class RecordingWriter(Log):
         self.folder, self.manifest, self._live = folder, manifest, live
         self._claim = _claim(folder)
         self._files: dict[str, TableFile] = {}
+        self._hashes: dict[str, GrowingHash] = {}
+        self._guard = bool(manifest.get(GUARDED_KEY))
         self._pending: queue.Queue[tuple[Table, Rows] | None]
         self._pending = queue.Queue(0 if live else MAX_PENDING)
         self._recent_keys: deque[tuple[Any, ...]] = deque(maxlen=1000)
@@ -179,12 +203,31 @@ class RecordingWriter(Log):
         try:
             self.raise_failure()
             if not self._disk_error:
+                self._attempt(self._list_contents)
                 self.update_manifest(complete=complete)
                 self._attempt(self._save_manifest)
             self._raise_disk_error()
         finally:
             os.close(self._claim)
             self._claim = None
+
+    def _list_contents(self) -> None:
+        most_bytes = _CLOSING_HASH_BYTES if self._live else math.inf
+        found = take_inventory(self.folder, self._hashes, most_bytes)
+        self.update_manifest(**{CONTENTS_KEY: self.manifest[CONTENTS_KEY] | found})
+
+    def _follow_files(self) -> None:
+        """Lists each table once it is on the disk, so that its loss shows after a crash too."""
+        for name, file in self._files.items():
+            if not file.saved_bytes:
+                continue
+            if name not in self.manifest[CONTENTS_KEY]:
+                names = [name, *recorded_files(self.folder)]
+                listed = dict.fromkeys(names, BEGUN) | self.manifest[CONTENTS_KEY]
+                self.update_manifest(**{CONTENTS_KEY: listed})
+            growing = self._hashes.setdefault(name, GrowingHash(self.folder / name))
+            with suppress(OSError):  # closing tries again
+                growing.advance(min(file.saved_bytes, growing.done_bytes + _HASH_STEP_BYTES))
 
     def __enter__(self) -> Self:
         return self
@@ -246,6 +289,7 @@ class RecordingWriter(Log):
                 steps = [file.close if closing else file.flush for file in self._files.values()]
                 if all([self._attempt(step) for step in (self._save_manifest, *steps)]):  # noqa: C419
                     self._disk_error = None if self._live else self._disk_error
+                self._follow_files()
                 self._flushed_s = time.monotonic()
 
     def _write(self, table: Table, rows: Rows) -> None:
@@ -254,7 +298,7 @@ class RecordingWriter(Log):
         try:
             if table.file not in self._files:
                 self._files[table.file] = TableFile(self.folder, table)
-            file, text = self._files[table.file], table.format(rows)
+            file, text = self._files[table.file], table.format(rows, guard=self._guard)
         except (OSError, ValueError, TypeError, OverflowError, zlib.error) as error:
             self.count_lost(table.name, sum(1 for _ in rows))
             raise FreemoVRError(f"{table.file} cannot take its rows ({error}).") from error

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from freemovr.tables.formulas import guarded
+
 
 class Column(NamedTuple):
     name: str
@@ -40,8 +42,20 @@ class Table:
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def format(self, rows: Iterable[Sequence[Any]]) -> str:
-        """CSV lines. Floats keep every bit, and a missing one is `NaN`, as Braid spells it."""
+    @property
+    def guarded_columns(self) -> list[str]:
+        """Its text, if a spreadsheet can open the file."""
+        return [c.name for c in self.columns if c.kind is str and self.file.endswith(".csv")]
+
+    def format(self, rows: Iterable[Sequence[Any]], *, guard: bool = False) -> str:
+        """CSV lines. Floats keep every bit, and a missing one is `NaN`, as Braid spells it.
+
+        With `guard`, no cell of `guarded_columns` is a formula.
+        """
+        if guard and self.guarded_columns:
+            texts = [column.kind is str for column in self.columns]
+            cells = (zip(map(_cell, row), texts, strict=True) for row in rows)
+            return _lines([guarded(cell) if text else cell for cell, text in row] for row in cells)
         if isinstance(rows, RowBlock):
             return rows.csv()
         if all(column.kind is not str for column in self.columns):

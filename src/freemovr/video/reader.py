@@ -53,7 +53,8 @@ def has_its_table(path: Path) -> bool:
 def _saved_at(paths: Sequence[Path]) -> "SavedVideo | None":
     whole = len(paths) == 1 and paths[0].name == VIDEO_FOLDER
     folder = paths[0] if whole else paths[0].parent
-    if folder.name != VIDEO_FOLDER or not (folder.parent / MANIFEST_FILE).is_file():
+    signs = (folder.parent / name for name in (MANIFEST_FILE, VIDEO_FILES.file))
+    if folder.name != VIDEO_FOLDER or not any(map(Path.is_file, signs)):
         return None
     if whole:
         return SavedVideo(Recording(folder.parent))

@@ -13,6 +13,7 @@ from freemovr.formats.pulse_times import read_pulse_times
 from freemovr.plumbing.drafts import drafted
 from freemovr.recording import Recording
 from freemovr.recording.assets import file_sha256
+from freemovr.tables.device_tables import SYNC_PULSES
 from freemovr_analysis.alignment import matching
 from freemovr_analysis.alignment.fitting import TOLERANCE_S, Fit
 from freemovr_analysis.alignment.matching import MIN_PULSES
@@ -47,6 +48,7 @@ def align(
     given_s = read_pulse_times(times, column) / (rate_hz or 1)
     with naming(times):
         fit, result = fit_pulses(sent_s, given_s, rate_hz)
+    result["alerts"] += recording.damage(SYNC_PULSES.file)
     inputs = AlignmentInputs(
         times=str(times.absolute()),
         times_sha256=file_sha256(times),

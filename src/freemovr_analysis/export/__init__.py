@@ -8,6 +8,8 @@ from typing import Any
 from freemovr.errors import InputError
 from freemovr.plumbing.drafts import drafted
 from freemovr.recording import Recording
+from freemovr.recording.derived import record_of
+from freemovr.tables.tracking_tables import SMOOTHED
 from freemovr_analysis.export.smoothing import unsmoothed_notes
 from freemovr_analysis.study import Study
 
@@ -45,11 +47,25 @@ def export(
     if (session or as_recorded) and suffix != ".nwb":
         option = min(session or ["as_recorded"]).replace("_", "-")
         raise InputError(f"{out}: --{option} is for .nwb files. Remove it.")
-    write = resolve_name(WRITERS[suffix])
     if suffix == ".braidz":  # it packs the files as they are
-        return {"file": str(out), "notes": write(Recording(folder).folder, out)}
+        return _packed(Recording(folder), out)
     options = (subject, session, not as_recorded) if suffix == ".nwb" else (table,) if table else ()
     with Study(folder) as study, drafted(out) as draft:
-        result = write(study, draft, *options)
+        result = resolve_name(WRITERS[suffix])(study, draft, *options)
     result["notes"] = list(dict.fromkeys([*result.get("notes", ()), *unsmoothed_notes(study)]))
-    return {"file": str(out), **result}
+    return {"file": str(out), **result, **_alerts(study.recording)}
+
+
+def _packed(recording: Recording, out: Path) -> dict[str, Any]:
+    listed = recording.contents.items()
+    whole = [name for name, entry in listed if "sha256" in entry and not recording.damage(name)]
+    alerts, smoothed = _alerts(recording), [SMOOTHED.file, record_of(Path(SMOOTHED.file)).name]
+    whole, stale = (whole + smoothed, []) if recording.is_smoothed else (whole, smoothed)
+    notes = resolve_name(WRITERS[".braidz"])(recording.folder, out, whole=whole, left_out=stale)
+    if stale and SMOOTHED.name in recording.tables:
+        notes.append(f"{SMOOTHED.file} was left out, since it may be out of date or damaged.")
+    return {"file": str(out), "notes": notes, **alerts}
+
+
+def _alerts(recording: Recording) -> dict[str, list[str]]:
+    return {"alerts": damage} if (damage := recording.damage()) else {}

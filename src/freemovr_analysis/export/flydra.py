@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
+from freemovr.formats.hdf5_output import hdf5_output
 from freemovr_analysis.export.dates import start_date
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.study import Study
@@ -22,7 +22,7 @@ def write_simple_h5(study: Study, path: Path) -> dict[str, Any]:
     offset_s = start.timestamp() - study.start_s if notes else 0
     columns = ["frame", "x", "y", "z", "timestamp"]
     chunks = ((rows.obj_id, rows[columns].to_numpy(float)) for rows in study.smoothed())
-    with SeriesStore(len(columns), chunks) as tracks, h5py.File(path, "w") as file:
+    with SeriesStore(len(columns), chunks) as tracks, hdf5_output(path) as file:
         total = sum(map(tracks.count, tracks.numbers))
         table = file.create_dataset(
             "trajectories", (total,), _ROW, compression="gzip", maxshape=(None,), chunks=(16384,)

@@ -1,6 +1,5 @@
 """Says whether the tracks that are exported were smoothed."""
 
-from freemovr.tables.tracking_tables import SMOOTHED
 from freemovr_analysis.study import Study
 
 
@@ -9,9 +8,7 @@ def tracks_are(study: Study) -> str:
     if study.unsmoothed:
         return "live, unsmoothed"
     exact = study.simulated and study.rig and study.rig.simulation.eye_source == "truth"
-    return (
-        "exact, simulated" if exact and SMOOTHED.name not in study.recording.tables else "smoothed"
-    )
+    return "exact, simulated" if exact and not study.recording.is_smoothed else "smoothed"
 
 
 def unsmoothed_notes(study: Study) -> list[str]:

@@ -16,7 +16,7 @@ from freemovr.tables.trial_tables import MEASURES, SUBJECT_FACTS
 from freemovr_analysis.behaviour import ALL_TRACKS, bounds_m, whole_tracks
 from freemovr_analysis.grades import GRADE_COLUMNS
 from freemovr_analysis.motion import SACCADE_COLUMNS, Steering, Stretch, dwelling
-from freemovr_analysis.pooling.cache import remembered, stamps
+from freemovr_analysis.pooling.cache import hashes, remembered
 from freemovr_analysis.pooling.differences import setup_of
 from freemovr_analysis.pooling.onsets import onsets
 from freemovr_analysis.report import CHECKS, animals, methods, quality
@@ -68,7 +68,7 @@ class Digest(ExitStack):
         return remembered(self._folder, "findings", None, self._findings)
 
     def landmarks(self, trusted: bool, own: Sequence[Path]) -> tuple[dict[str, Any], list[str]]:
-        options = trusted, stamps(file for path in own for file in (path, *path.glob("**/*.py")))
+        options = trusted, hashes(file for path in own for file in (path, *path.glob("**/*.py")))
         return remembered(
             self._folder, "landmarks", options, lambda: animals.landmarks(self._study, trusted, own)
         )

@@ -88,6 +88,7 @@ class Roster:
         found: dict[str, Member] = {}
         for folder in folders:
             run, name = RecordedRun(folder), os.path.relpath(folder, parent)
+            self.warnings += run.recording.damage()
             given = run.recording.manifest.get("plan", {}).get("subject", {})
             facts = {_folded(k): str(v).strip() for k, v in given.items() if str(v).strip()}
             first = found.setdefault(run.run_identifier, Member(name, run, facts))

@@ -8,7 +8,7 @@ from freemovr.plumbing.drafts import require_writable
 from freemovr_analysis.pooling import sections
 from freemovr_analysis.pooling.cohort import Cohort
 from freemovr_analysis.report.blocks import Links, Section, Text, listed
-from freemovr_analysis.report.page import Page, as_csv, replace_files, require_replaceable
+from freemovr_analysis.report.page import Page, as_csv, replacing, require_replaceable
 from freemovr_analysis.report.record import badges
 
 STUDY_FILE, METHODS_FILE, FIGURES_FOLDER = "study.html", "methods.txt", "figures"
@@ -56,8 +56,9 @@ def write_study(cohort: Cohort, out: str | Path) -> dict[str, Any]:
         lead=sections.in_short(cohort),
     )
     contents = {f"{name}.csv": as_csv(getattr(cohort, name)) for name in TABLES}
-    replace_files(out, contents | {METHODS_FILE: f"{methods}\n".encode(errors="backslashreplace")})
-    page.write(out / STUDY_FILE, out / FIGURES_FOLDER)
+    contents[METHODS_FILE] = f"{methods}\n".encode(errors="backslashreplace")
+    with replacing(out, contents):
+        page.write(out / STUDY_FILE, out / FIGURES_FOLDER)
     return {
         "study": str(out / STUDY_FILE),
         "in_short": " ".join(text.text for text in page.lead),

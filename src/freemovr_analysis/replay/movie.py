@@ -15,7 +15,7 @@ from PIL import ImageDraw, ImageFont, ImageOps
 from freemovr.arrays import Image
 from freemovr.errors import InputError
 from freemovr.formats.pictures import save_image, write_webm
-from freemovr.plumbing.drafts import unused_path, writing
+from freemovr.plumbing.drafts import filling, unused_path
 from freemovr.recording import require_unused
 from freemovr.tables.video_tables import VIDEO_FILES
 from freemovr.video.reader import SavedVideo
@@ -73,13 +73,12 @@ def write_replay(
         def pictures() -> Iterator[Image]:
             for step, view in enumerate(views(study, replay, times_s, _VIEW_PX, follow_head), 1):
                 facings[view.facing] += 1
-                with writing(out):
-                    out.mkdir(parents=True, exist_ok=True)
                 for name, record in () if every_frame else view.records.items():
                     saved.add(_save(out, record, view.frames[name]))
                 yield _composed(view, list(replay.maps), film)
                 advance(step / len(times_s) / (1 + every_frame))
 
+        stack.enter_context(filling(out))
         both = stack.enter_context(closing(saved_as_mp4(out / MP4_FILE, pictures(), fps)))
         if not write_webm(out / VIDEO_FILE, both, fps):
             raise InputError(f"{folder}: no display showed a frame then. Choose another time.")
@@ -101,6 +100,7 @@ def write_replay(
             "start_s": first_s - study.start_s,
             "seconds": last_s - first_s,
             "notes": notes + replay.notes + video.notes,
+            **({"alerts": damage} if (damage := study.recording.damage()) else {}),
         }
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from freemovr.experiment.endings import STOPPED, STOPPED_RULE, meaning_of
 from freemovr.plugins import explain
+from freemovr.tables.braid_tables import ESTIMATES
 from freemovr.tables.virtual_tables import VIRTUAL_ANIMALS
 from freemovr_analysis.behaviour import ALL_TRACKS, MAX_GROUPS, MAX_PATH_S, MAX_PATHS, Result
 from freemovr_analysis.report import plots
@@ -72,7 +73,7 @@ def counts(study: Study) -> Section:
     kept = trials[trials.counted]
     section = Section("Results")
     section.summary = {"tracks": tracks, "trials": len(trials), "counted_trials": len(kept)}
-    if not tracks:
+    if not (tracks or study.recording.damage(ESTIMATES.file)):
         section.alerts.append(
             "No animal was tracked. If one was there, check the lighting and the detector's "
             "settings with `freemovr preview`."

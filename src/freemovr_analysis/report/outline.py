@@ -13,6 +13,8 @@ MAX_NAMED_CONDITIONS = 4
 
 
 def what_happened(study: Study) -> Text:
+    if damage := study.recording.damage():
+        return Text(f"This recording is damaged, so what follows may be wrong. {damage[0]}", "poor")
     trials, span = study.trials, duration(study.end_s - study.start_s)
     tracks = counted(len(study.tracks.numbers), "track")
     if trials.empty:

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from importlib.resources import files
 from numbers import Integral, Real
@@ -17,13 +17,12 @@ import pandas as pd
 
 from freemovr.errors import InputError
 from freemovr.formats.pictures import data_uri
-from freemovr.plumbing.drafts import drafted, require_writable, writing
+from freemovr.plumbing.drafts import drafted, filling, require_writable, write_file
+from freemovr.tables.formulas import guarded
 from freemovr_analysis.report import plots
 from freemovr_analysis.report.blocks import Chart, Section, Text, Toned, number
 
 _LIST_FILE = ".written"
-_FORMULA = re.compile(r"[=@\t\r]|[-+]\s*[\w(=@]")
-"""How text begins if a spreadsheet would run it. The genotypes `+/+` and `-/-` do not."""
 
 
 @dataclass
@@ -56,9 +55,8 @@ class Page:
                     "wide": drawn.width_in > plots.NARROW_IN,
                 }
         html = self._html(shown)
-        replace_files(folder, saved)
-        with drafted(path, replace=True) as draft:
-            draft.write_text(html, encoding="utf-8", errors="backslashreplace")
+        with replacing(folder, saved):
+            write_file(path, html.encode(errors="backslashreplace"))
 
     def _html(self, shown: Mapping[int, Any]) -> str:
         data = files("freemovr_analysis") / "data"
@@ -79,9 +77,9 @@ class Page:
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would take for a formula gains an apostrophe."""
-    table = table.rename(columns=_inert)
+    table = table.rename(columns=guarded)
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].map(_inert)
+        table[name] = table[name].map(guarded)
     return table.to_csv(index=False, lineterminator="\n").encode("utf-8", "backslashreplace")
 
 
@@ -103,40 +101,31 @@ def require_replaceable(folder: Path) -> None:
         )
 
 
-def replace_files(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """Removes what an earlier call wrote there, and leaves any file that the user added."""
-    if not (contents or folder.exists()):
-        return
-    with _listing(folder, list(contents)):
-        for name, content in contents.items():
-            with drafted(folder / name, replace=True) as draft:
-                draft.write_bytes(content)
-
-
 @contextmanager
-def _listing(folder: Path, names: list[str]) -> Iterator[None]:
+def replacing(folder: Path, contents: Mapping[str, bytes]) -> Iterator[None]:
+    """The files take their places together, after the block, or not at all.
+
+    Removes what an earlier call wrote there, and leaves any file that the user added.
+    """
+    if not (contents or folder.exists()):
+        yield
+        return
     record = folder / _LIST_FILE
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        before = set(record.read_text("utf-8").split()) if record.exists() else set()
-        record.write_text("\n".join(sorted({*before, *names})), "utf-8")
+    with filling(folder), ExitStack() as drafts:
+        before = record.read_text("utf-8").split() if record.exists() else []
+        write_file(record, "\n".join(sorted({*before, *contents})).encode())
+        for name, content in {_LIST_FILE: "\n".join(contents).encode(), **contents}.items():
+            drafts.enter_context(drafted(folder / name, replace=True)).write_bytes(content)
         yield
         for path in folder.iterdir():
-            if path.name in before.difference(names):
+            if path.name in before and path.name not in contents:
                 path.unlink()
-        record.write_text("\n".join(names), "utf-8")
 
 
 def _free_name(wanted: str, taken: Mapping[str, bytes]) -> str:
     stem = "-".join(re.findall(r"[a-z0-9]+", wanted.lower()))[:60].strip("-") or "plot"
     names = (f"{stem}-{count}" if count > 1 else stem for count in range(1, len(taken) + 2))
     return next(name for name in names if f"{name}.svg" not in taken)
-
-
-def _inert(value: Any) -> Any:
-    if isinstance(value, str) and _FORMULA.match(value) and not re.fullmatch(r"[-+][\d.]+", value):
-        return f"'{value}"
-    return value
 
 
 def _cell(value: Any) -> str:

@@ -65,14 +65,11 @@ def provenance(study: Study) -> Section:
     recording, section = study.recording, Section("How it was made")
     manifest = recording.manifest
     section.summary = {"duration_s": study.end_s - study.start_s, "complete": manifest["complete"]}
+    section.alerts += recording.damage()
     if not manifest["complete"]:
         section.alerts.append(
             "This recording was cut short, or is still running. The report covers what was saved."
         )
-    section.alerts += [
-        f"{name} has lost its end, so this report is incomplete. Copy the recording again."
-        for name in sorted(recording.truncated)
-    ]
     if lost := manifest.get("lost_rows"):
         section.summary["lost_rows"] = lost
         tables = ", ".join(f"{count} of {name}" for name, count in lost.items())

@@ -32,6 +32,7 @@ def repair_rig(
     rig = load_rig(rig_file)
     _require_same_calibration(rig, folder)
     outcome, system = Outcome("repair", [rig.cameras.calibrated]), rig.camera_system
+    outcome.warnings += Recording(folder).damage()
     repaired: list[str] = []
     since_s = -np.inf
     for _ in range(_MOST_PASSES):  # one fault can hide another, even from the tracker

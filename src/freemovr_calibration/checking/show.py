@@ -11,7 +11,7 @@ from freemovr.eye.screen import screen_of
 from freemovr.geometry.camera import Camera, CameraSystem
 from freemovr.geometry.rays import meeting_points
 from freemovr.geometry.triangulation import is_seen
-from freemovr.plumbing.drafts import writing
+from freemovr.plumbing.drafts import drafted
 from freemovr.rig import Rig
 from freemovr.rig.arena import Arena
 from freemovr_calibration.common.pictures import new_figure, plain
@@ -71,8 +71,8 @@ def show(source: str, out: Path) -> dict[str, Any]:
             _draw_screen_shares(figure.add_subplot(cells[2, column]), glazed, up)
         seen["view_share"], seen["mirror_share"] = view_shares(glazed)
         warnings += hidden_displays(seen["view_share"])
-    with writing(out):
-        figure.savefig(out)
+    with drafted(out, replace=True) as draft:
+        figure.savefig(draft)
     return {
         "picture": str(out),
         "region": "the arena" if rig else "a box about the point that the cameras look at",

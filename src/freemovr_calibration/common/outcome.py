@@ -3,15 +3,17 @@
 import json
 import shutil
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 from freemovr.errors import InputError
-from freemovr.plumbing.drafts import writing
+from freemovr.plumbing.drafts import drafted, filling, writing
 from freemovr.recording.assets import file_sha256, files_under
 from freemovr.version import VERSION
 
@@ -74,22 +76,29 @@ def check_output(out: Path, suffixes: Iterable[str]) -> None:
         raise InputError(f"--out {out}: cannot make its folder ({error.strerror}).") from None
 
 
-def publish(outcome: Outcome, out: Path, write: Writer | None) -> dict[str, Any]:
+def publish(
+    outcome: Outcome, out: Path, write: Writer | None, also: Callable[[], object] = lambda: None
+) -> dict[str, Any]:
     """Writes the result and its report, and returns what the command should print.
 
     A pass goes to `out`, and keeps what was there as `NAME.previous.EXT`. A failure goes to
     `NAME.rejected.EXT`. Without `write`, there is only the report, beside `out`.
+    Nothing changes until all is written and `also`, which must change all or nothing, is done.
     """
     hashes = _hashes(outcome.inputs)  # first, since `out` may be one of the inputs
     target = out if outcome.passed or write is None else tagged(out, "rejected")
     folder, notes = report_folder(target), list[str]()
-    with writing(out):
+    with writing(out), ExitStack() as stack:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        drafts = Path(stack.enter_context(TemporaryDirectory(prefix=".draft", dir=out.parent)))
+        draft, old = drafts / out.name, tagged(drafts / out.name, "previous")
         if write:
-            draft = tagged(out, "draft")
-            notes = write(draft) or []
+            try:
+                notes = write(draft) or []
+            except InputError as error:
+                raise type(error)(str(error).replace(str(draft), str(out))) from None
             if outcome.passed and out.is_file():
-                _keep_previous(out)
-            draft.replace(target)
+                shutil.copy2(out, old)
         result = {
             "step": outcome.step,
             "verdict": outcome.verdict,
@@ -105,11 +114,23 @@ def publish(outcome: Outcome, out: Path, write: Writer | None) -> dict[str, Any]
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
             **result,
             **_jsonable(outcome.stored),
-            "sha256": file_sha256(target) if write else None,
+            "sha256": file_sha256(draft) if write else None,
             "input_sha256": hashes,
             "made_from": _ancestors(outcome.inputs, hashes),
         }
-        _write_report(folder, record, outcome)
+        _write_report(report_folder(draft), record, outcome)
+        earlier = report_folder(tagged(out, "previous"))
+        has_earlier = old.exists() and (folder / RESULT_FILE).exists()
+        for place in (folder, earlier) if has_earlier else (folder,):
+            stack.enter_context(filling(place))
+        also()
+        if has_earlier:
+            _move_report(folder, earlier)
+        if old.exists():
+            old.replace(tagged(out, "previous"))
+        _move_report(report_folder(draft), folder)
+        if write:
+            draft.replace(target)
     return result
 
 
@@ -118,12 +139,11 @@ def _hashes(inputs: Iterable[Path]) -> dict[str, str]:
     return {str(file): file_sha256(file) for file in files if file.is_file()}
 
 
-def _keep_previous(out: Path) -> None:
-    previous = tagged(out, "previous")
-    shutil.copy2(out, previous)
-    if (report_folder(out) / RESULT_FILE).exists():
-        _clear_report(report_folder(previous))
-        shutil.copytree(report_folder(out), report_folder(previous), dirs_exist_ok=True)
+def keep_previous(out: Path) -> None:
+    """Call it once the new file is whole, and needs only to be moved."""
+    if out.is_file():
+        with drafted(tagged(out, "previous"), replace=True) as draft:
+            shutil.copy2(out, draft)
 
 
 def stored_result(path: Path, sha256: str | None = None) -> dict[str, Any] | None:
@@ -152,15 +172,17 @@ def _jsonable(value: Any) -> Any:
     return json.loads(text, parse_constant=lambda _: None)
 
 
-def _clear_report(folder: Path) -> None:
-    if (folder / RESULT_FILE).exists():
-        for picture in folder.glob("*.png"):
-            picture.unlink()
+def _move_report(source: Path, target: Path) -> None:
+    """Files that a user has added stay where they are."""
+    for picture in target.glob("*.png") if (target / RESULT_FILE).exists() else ():
+        picture.unlink()
+    for pattern in (RESULT_FILE, "report.html", "*.png"):
+        for file in list(source.glob(pattern)):
+            file.replace(target / file.name)
 
 
 def _write_report(folder: Path, record: dict[str, Any], outcome: Outcome) -> None:
-    _clear_report(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir()
     (folder / RESULT_FILE).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
     command = outcome.step if outcome.step == "tune" else f"calibrate {outcome.step}"
     title = f"{command}: {record['verdict']}"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from freemovr.errors import InputError
-from freemovr.plumbing.drafts import writing
+from freemovr.plumbing.drafts import filling, writing
 from freemovr.plumbing.textfiles import read_text
 from freemovr.projection import read_display_config
 from freemovr.rig import Rig, built_in_rigs, find_rig, load_rig
@@ -85,6 +85,7 @@ def publish_change(outcome: Outcome, rig_file: Path, change: RigChange) -> dict[
     change.screen = change.screen or _screen_to_keep(load_rig(rig_file, tuned=False), change)
     with writing(rig_file):
         folder = new_folder(rig_file, outcome.step + ("" if outcome.passed else "-rejected"))
+    with filling(folder):
         for name, write in change.files.items():
             write(folder / name)
         outcome.figures = {"files": [folder / name for name in change.files], **outcome.figures}
@@ -112,9 +113,7 @@ def new_folder(rig_file: Path, label: str) -> Path:
     home = rig_file.parent / RESULTS_FOLDER
     home.mkdir(exist_ok=True)
     numbers = [int(found[0]) for name in home.iterdir() if (found := re.match(r"\d+", name.name))]
-    folder = home / f"{max(numbers, default=0) + 1:03}-{label}"
-    folder.mkdir()
-    return folder
+    return home / f"{max(numbers, default=0) + 1:03}-{label}"
 
 
 def _update(rig_file: Path, change: RigChange, folder: Path) -> None:

@@ -12,7 +12,7 @@ import yaml
 
 from freemovr.errors import InputError
 from freemovr.plumbing.textfiles import parse_yaml, read_text, yaml_nodes
-from freemovr_calibration.common.outcome import tagged
+from freemovr_calibration.common.outcome import keep_previous, tagged
 
 Keys = dict[str, Any]
 """New values for a section of the rig file. None removes a key; a Path names a result's file."""
@@ -31,7 +31,7 @@ def save_rig_text(rig_file: Path, text: str, check: Callable[[Path], object] | N
         if check:
             check(draft)
         shutil.copymode(rig_file, draft)
-        shutil.copy2(rig_file, tagged(rig_file, "previous"))
+        keep_previous(rig_file)
         shutil.move(draft, rig_file.resolve())
     finally:
         draft.unlink(missing_ok=True)

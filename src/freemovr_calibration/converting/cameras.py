@@ -1,6 +1,5 @@
 """The `convert` step: cameras from one format to another, checked by reading them back."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +14,11 @@ from freemovr.formats.foreign_cameras import foreign_format, import_cameras
 from freemovr.formats.foreign_cameras.stated import ImportOptions
 from freemovr.geometry.camera import Camera, CameraSystem
 from freemovr.geometry.refraction import Tank
-from freemovr.plumbing.drafts import writing
+from freemovr.plumbing.drafts import drafted
 from freemovr.plumbing.textfiles import read_yaml
 from freemovr.rig import RIG_FILE_NAME, Rig, built_in_rigs, load_rig
 from freemovr_calibration.common.coverage import pixel_grid
-from freemovr_calibration.common.outcome import stored_result, tagged
+from freemovr_calibration.common.outcome import keep_previous, stored_result
 
 CAMERA_SUFFIXES = (".xml", ".json", ".yaml", ".yml")
 _LENS_ONLY = (".yaml", ".yml")
@@ -83,11 +82,12 @@ def convert(
             f"{out}: camera_info holds one camera. Choose it with --camera: "
             f"{', '.join(system.names)}."
         )
-    with writing(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        if out.is_file() and suffix in CAMERA_SUFFIXES:
-            shutil.copy2(out, tagged(out, "previous"))
-    notes = read_notes + write_cameras(system, out)
+    if out.is_file() and suffix in CAMERA_SUFFIXES:
+        with drafted(out, replace=True) as draft:
+            notes = read_notes + write_cameras(system, draft)
+            keep_previous(out)
+    else:
+        notes = read_notes + write_cameras(system, out)
     result: dict[str, Any] = {"file": str(out), "cameras": list(system.names)}
     if suffix not in _LENS_ONLY:
         pairs = zip(system, read_cameras(out), strict=True)

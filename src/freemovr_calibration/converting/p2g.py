@@ -8,11 +8,12 @@ import numpy as np
 from freemovr.errors import InputError
 from freemovr.formats.geom import geom_of
 from freemovr.formats.p2g import write_p2g
+from freemovr.plumbing.drafts import drafted
 from freemovr.projection import is_display_config, projector_maps, read_display_config
 from freemovr.rig import load_rig
 from freemovr.surfaces import MeshSurface
 from freemovr_calibration.common.current import only_display, without_monitors
-from freemovr_calibration.common.outcome import check_output, tagged
+from freemovr_calibration.common.outcome import check_output, keep_previous
 
 _WORST_RESPONSE = 0.02
 
@@ -34,11 +35,9 @@ def export_p2g(source: str, out: Path, display: str | None) -> dict[str, Any]:
         surface = chosen.monitor.surface() if chosen.monitor else without_monitors(rig).surface
         if rig.tank:
             notes.append("The original knows no tank, and will draw as though light went straight.")
-    draft = tagged(out, "draft")
-    write_p2g(draft, baked, surface)
-    if out.exists():
-        out.replace(tagged(out, "previous"))
-    draft.replace(out)
+    with drafted(out, replace=True) as draft:
+        write_p2g(draft, baked, surface)
+        keep_previous(out)
     gamma = float(np.mean(baked.response.gamma))
     gap = np.abs(baked.response.levels - np.linspace(0, 1, 256)[:, None] ** gamma).max()
     if gap > _WORST_RESPONSE:

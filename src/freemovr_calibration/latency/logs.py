@@ -10,6 +10,7 @@ from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats.tables import TextTable, read_table
 from freemovr.observations import WALL_CLOCK
+from freemovr.plumbing.drafts import drafted
 from freemovr.recording import Recording
 from freemovr.tables.loop_tables import FRAMES
 from freemovr_calibration.latency.matching import (
@@ -32,7 +33,7 @@ _MARGIN_S = LATEST_S + 0.1
 
 def write_flashes(path: Path, display: str, shown: Flashes) -> None:
     rows = (f"{swap_s:.6f},{int(white)}\n" for swap_s, white in zip(*shown, strict=True))
-    with path.open("w", encoding="utf-8") as file:
+    with drafted(path, replace=True) as draft, draft.open("w", encoding="utf-8") as file:
         file.write(f"# FreemoVR flashes, format {FORMAT_VERSION}, of display {display!r}\n")
         file.writelines(["swap_s,white\n", *rows])
 

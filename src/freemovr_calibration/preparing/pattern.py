@@ -10,7 +10,7 @@ from PIL import ImageDraw, ImageFont
 
 from freemovr.arrays import Image
 from freemovr.errors import InputError, suggestion
-from freemovr.plumbing.drafts import writing
+from freemovr.plumbing.drafts import drafted
 from freemovr_calibration.lenses.boards import Board
 from freemovr_calibration.placing.tag_finder import TAG_CELLS, TAG_FAMILY
 
@@ -61,8 +61,10 @@ class Pages:
         dpi, (first, *rest) = 25.4 * self._px_per_mm, self.pages
         if rest and out.suffix.lower() != ".pdf":
             raise InputError(f"--out {out}: this takes {len(self.pages)} pages. Write a .pdf.")
-        with writing(out):
-            first.save(out, dpi=(dpi, dpi), save_all=bool(rest), append_images=rest)
+        with drafted(out, replace=True) as draft:
+            first.save(
+                draft, title=out.stem, dpi=(dpi, dpi), save_all=bool(rest), append_images=rest
+            )
 
 
 def _paper(paper: str | None, size_mm: tuple[float, float]) -> str:

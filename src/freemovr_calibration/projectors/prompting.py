@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from freemovr.arrays import Floats, Image
+from freemovr.tables.formulas import guarded
 from freemovr_calibration.projectors.gamma import write_readings
 from freemovr_calibration.scanning.projecting import LiveProjectors
 from freemovr_calibration.scanning.sequence import LEVELS
@@ -81,8 +82,7 @@ def record_matches(
                     pixel = pixel + np.multiply(_STEPS[step[1]], int(step[2] or 1))
                 pixel = pixel.clip(0, np.subtract(size_px, 1))
             if not answer:
-                quoted = "'" + name if name[0] in "=+-@" else name
-                table.writerow([quoted, *point_m.tolist(), *pixel.tolist()])
+                table.writerow([guarded(name), *point_m.tolist(), *pixel.tolist()])
     projectors.show(display, None)
 
 

@@ -1,6 +1,5 @@
 """Writes everything that a lab would record to calibrate a rig, as images of the true rig."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -15,6 +14,7 @@ from freemovr.errors import InputError
 from freemovr.formats.pictures import save_image
 from freemovr.geometry.camera import Camera
 from freemovr.geometry.refraction import Medium, Tank
+from freemovr.plumbing.drafts import filling
 from freemovr.recording.rig_copy import copy_rig
 from freemovr.rig import RIG_FILE_NAME, Rig
 from freemovr_calibration.lenses.boards import Board
@@ -70,16 +70,13 @@ def rehearse(
             under = arena_points(truth, TANK_FRAMES if design.tank else WET_FRAMES, rng)
             jobs.append(partial(_wand, folder / "wet-wand", truth, sensors, under, wet=True))
     jobs.append(partial(scan, truth, folder / "scan", black=True))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    with filling(folder):
         copy_rig(design, folder / TRUTH_FOLDER)
         (folder / TRUTH_FOLDER / RECIPE_FILE).write_text(recipe.model_dump_json() + "\n")
         write_starting_rig(design, folder / RIG_FILE_NAME)
-    except (OSError, shutil.Error) as error:
-        raise InputError(f"{folder}: cannot write there ({error}). Check the path.") from None
-    for done, job in enumerate(jobs, 1):
-        job()
-        progress(done / len(jobs))
+        for done, job in enumerate(jobs, 1):
+            job()
+            progress(done / len(jobs))
     return sorted(path.name for path in folder.iterdir())
 
 

@@ -127,10 +127,13 @@ def publish_tank(outcome: Outcome, rig_file: Path, system: CameraSystem) -> dict
             keys = wall.model_dump(mode="json", exclude_defaults=True)
             keys |= {key: (np.round(keys[key], 6) + 0).tolist() for key in ("point_m", "normal")}
             values |= {("tank", "walls", name, key): value for key, value in keys.items()}
-    if outcome.passed:
-        with writing(rig_file):
-            save_rig_text(rig_file, with_values(read_text(rig_file), values), load_rig)
-    return publish(outcome, rig.cameras.calibrated, partial(write_cameras, system))
+
+    def save_walls() -> None:
+        if outcome.passed:
+            with writing(rig_file):
+                save_rig_text(rig_file, with_values(read_text(rig_file), values), load_rig)
+
+    return publish(outcome, rig.cameras.calibrated, partial(write_cameras, system), save_walls)
 
 
 def _in_water(system: CameraSystem, blobs_px: Floats, gate_px: float) -> Matches:

@@ -44,6 +44,7 @@ def rehearse_day(
     """Simulate a later day's scan for `verify`, with or without a mishap."""
     import numpy as np
 
+    from freemovr.plumbing.drafts import filling
     from freemovr_calibration.rehearsal import footage
     from freemovr_calibration.rehearsal.truth import TrueRig
 
@@ -58,7 +59,8 @@ def rehearse_day(
         truth = truth.with_projector_shifted(shift, step_px)
     if lower_water_mm:
         truth = truth.with_water_lowered(lower_water_mm / 1000)
-    footage.scan(truth, out, day, "none")
+    with filling(out):
+        footage.scan(truth, out, day, "none")
     print_result({"scan": out}, as_json)
 
 

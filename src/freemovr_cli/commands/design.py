@@ -33,7 +33,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Map how well a rig would track and show, before it is built, and name its weakest part."""
-    from freemovr.plumbing.drafts import require_writable, writing
+    from freemovr.plumbing.drafts import require_writable
     from freemovr.recording.rig_copy import write_rig
     from freemovr.rig import RIG_FILE_NAME, load_rig
     from freemovr_design import design_rig, place_cameras
@@ -50,8 +50,7 @@ def command(
     require_writable(file)
     with progress("Placing the cameras") as advance:
         placed = place_cameras(chosen, seed, advance)
-    with writing(file):
-        write_rig(placed, file)
+    write_rig(placed, file)
     before = design_rig(chosen, **options)
     result = design_rig(load_rig(file), file.with_name(f"{file.stem}-design.html"), **options)
     if not chosen.cameras.mounts:

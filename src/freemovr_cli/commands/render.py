@@ -66,6 +66,7 @@ def command(
     from display_server import still
     from freemovr import Moment, Pose, World
     from freemovr.plugins import Plugins
+    from freemovr.plumbing.drafts import drafted
     from freemovr.settings import validate
 
     shown: World
@@ -85,13 +86,8 @@ def command(
         still.draw(renderer, shown, moment)
         image = renderer.read_view(view)
         warn(*notes, *renderer.warnings)
-        try:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(image).save(out, "PNG", compress_level=3)
-        except OSError as error:
-            raise InputError(
-                f"{out}: cannot write it ({error.strerror}). Choose another."
-            ) from None
+        with drafted(out, replace=True) as draft:
+            Image.fromarray(image).save(draft, "PNG", compress_level=3)
         result: dict[str, Any] = {
             "out": str(out),
             "width_px": image.shape[1],

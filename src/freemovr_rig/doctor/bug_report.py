@@ -77,6 +77,8 @@ class BugReport:
         except FileExistsError:
             raise _taken(self._path) from None
         except OSError as error:
+            with suppress(OSError):
+                self._path.unlink()
             raise InputError(
                 f"{self._path}: cannot write it ({error.strerror}). Choose another --bundle."
             ) from None

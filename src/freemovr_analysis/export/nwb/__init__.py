@@ -67,7 +67,7 @@ def _losses(study: Study) -> list[str]:
     recording = study.recording
     lost = recording.manifest.get("lost_rows", {})
     notes = [f"The rig could not save {count:,} rows of {name}." for name, count in lost.items()]
-    notes += [f"{name} has lost its end. Copy it again." for name in sorted(recording.truncated)]
+    notes += recording.damage()
     if not recording.manifest["complete"]:
         notes.append("The recording was not closed: it was cut off, or is still growing.")
     return notes

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pynwb import NWBHDF5IO, NWBFile, ProcessingModule
 
+from freemovr.formats.hdf5_output import hdf5_output
 from freemovr_analysis.export.clocks import OtherClocks
 from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.study import Study
@@ -54,7 +55,7 @@ class Draft(ExitStack):
         self.clocks = OtherClocks(study.recording)
         notes += self.clocks.notes
         self._folder = Path(self.enter_context(TemporaryDirectory(prefix="freemovr-")))
-        self._arrays = self.enter_context(h5py.File(self._folder / "arrays", "w", rdcc_nbytes=0))
+        self._arrays = self.enter_context(hdf5_output(self._folder / "arrays", rdcc_nbytes=0))
         self._numbers = itertools.count()
 
     def array(self, dtype: DTypeLike, shape: tuple[int, ...] = (0,), fill: Any = None) -> Any:
@@ -96,13 +97,16 @@ class Draft(ExitStack):
 
         pynwb holds every object of a file in memory, and a night has thousands of tracks.
         """
-        with NWBHDF5IO(path, "w") as io:
+        with hdf5_output(path) as file, NWBHDF5IO(mode="w", file=file) as io:
             io.write(self.file, link_data=False)
-        with h5py.File(path, "r+") as whole:
+        with hdf5_output(path, "r+") as whole:
             for batch in batches:
                 part = NWBFile("part", "part", self.file.session_start_time)
                 behaviour_of(part).add(batch)
-                with NWBHDF5IO(self._folder / "part.nwb", "w") as io:
+                with (
+                    hdf5_output(self._folder / "part.nwb") as file,
+                    NWBHDF5IO(mode="w", file=file) as io,
+                ):
                     io.write(part, link_data=False, cache_spec=False)
                 with h5py.File(self._folder / "part.nwb") as written:
                     _merge(written["processing"], whole["processing"])
