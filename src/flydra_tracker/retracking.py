@@ -161,7 +161,7 @@ def _carry(source: Recording, live: Recording, new: Recording, notes: list[str])
             _write(new, table, (_renumbered(c, table, matches) for c in live.chunks(name)))
         if not trackers:
             carried.append(name)
-    write_manifest(kept, live.manifest | {CONTENTS_KEY: take_inventory(kept)})
+    write_manifest(kept, live.manifest | {CONTENTS_KEY: take_inventory(kept, live.manifest)})
     for name in (*_COPIED, *_LINKED):
         if (path := source.folder / name).exists():
             if name in _COPIED:
@@ -278,5 +278,6 @@ def _write_manifest(
         "date": datetime.now().astimezone().isoformat(),
         "software_version": VERSION,
     }
-    history[CONTENTS_KEY] = take_inventory(new.folder)
-    write_manifest(new.folder, run | new.manifest | history | {RETRACKED_KEY: retracked | facts})
+    listed = {CONTENTS_KEY: take_inventory(new.folder, new.manifest)}
+    now = listed | {RETRACKED_KEY: retracked | facts}
+    write_manifest(new.folder, run | new.manifest | history | now)

@@ -215,6 +215,13 @@ def test_a_run_that_was_cut_off_names_a_lost_table_even_once_it_is_carried_on(ru
     assert writer.manifest["contents"]["events.csv"]["sha256"] == hashlib.sha256(text).hexdigest()
 
 
+def test_what_others_put_into_a_running_recording_is_not_vouched_for(run):
+    with RecordingWriter.reopen(run):
+        smooth_recording(run)
+        (run / "my notes.csv").write_text("a")
+    assert not {SMOOTHED, "my notes.csv"} & set(Recording(run).contents)
+
+
 def test_tracking_again_or_packing_neither_hides_damage_nor_invents_it(run):
     freemovr_here("track", run, "--out", "sound", "--smooth")
     shutil.unpack_archive(export("sound", run.with_name("a.braidz"))["file"], "unpacked", "zip")

@@ -116,7 +116,7 @@ class TestWhatIsMissing:
     def test_no_trials(self, folder):
         for name in ("trials.csv", "trial_starts.csv", "measures.csv", "disturbances.csv"):
             (folder / name).unlink()
-        summary = write_report(folder)
+        summary = write_report(as_released(folder))  # which does not say that it had any
         assert (summary["tracks"], summary["trials"]) == (1, 0)
         assert "no trial started" in summary["alerts"][0]
 

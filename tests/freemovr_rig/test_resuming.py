@@ -5,11 +5,14 @@ from hashlib import sha256
 
 import pytest
 
-from freemovr import load_rig
+from freemovr import InputError, load_rig
 from freemovr.formats.manifest import read_manifest
+from freemovr.plan import Choice, Plan
 from freemovr.plumbing.textfiles import read_yaml
 from freemovr.recording.calibration_check import calibration_hashes
-from freemovr_rig.resuming import SETUP_KEY, setup_digest
+from freemovr.rig import find_rig
+from freemovr_experiment.provenance import start_recording
+from freemovr_rig.resuming import SETUP_KEY, require_same_run, setup_digest
 
 
 @pytest.mark.parametrize(("animals", "same"), [(None, True), (2, False)])
@@ -35,6 +38,15 @@ def test_a_released_recordings_rig_is_still_the_same(shared):
     assert setup_digest(rig, [], earlier) == begun_with
     counted = rig.changed(tracker=rig.tracker.changed(animals=2))
     assert setup_digest(counted, [], earlier) != begun_with
+
+
+def test_a_damaged_recording_is_not_resumed(tmp_path):
+    plan = Plan(rig=find_rig("flycave"), experiment=Choice(name="virtual_post"))
+    rig, options = load_rig("flycave"), {"tracking_params": {}, "experiment": {}}
+    start_recording(tmp_path, plan, rig, manifest={SETUP_KEY: ""}, **options).close()
+    (tmp_path / "textlog.csv").write_text("")
+    with pytest.warns(UserWarning), pytest.raises(InputError, match="has lost its end"):
+        require_same_run(tmp_path, plan, rig)
 
 
 def test_a_plan_of_an_earlier_release_is_the_same_unless_a_value_differs():

@@ -145,6 +145,14 @@ def test_a_simulated_rig_outlives_its_nodes_but_not_its_command(running, mark):
     assert len(Recording(out)["kalman_estimates"]) > 0
 
 
+def test_a_run_with_a_bag_prints_nothing_of_rosbags_own(mark, freemovr, tmp_path):
+    rig, out = changed_rig(tmp_path / "rig", keep_displays=1), tmp_path / "run.braid"
+    options = "--experiment virtual_post --animal wanderer --seconds 0.3 --bag --dashboard off"
+    said = freemovr("run", rig, *options.split(), "--out", out)
+    assert not any(word in said.stdout + said.stderr for word in ("SyntaxWarning", "LZ4"))
+    assert "topics.bag" in Recording(out).contents and not Recording(out).damage()
+
+
 def test_flydras_packets_tf_and_poses_are_published_from_a_launch_file(graph, tmp_path):
     out = tmp_path / "run.braid"
     rig = changed_rig(tmp_path / "rig", keep_displays=1, flydra_calibration_topic="path")

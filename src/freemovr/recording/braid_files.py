@@ -12,12 +12,12 @@ from freemovr.tables import braid_tables
 from freemovr.tables.table import Table
 from freemovr.version import VERSION
 
-_METADATA_FILE, _SIGNATURE = "braid_metadata.yml", "saving_program_name: freemovr\n"
+METADATA_FILE, _SIGNATURE = "braid_metadata.yml", "saving_program_name: freemovr\n"
 
 
 def is_freemovrs(folder: Path) -> bool:
     """Tells one of our recordings from Braid's, even without its manifest."""
-    path = folder / _METADATA_FILE
+    path = folder / METADATA_FILE
     return path.is_file() and path.read_bytes().endswith(_SIGNATURE.encode())
 
 
@@ -30,7 +30,7 @@ def write_braid_files(
     from freemovr.formats.cameras import write_cameras
 
     write_cameras(cameras, folder / "calibration.xml")
-    (folder / _METADATA_FILE).write_text(
+    (folder / METADATA_FILE).write_text(
         f'schema: 3\ngit_revision: "{VERSION}"\n'
         f'original_recording_time: "{manifest["created"]}"\n'
         f"save_empty_data2d: true\n{_SIGNATURE}"

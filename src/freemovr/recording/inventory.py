@@ -7,32 +7,47 @@ import hashlib
 import json
 import os
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from freemovr.errors import InputError
-from freemovr.formats.manifest import CONTENTS_KEY
+from freemovr.formats.manifest import CONTENTS_KEY, MANIFEST_FILE
 from freemovr.plumbing.drafts import cache_folder, write_file
-from freemovr.recording.assets import file_sha256
+from freemovr.recording.assets import COPIES_FOLDER, file_sha256
+from freemovr.recording.braid_files import METADATA_FILE
+from freemovr.recording.catalogue import catalogue_with, own_tables
 from freemovr.tables import braid_tables
+from freemovr.tables.loop_tables import WORLD_STATES
 from freemovr.tables.rows import ends_after_flush, whole_rows, written_bytes
+from freemovr.tables.tracking_tables import SMOOTHED
 from freemovr.tables.trial_tables import MEASURES, TRIAL_STARTS, TRIALS
 from freemovr.tables.video_tables import VIDEO_FOLDER
 
 Entry = dict[str, Any]
 MISSING, CUT, CHANGED = "is missing", "has lost its end", "has changed since it was recorded"
 BEGUN: Entry = {"size": 0}
-_HASHED = ("*.csv", "*.csv.gz", "*.xml", "*.yml", "rig/**/*", "files/**/*", "live/*")
+_COPIES = ("rig/**/*", f"{COPIES_FOLDER}/**/*", "live/*")
 _BULKY = (f"{VIDEO_FOLDER}/*", "*.bag")
 _REMEMBERED_BYTES = 2**22
 _READ_BYTES = 2**20
 
 
-def recorded_files(folder: Path, *, bulky: bool = False) -> list[str]:
-    """Not what was made of them later. `bulky` gives the video and bags instead."""
-    paths = (path for pattern in (_BULKY if bulky else _HASHED) for path in folder.glob(pattern))
+def recorded_files(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
+    """Those that are there, less video, bags, and whatever was made or put there later."""
+    tables = catalogue_with(own_tables(manifest, folder / MANIFEST_FILE)).values()
+    own = [table.file for table in tables if table != SMOOTHED]
+    return _files(folder, (*own, "calibration.xml", METADATA_FILE, *_COPIES))
+
+
+def bulky_sizes(folder: Path) -> dict[str, Entry]:
+    """Of the video and bags, which are not worth hashing."""
+    return {name: {"size": (folder / name).stat().st_size} for name in _files(folder, _BULKY)}
+
+
+def _files(folder: Path, patterns: Iterable[str]) -> list[str]:
+    paths = (path for pattern in patterns for path in folder.glob(pattern))
     names = (path.relative_to(folder) for path in paths if path.is_file())
     return sorted(str(n) for n in names if n.name[0] != "." and "__pycache__" not in n.parts)
 
@@ -88,24 +103,28 @@ class GrowingHash:
 
 
 def take_inventory(
-    folder: Path, begun: Mapping[str, GrowingHash] | None = None, most_bytes: float = float("inf")
+    folder: Path,
+    manifest: Mapping[str, Any],
+    begun: Mapping[str, GrowingHash] | None = None,
+    most_bytes: float = float("inf"),
 ) -> dict[str, Entry]:
-    hashes = {name: GrowingHash(folder / name) for name in recorded_files(folder)}
-    entries = {name: (begun or {}).get(name, own).entry(most_bytes) for name, own in hashes.items()}
-    bulky = recorded_files(folder, bulky=True)
-    return entries | {name: {"size": (folder / name).stat().st_size} for name in bulky}
+    hashes = {name: GrowingHash(folder / name) for name in recorded_files(folder, manifest)}
+    hashes |= {name: own for name, own in (begun or {}).items() if (folder / name).exists()}
+    return {name: own.entry(most_bytes) for name, own in hashes.items()} | bulky_sizes(folder)
 
 
 def expected_files(folder: Path, manifest: Mapping[str, Any]) -> dict[str, Entry]:
     """For a recording from before the list, those that it has and those that it must have had."""
     if CONTENTS_KEY in manifest:
         return manifest[CONTENTS_KEY]
-    names = {*recorded_files(folder), "calibration.xml"}
+    names = {*recorded_files(folder, manifest), "calibration.xml"}
     tables = (braid_tables.DETECTIONS, braid_tables.ESTIMATES, braid_tables.ASSOCIATIONS)
     names |= {table.file for table in (*tables, braid_tables.CAM_INFO)}
     if MEASURES.file in names or (manifest["complete"] and TRIAL_STARTS.file in names):
         names.add(TRIALS.file)
-    if "plan" in manifest and "braid_metadata.yml" in names:  # which `live/` lacks, as it does this
+    if TRIALS.file in names:
+        names |= {TRIAL_STARTS.file, WORLD_STATES.file}
+    if "plan" in manifest and METADATA_FILE in names:  # `live/` has neither that nor a rig
         names.add("rig/rig.yaml")
     return dict.fromkeys(sorted(names), BEGUN)
 

@@ -95,7 +95,7 @@ class RecordingWriter(Log):
         }
         with filling(folder):
             write_braid_files(folder, entries, cameras, tracking_params)
-            entries[CONTENTS_KEY] = dict.fromkeys(recorded_files(folder), BEGUN)
+            entries[CONTENTS_KEY] = dict.fromkeys(recorded_files(folder, entries), BEGUN)
             write_manifest(folder, entries)
         self._start(folder, entries, live=live)
 
@@ -213,7 +213,7 @@ class RecordingWriter(Log):
 
     def _list_contents(self) -> None:
         most_bytes = _CLOSING_HASH_BYTES if self._live else math.inf
-        found = take_inventory(self.folder, self._hashes, most_bytes)
+        found = take_inventory(self.folder, self.manifest, self._hashes, most_bytes)
         self.update_manifest(**{CONTENTS_KEY: self.manifest[CONTENTS_KEY] | found})
 
     def _follow_files(self) -> None:
@@ -222,7 +222,7 @@ class RecordingWriter(Log):
             if not file.saved_bytes:
                 continue
             if name not in self.manifest[CONTENTS_KEY]:
-                names = [name, *recorded_files(self.folder)]
+                names = [name, *recorded_files(self.folder, self.manifest)]
                 listed = dict.fromkeys(names, BEGUN) | self.manifest[CONTENTS_KEY]
                 self.update_manifest(**{CONTENTS_KEY: listed})
             growing = self._hashes.setdefault(name, GrowingHash(self.folder / name))

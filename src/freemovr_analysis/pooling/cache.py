@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from freemovr.errors import InputError
-from freemovr.formats.manifest import MANIFEST_FILE
+from freemovr.formats.manifest import MANIFEST_FILE, read_manifest
 from freemovr.plumbing.drafts import cache_folder
 from freemovr.recording.derived import Derived
-from freemovr.recording.inventory import known_sha256, path_key, recorded_files
-from freemovr.tables.tracking_tables import SMOOTHED
+from freemovr.recording.inventory import bulky_sizes, known_sha256, path_key, recorded_files
 from freemovr.version import VERSION
 
 
 def remembered(folder: Path, part: str, options: Any, work: Callable[[], Any]) -> Any:
     """What `work` gives, as JSON values."""
-    inputs = [MANIFEST_FILE, *(name for name in recorded_files(folder) if name != SMOOTHED.file)]
-    sizes = {name: (folder / name).stat().st_size for name in recorded_files(folder, bulky=True)}
+    inputs = [MANIFEST_FILE, *recorded_files(folder, read_manifest(folder))]
     path = cache_folder() / "studies" / f"{path_key(folder)}-{part}.json.gz"
-    kept = Derived(path, folder, inputs, [_software(), sizes, options])
+    kept = Derived(path, folder, inputs, [_software(), bulky_sizes(folder), options])
     if kept.is_current():
         return json.loads(gzip.decompress(path.read_bytes()))
     text = json.dumps(work(), default=lambda value: value.tolist()).encode()

@@ -12,6 +12,7 @@ import pandas as pd
 from freemovr.experiment.endings import STOPPED, STOPPED_RULE, meaning_of
 from freemovr.plugins import explain
 from freemovr.tables.braid_tables import ESTIMATES
+from freemovr.tables.trial_tables import TRIAL_STARTS, TRIALS
 from freemovr.tables.virtual_tables import VIRTUAL_ANIMALS
 from freemovr_analysis.behaviour import ALL_TRACKS, MAX_GROUPS, MAX_PATH_S, MAX_PATHS, Result
 from freemovr_analysis.report import plots
@@ -96,7 +97,9 @@ def counts(study: Study) -> Section:
     elif lacking:
         headline = headline._replace(tone="fair", verdict=f"None in {listed(lacking, 3)}")
     section.headlines.append(headline)
-    if trials.empty:
+    if trials.empty and (lost := study.recording.damage(TRIALS.file, TRIAL_STARTS.file)):
+        section.blocks.append(Text(f"The trials are unknown. {lost[0]}"))
+    elif trials.empty:
         section.blocks.append(Text("No trial started, so the experiment has no results."))
         if tracks:
             section.alerts.append(
