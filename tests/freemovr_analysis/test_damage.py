@@ -104,11 +104,12 @@ def outcome(command, home, capsys):
 
 @pytest.mark.parametrize("every_command", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_each_file_cut_or_removed_gives_the_intact_result_or_is_named(run, capsys, every_command):
-    """In the short version, each harm meets the next command of a seeded order."""
+    """In the short version, each harm meets one command, and the slow ones come only once."""
     rng, home = np.random.default_rng(24), run.parent
     intact = {command: outcome(command, home, capsys) for command in COMMANDS}
     assert all(result for result, _ in intact.values())
-    order = itertools.cycle(rng.permutation(list(COMMANDS)).tolist())
+    quick = ["parquet", "h5", "braidz", "track", "align"]
+    order = itertools.chain(rng.permutation(list(COMMANDS)).tolist(), itertools.cycle(quick))
     paths = sorted(p for p in run.rglob("*") if p.is_file() and p.parent.name != "alignments")
     assert {SMOOTHED, "trials.csv", "rig.yaml", "virtual_post.py"} < {path.name for path in paths}
     for path in paths:

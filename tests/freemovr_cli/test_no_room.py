@@ -33,7 +33,7 @@ SLOW = [
     "calibrate rehearse rig --out room",
     "design rig --seconds 1 --out design.html",
     "doctor --only disk --bundle bug.zip",
-    "preview run/video --rig rig --out old.png",
+    "preview camera1.avi --out old.png",
     "report run",
     "study run --out study",
     "study run --out new-study",
@@ -47,6 +47,7 @@ def lab(tmp_path_factory):
     lab = tmp_path_factory.mktemp("lab")
     changed_rig(lab / "rig", "walking", keep_displays=1)
     freemovr_here(*SIMULATE.split(), "run", "--video", "all", cwd=lab)
+    shutil.copy(min((lab / "run/video").glob("*.avi")), lab / "camera1.avi")
     write_cameras(load_rig("flycave").camera_system, lab / "cameras.xml")
     corners = np.indices((2, 2, 2)).reshape(3, -1).T
     for name, points in (("survey.csv", 0.4 * corners), ("seen.csv", 0.5 * corners)):

@@ -112,8 +112,9 @@ def replacing(folder: Path, contents: Mapping[str, bytes]) -> Iterator[None]:
         return
     record = folder / _LIST_FILE
     with filling(folder), ExitStack() as drafts:
-        before = record.read_text("utf-8").split() if record.exists() else []
-        write_file(record, "\n".join(sorted({*before, *contents})).encode())
+        if not record.exists():
+            record.touch()  # so that the folder is still known as ours after a kill
+        before = record.read_text("utf-8").split()
         for name, content in {_LIST_FILE: "\n".join(contents).encode(), **contents}.items():
             drafts.enter_context(drafted(folder / name, replace=True)).write_bytes(content)
         yield

@@ -103,11 +103,10 @@ def verify(
 
 def publish_check(outcome: Outcome, rig_file: Path, rig: Rig, folder: Path) -> dict[str, Any]:
     """Leaves the check that recordings show. Its date is the scan's, however old that is."""
-    result = publish(outcome, check_path(rig_file), None)
+    path = check_path(rig_file)
     scanned_s = min(path.stat().st_mtime for path in folder.glob(f"*/{SEQUENCE_FILE}"))
     if "error_deg" not in outcome.figures:  # nothing was measured, so the last check is in doubt
-        check_path(rig_file).unlink(missing_ok=True)
-        return result
+        return publish(outcome, path, None, lambda: path.unlink(missing_ok=True))
     check = CalibrationCheck(
         format_version=1,
         date=datetime.fromtimestamp(int(scanned_s), UTC),
@@ -117,8 +116,7 @@ def publish_check(outcome: Outcome, rig_file: Path, rig: Rig, folder: Path) -> d
         findings=tuple(outcome.problems),
         sha256=checked_hashes(rig),
     )
-    write_check(rig_file, check)
-    return result
+    return publish(outcome, path, None, lambda: write_check(rig_file, check))
 
 
 def _measure(

@@ -11,6 +11,7 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
 from freemovr.formats.gamma_table import read_gamma_readings
+from freemovr.plumbing.drafts import write_file
 from freemovr.projection import Response
 from freemovr.rig import Rig
 from freemovr_calibration.common.current import only_display
@@ -89,7 +90,7 @@ def write_readings(path: Path, drives: Floats, light: Floats, covered: float | N
         titles, light = f"{titles},covered", np.column_stack([light, np.full(len(light), covered)])
     rows = (",".join(f"{value:.8g}" for value in row) for row in np.column_stack([drives, light]))
     lines = ["# FreemoVR gamma table, format version 1", f"level,{titles}", *rows]
-    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    write_file(path, "\n".join([*lines, ""]).encode())
 
 
 def _from_cameras(takes: list[Take], outcome: Outcome) -> Floats | None:

@@ -4,6 +4,7 @@ SCAN/blacks/<display>/<view>/000.png: white; then black, covered for twice as lo
 """
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from freemovr.errors import InputError
 from freemovr.formats.movies import find_movies, open_movie
 from freemovr.formats.pictures import save_image
+from freemovr.plumbing.drafts import filling
 from freemovr_calibration.common.live import LiveCameras
 from freemovr_calibration.scanning.folder import BLACKS_FOLDER
 from freemovr_calibration.scanning.projecting import LiveProjectors
@@ -49,9 +51,11 @@ def record_blacks(
         images += [cameras.grab(list(views)) for _ in range(2 * _REPEATS)]
         projectors.cover(display, False)
         images += [cameras.grab(list(views)) for _ in range(_REPEATS)]
-        for number, grabbed in enumerate(images):
-            for name, image in grabbed.items():
-                save_image(home / display / views[name] / f"{number:03}.png", image)
+        with ExitStack() as stack:
+            for name, view in views.items():
+                stack.enter_context(filling(take := home / display / view))
+                for number, grabbed in enumerate(images):
+                    save_image(take / f"{number:03}.png", grabbed[name])
 
 
 def read_blacks(folder: Path, display: str) -> list[Covering]:
