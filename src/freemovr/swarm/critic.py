@@ -54,22 +54,25 @@ class Critic:
         self.margin_m = min(max(motion.reach_m, motion.length_m), 0.4 * self._arena.room_m)
         """The wall's penalty starts this far from it."""
 
-    def score(
+    def terms(
         self, ends_m: Floats, attractors: Balls, repellents: Balls, collision: Floats
-    ) -> Floats:
-        """`ends_m` (agents, candidates, 3) are where the candidates lead."""
+    ) -> dict[str, Floats]:
+        """By its weight's name, each term that applies, weighted. Their sum is the score.
+
+        `ends_m` (agents, candidates, 3) are where the candidates lead.
+        """
         weights, reach_m = self._weights, self._reach_m
         wall = np.maximum(self.margin_m - self._arena.clearance_m(ends_m), 0) / reach_m
-        scores = -weights.wall * wall - weights.collision * collision
+        terms = {"wall": -weights.wall * wall, "collision": -weights.collision * collision}
         if attractors:
             goal = -np.maximum(attractors.gaps_m(ends_m).min(-1), 0) / reach_m
-            scores += weights.goal * goal
+            terms["goal"] = weights.goal * goal
         if repellents:
             repellent = np.maximum(-repellents.gaps_m(ends_m), 0).sum(-1) / reach_m
-            scores -= weights.repellent * repellent
+            terms["repellent"] = -weights.repellent * repellent
         if self._plume.has_odour:
-            scores += weights.plume * np.log1p(self._plume.at(ends_m) / self._threshold)
-        return scores
+            terms["plume"] = weights.plume * np.log1p(self._plume.at(ends_m) / self._threshold)
+        return terms
 
     def collision(self, moves_m: Floats, bodies_m: Floats, drifts_m: Floats) -> Floats:
         """How deep each of `moves_m` (agents, candidates, 3) cuts into its neighbours' space.

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -41,6 +42,8 @@ class Decision:
     scores: Floats
     best: np.ndarray
     rewards: Floats
+    terms: dict[str, Floats]
+    """Those of the critic, which add up to `scores`."""
 
 
 class Flock:
@@ -113,7 +116,8 @@ class Flock:
         ends_m = se3.moved(starts[:, None], twists * motion.horizon_s)[..., :3, 3]
         moves_m, drifts_m = ends_m - starts_m[:, None], velocities * motion.horizon_s
         collision = self._critic.collision(moves_m, bodies_m, drifts_m)
-        scores = self._critic.score(ends_m, attractors, repellents, collision)
+        terms = self._critic.terms(ends_m, attractors, repellents, collision)
+        scores = reduce(np.add, terms.values())
         best = scores.argmax(1)
         chosen = np.arange(len(best)), best
 
@@ -127,7 +131,7 @@ class Flock:
         eta = scenario.learning_per_s * self.step_s
         self.logits *= math.exp(-scenario.forgetting_per_s * self.step_s)
         self.logits += proposals.reinforce(self.mixture, strategies[chosen], rewards, eta)
-        self.decision = Decision(starts, strategies, twists, scores, best, rewards)
+        self.decision = Decision(starts, strategies, twists, scores, best, rewards, terms)
         self.steps += 1
 
     def _adopt(self, scenario: Scenario) -> None:

@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Watch and shape a learning swarm in 3D, save it as a scenario, or film it."""
     from freemovr.swarm import Flock
-    from freemovr_cli.swarm_view.scenarios import ScenarioFile, opening_scenario
+    from freemovr_cli.swarm_view.scenarios import ScenarioFile, SpareCopy, opening_scenario
 
     chosen = opening_scenario(rig, scenario, count=count, preset=preset)
     file = ScenarioFile(out, opened=scenario)
@@ -61,7 +61,14 @@ def command(
     from freemovr_cli.swarm_view.studio import Studio, studio_app
     from freemovr_web import PageServer
 
-    studio = Studio(chosen, seed, file)
+    spare = SpareCopy()
+    for path in spare.earlier:
+        if not (scenario and scenario.samefile(path)):
+            print(
+                f"Unsaved work is in {path}. Open it with --scenario, or delete it.",
+                file=sys.stderr,
+            )
+    studio = Studio(chosen, seed, file, spare)
     with PageServer(studio_app(studio), port=port) as server:
         print_result({"view": server.url}, as_json)
         sys.stdout.flush()
@@ -70,6 +77,9 @@ def command(
             threading.Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
         with contextlib.suppress(KeyboardInterrupt):
             server.wait()
-    if studio.unsaved:
-        kept = ScenarioFile(None, stem="swarm-unsaved").save(studio.flock.scenario)
-        print(f"Your last changes were not saved, so they are kept in {kept}.", file=sys.stderr)
+    if spare.trouble:
+        raise InputError(f"Your last changes were not saved, and no copy was kept. {spare.trouble}")
+    if spare.path:
+        print(
+            f"Your last changes were not saved, so they are kept in {spare.path}.", file=sys.stderr
+        )

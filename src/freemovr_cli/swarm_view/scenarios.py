@@ -1,6 +1,7 @@
 """The scenario that the command starts from, and the file that it saves to."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from freemovr.settings import validate
 from freemovr.swarm import Scenario, read_scenario, scenario_text
 from freemovr.swarm.scenario import preset_for
 
+_SPARE_STEM = "swarm-unsaved"
 # As shares of the arena's size, from its centre.
 _EXAMPLE = {
     "attractors": (0.27, 0.12, 0.15),
@@ -80,3 +82,26 @@ class ScenarioFile:
             draft.write_text(scenario_text(scenario), encoding="utf-8")
         self._own = True
         return self.path
+
+
+class SpareCopy:
+    """Of what is not saved. It is written at each change, so no way of ending can lose that."""
+
+    def __init__(self) -> None:
+        self.earlier = sorted(Path().absolute().glob(f"{_SPARE_STEM}*.yaml"))
+        """Those that other runs of the command left here."""
+        self.path: Path | None = None
+        self.trouble = ""
+        self._file = ScenarioFile(None, stem=_SPARE_STEM)
+
+    def keep(self, scenario: Scenario) -> None:
+        try:
+            self.path, self.trouble = self._file.save(scenario), ""
+        except InputError as error:
+            self.trouble = str(error)
+
+    def discard(self) -> None:
+        if self.path:
+            with suppress(OSError):
+                self.path.unlink()
+        self.path, self.trouble, self._file = None, "", ScenarioFile(None, stem=_SPARE_STEM)

@@ -1,7 +1,7 @@
 """A flock as lines and dots. The page and the video both draw these."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,13 +9,12 @@ from freemovr import se3
 from freemovr.arrays import Floats
 from freemovr.rig.arena import Arena
 from freemovr.rig.wireframe import wireframe
-from freemovr.swarm.flock import Flock
-from freemovr.swarm.proposals import STRATEGY_COLOURS
+from freemovr.swarm.flock import Decision, Flock
+from freemovr.swarm.proposals import STRATEGIES, STRATEGY_COLOURS
 
 GOLD, RED, BLUE = STRATEGY_COLOURS["attractor"], "#ff5c5c", STRATEGY_COLOURS["plume"]
 MAX_AGENTS_WITH_GHOSTS = 60
 MAX_ODOUR_DOTS = 1500
-_ARC = np.linspace(0, 1, 4)
 _CIRCLE = wireframe(Arena(shape="cylinder", lower_m=(-1, -1, 0), upper_m=(1, 1, 0)))
 
 
@@ -72,14 +71,36 @@ def _ghosts(flock: Flock) -> list[Layer]:
     if (decision := flock.decision) is None:
         return []
     shown = slice(MAX_AGENTS_WITH_GHOSTS)
-    twists = decision.twists[shown, :, None] * (flock.motion.horizon_s * _ARC[:, None])
-    arcs_m = se3.moved(decision.starts[shown, None, None], twists)[..., :3, 3]
+    arcs_m = _arcs_m(flock, decision, shown, 4)
     segments_m = np.stack([arcs_m[:, :, :-1], arcs_m[:, :, 1:]], axis=3)
-    won = decision.best[shown, None] == np.arange(flock.scenario.candidates)
+    won = decision.best[shown, None] == np.arange(decision.scores.shape[1])
     return [
         Layer("ghosts", "lines", segments_m[(decision.strategies[shown] == c) & which], colour, a)
         for which, a in ((~won, 0.4), (won, 1.0))
         for c, colour in enumerate(STRATEGY_COLOURS.values())
+    ]
+
+
+def _arcs_m(flock: Flock, decision: Decision, agents: slice, points: int) -> Floats:
+    """Where each proposal leads, up to the horizon: (agents, candidates, points, 3)."""
+    times_s = np.linspace(0, flock.motion.horizon_s, points)
+    twists = decision.twists[agents, :, None] * times_s[:, None]
+    return se3.moved(decision.starts[agents, None, None], twists)[..., :3, 3]
+
+
+def proposals_of(flock: Flock, agent: int) -> list[dict[str, Any]]:
+    """What one agent weighed in the last step, the winner first, as JSON values."""
+    if (decision := flock.decision) is None:
+        return []
+    (arcs_m,) = _arcs_m(flock, decision, slice(agent, agent + 1), 16)
+    return [
+        {
+            "strategy": STRATEGIES[decision.strategies[agent, candidate]],
+            "score": float(decision.scores[agent, candidate]),
+            "terms": {name: float(term[agent, candidate]) for name, term in decision.terms.items()},
+            "arc_m": arcs_m[candidate].round(7).tolist(),
+        }
+        for candidate in np.argsort(-decision.scores[agent], kind="stable")
     ]
 
 

@@ -1,13 +1,17 @@
 // Talks to the server that sent the page.
 
-/** Posts JSON and gives the answer. A refusal throws the server's own sentence. */
-export async function post(path, body = {}) {
+/** The server's own sentence. */
+export class Refusal extends Error {}
+
+/** Posts JSON and gives the answer. Any error but a Refusal means that none came. */
+export async function post(path, body = {}, signal = undefined) {
   const response = await fetch(path, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(body),
+    signal,
   });
-  const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(answer.error ?? `The server answered ${response.status}.`);
-  return answer;
+  if (response.ok) return response.json();
+  const { error } = await response.json().catch(() => ({}));
+  throw new Refusal(error ?? `The server answered ${response.status}.`);
 }

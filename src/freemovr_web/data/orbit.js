@@ -1,9 +1,12 @@
-// A 3D view of lines and dots, in metres with z up. Dragging orbits, the wheel zooms.
+// A 3D view of lines and dots, in metres with z up. Dragging orbits; with Shift, the right
+// button or two fingers it pans. The wheel and a pinch zoom to the pointer.
 // It draws on a 2D canvas, so it needs no GPU and leaves the projectors' one alone.
 
 const DISTANCE_RADII = 4;
 const MARGIN = 1.2;
 const CLICK_PX = 4;
+const KEY_PAN_PX = 40;
+const ZOOMS = [0.3, 200];
 const KEY_TURNS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const KEY_ZOOMS = { "+": 1.1, "=": 1.1, "-": 1 / 1.1 };
 
@@ -11,21 +14,23 @@ const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class OrbitView {
-  /** Called with the canvas's x and y, in CSS pixels, for a click that was no drag. */
+  /** Called with the canvas's x and y, in CSS pixels, for a click that was no drag and no second. */
   onClick = () => {};
   azimuthRad = -1.1;
   elevationRad = 0.5;
   zoom = 1;
+  /** The point that stays put while the view orbits. By default, what is in the view's middle. */
+  pivotM = null;
+  #panPx = [0, 0];
   #layers = [];
   #centreM = [0, 0, 0];
   #distanceM = DISTANCE_RADII;
   #halfViewM = [1, 1];
 
-  /** Give the canvas its size with CSS. */
+  /** Give the canvas its size, and its `touch-action`, with CSS. */
   constructor(canvas) {
     this.canvas = canvas;
     canvas.tabIndex = 0;
-    canvas.style.touchAction = "none";
     new ResizeObserver(() => this.draw()).observe(canvas);
     this.#listen();
   }
@@ -38,6 +43,13 @@ export class OrbitView {
     this.#centreM = lowerM.map((low, axis) => (low + upperM[axis]) / 2);
     this.#distanceM = DISTANCE_RADII * Math.hypot(across, z);
     this.#halfViewM = [MARGIN * across, MARGIN * high];
+  }
+
+  /** Puts a point in the view's middle; with null, the centre of what was framed. */
+  lookAt(pointM, zoom) {
+    this.zoom = clamp(zoom, ...ZOOMS);
+    this.#keep(pointM ?? this.#centreM, this.#middle());
+    this.draw();
   }
 
   /**
@@ -83,51 +95,86 @@ export class OrbitView {
     const [sinE, cosE] = [Math.sin(this.elevationRad), Math.cos(this.elevationRad)];
     const forward = [-cosE * cosA, -cosE * sinA, -sinE];
     const distanceM = this.#distanceM;
-    const middle = [this.canvas.clientWidth / 2, this.canvas.clientHeight / 2];
+    const middle = this.#middle();
     return {
       eye: this.#centreM.map((centre, axis) => centre - distanceM * forward[axis]),
       right: [-sinA, cosA, 0],
       up: [-sinE * cosA, -sinE * sinA, cosE],
       forward,
       focalPx: this.zoom * distanceM * Math.min(...middle.map((px, axis) => px / this.#halfViewM[axis])),
-      middle,
+      middle: middle.map((px, axis) => px + this.#panPx[axis]),
     };
   }
 
-  #move(leftRad, upRad, zoom = 1) {
+  #middle() {
+    return [this.canvas.clientWidth / 2, this.canvas.clientHeight / 2];
+  }
+
+  /** Pans so that a point is at that pixel. */
+  #keep(pointM, atPx) {
+    const now = this.project(pointM);
+    if (now && atPx) this.#panPx = this.#panPx.map((px, axis) => px + atPx[axis] - now[axis]);
+  }
+
+  #orbit(leftRad, upRad) {
+    const { right, up, focalPx } = this.#camera();
+    const [x, y] = this.#panPx.map((px) => (px * this.#distanceM) / focalPx);
+    const pivotM = this.pivotM ?? this.#centreM.map((m, axis) => m - x * right[axis] + y * up[axis]);
+    const before = this.project(pivotM);
     this.azimuthRad += leftRad;
     this.elevationRad = clamp(this.elevationRad + upRad, -Math.PI / 2, Math.PI / 2);
-    this.zoom = clamp(this.zoom * zoom, 0.3, 20);
+    this.#keep(pivotM, before);
+    this.draw();
+  }
+
+  /** Magnifies about the pixel `from`, and moves what is there to the pixel `to`. */
+  #slide(from, to, factor = 1) {
+    const zoom = clamp(this.zoom * factor, ...ZOOMS);
+    this.#panPx = this.#middle().map(
+      (middle, axis) => to[axis] - middle + ((middle + this.#panPx[axis] - from[axis]) * zoom) / this.zoom,
+    );
+    this.zoom = zoom;
     this.draw();
   }
 
   #listen() {
     const { canvas } = this;
-    let press = null;
+    const pressed = new Map();
+    const place = (event) => [event.offsetX, event.offsetY];
+    const apart = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+    const halfway = (a, b) => a.map((px, axis) => (px + b[axis]) / 2);
+    let dragged = false;
     canvas.addEventListener("pointerdown", (event) => {
-      if (event.button !== 0) return;
       canvas.setPointerCapture(event.pointerId);
-      press = { x: event.clientX, y: event.clientY, dragging: false };
+      pressed.set(event.pointerId, place(event));
+      dragged = pressed.size > 1;
     });
     canvas.addEventListener("pointermove", (event) => {
-      if (!press) return;
-      const [dx, dy] = [event.clientX - press.x, event.clientY - press.y];
-      if (!press.dragging && Math.hypot(dx, dy) < CLICK_PX) return;
-      press = { x: event.clientX, y: event.clientY, dragging: true };
-      this.#move(-dx / 150, dy / 150);
+      const [from, to] = [pressed.get(event.pointerId), place(event)];
+      if (!from || (!dragged && apart(from, to) < CLICK_PX)) return;
+      dragged = true;
+      pressed.set(event.pointerId, to);
+      const other = [...pressed.values()].find((each) => each !== to);
+      if (other) this.#slide(halfway(from, other), halfway(to, other), apart(to, other) / apart(from, other) || 1);
+      else if (event.shiftKey || event.buttons !== 1) this.#slide(from, to);
+      else this.#orbit((from[0] - to[0]) / 150, (to[1] - from[1]) / 150);
     });
-    canvas.addEventListener("pointerup", (event) => {
-      if (press && !press.dragging) this.onClick(event.offsetX, event.offsetY);
-      press = null;
-    });
-    canvas.addEventListener("pointercancel", () => (press = null));
+    for (const end of ["pointerup", "pointercancel"]) {
+      canvas.addEventListener(end, (event) => pressed.delete(event.pointerId));
+    }
+    canvas.addEventListener("click", (event) => !dragged && event.detail < 2 && this.onClick(...place(event)));
+    canvas.addEventListener("contextmenu", (event) => event.preventDefault());
     canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
-      this.#move(0, 0, 1.1 ** -Math.sign(event.deltaY));
+      this.#slide(place(event), place(event), 1.15 ** -Math.sign(event.deltaY));
     });
-    canvas.addEventListener("keydown", ({ key }) => {
-      if (key in KEY_TURNS) this.#move(...KEY_TURNS[key].map((sign) => sign / 10));
-      if (key in KEY_ZOOMS) this.#move(0, 0, KEY_ZOOMS[key]);
+    canvas.addEventListener("keydown", (event) => {
+      const [turn, zoom, middle] = [KEY_TURNS[event.key], KEY_ZOOMS[event.key], this.#middle()];
+      if (!(turn || zoom) || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      if (zoom) this.#slide(middle, middle, zoom);
+      else if (event.shiftKey) this.#slide([0, 0], [KEY_PAN_PX * turn[0], -KEY_PAN_PX * turn[1]]);
+      else this.#orbit(turn[0] / 10, turn[1] / 10);
     });
   }
 }

@@ -161,7 +161,10 @@ def test_the_critic_by_hand():
     assert collision == pytest.approx(1)
     attractor = Balls(np.array([(1.0, 0, 0.5), (-1, 0, 0.5)]), np.array([0.1, 0.1]))
     repellent = Balls(np.array([(1.95, 0.1, 0.5)]), np.array([0.3]))
-    score = critic.score(np.array([[(1.95, 0, 0.5)]]), attractor, repellent, collision)
+    terms = critic.terms(np.array([[(1.95, 0, 0.5)]]), attractor, repellent, collision)
+    by_hand = {"goal": -0.85, "repellent": -3 * 0.2, "wall": -4 * 0.02}
+    assert {name: terms[name].item() * reach_m for name in by_hand} == pytest.approx(by_hand)
+    score = sum(terms.values())
     lengths_m = -1 * 0.85 - 3 * 0.2 - 4 * 0.02
     assert score == pytest.approx(lengths_m / reach_m + 2 * np.log(1 + 1 / 0.5) - 5, abs=0.01)
 

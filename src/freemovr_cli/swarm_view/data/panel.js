@@ -2,21 +2,25 @@
 
 export const KINDS = { attractors: "attractor", repellents: "repellent", plumes: "plume" };
 
-const element = (tag, properties, ...children) => {
+export const element = (tag, properties, ...children) => {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
 };
-const valueOf = (input) => (input.type === "number" ? input.valueAsNumber : input.value);
+/** What is no number is passed on as text, for the server to refuse. Only a blank means the default. */
+const valueOf = (input) => (input.validity.badInput ? "?" : input.type === "number" ? input.valueAsNumber : input.value);
 
 export class Panel {
   #shown = "";
   #layout = "";
   #fillers = [];
 
-  /** `change` takes a function from the newest scenario to the fields that should replace its. */
-  constructor(change) {
-    this.change = change;
+  /**
+   * `change` takes a function from the newest scenario to the fields that should replace its.
+   * `remove` takes a kind and a site.
+   */
+  constructor(change, remove) {
+    Object.assign(this, { change, remove });
     this.fields = [...document.querySelectorAll("[data-key]")];
     for (const input of this.fields) {
       const [key, part] = input.dataset.key.split(".");
@@ -25,10 +29,6 @@ export class Panel {
         change((scenario) => ({ [key]: part ? { ...scenario[key], [part]: value } : value }));
       };
     }
-  }
-
-  remove(kind, index) {
-    this.change((scenario) => ({ [kind]: scenario[kind].filter((_, each) => each !== index) }));
   }
 
   /** Leaves the field that is being typed in alone, unless told to `revert`. */
@@ -70,13 +70,15 @@ export class Panel {
       return input;
     };
     const [key, label] = kind === "plumes" ? ["rate_per_s", "rate"] : ["radius_m", "radius"];
+    // The second of a double click would land on the row that has moved up.
+    const onclick = ({ detail }) => detail < 2 && this.remove(kind, JSON.parse(this.#shown)[kind][index]);
     const cells = [
-      element("span", { className: kind, title: name }, "●"),
+      element("span", { className: kind, title: name }, `● ${index + 1}`),
       ...["x", "y", "z"].map((axis, at) =>
         field(axis, (site) => site.position_m[at], (site, value) => (site.position_m[at] = value)),
       ),
       field(label, (site) => site[key], (site, value) => (site[key] = value), usualRadiusM?.toPrecision(2)),
-      element("button", { ariaLabel: `Remove ${name}`, onclick: () => this.remove(kind, index) }, "×"),
+      element("button", { ariaLabel: `Remove ${name}`, onclick }, "×"),
     ];
     return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
   }

@@ -1,39 +1,64 @@
 // Asks the server for frames, draws them, and passes on what the user does.
 
-import { post } from "/shared/api.js";
+import { Refusal, post } from "/shared/api.js";
 import { OrbitView } from "/shared/orbit.js";
 import { drawChart } from "/page/chart.js";
-import { KINDS, Panel } from "/page/panel.js";
+import { STRATEGIES, decisionLayers, showDecision } from "/page/decision.js";
+import { KINDS, Panel, element } from "/page/panel.js";
 
 const FRAME_MS = 33;
 const PAUSED_FRAME_MS = 250;
-const ERASE_PX = 20;
+const PATIENCE_MS = 2500;
+const PICK_PX = 20;
 const GONE = "freemovr swarm does not answer. If you stopped it, close this tab.";
+const STALLED = "freemovr swarm does not answer, so this picture is old and your changes wait. If you " +
+  "suspended it with Ctrl-Z, type fg in its terminal.";
 
 const byId = (id) => document.getElementById(id);
+const say = (id, text) => (byId(id).textContent = text);
 export const view = new OrbitView(byId("scene"));
-const panel = new Panel(change);
+const panel = new Panel(change, remove);
 let frame = null;
 let paused = false;
+let agent = null;
+let changeRefused = false;
 let queue = Promise.resolve();
 
-function say(text, isError = false) {
-  byId("message").textContent = text;
-  byId("message").classList.toggle("error", isError);
+function refuse(text, ofChange = false) {
+  say("refusal", text);
+  say("message", "");
+  changeRefused = ofChange;
 }
 
-/** Requests go one at a time, so each change builds on the one before. */
+/** Requests go one at a time, so each change builds on the one before. None is given up. */
 function inTurn(work) {
-  queue = queue.then(work).catch((error) => {
-    say(error instanceof TypeError ? GONE : error.message, true);
-    if (frame) panel.show(frame.scenario, frame.usual_radius_m, true);
+  queue = queue.then(async () => {
+    const watch = setTimeout(() => say("silence", STALLED), PATIENCE_MS);
+    try {
+      await work();
+      say("silence", "");
+    } catch (error) {
+      say("silence", error instanceof Refusal ? error.message : GONE);
+      if (frame) panel.show(frame.scenario, frame.usual_radius_m, true);
+    }
+    clearTimeout(watch);
   });
   return queue;
 }
 
 function act(path, makeBody = () => ({})) {
-  inTurn(async () => {
-    say((await post(path, makeBody()))?.message ?? "");
+  return inTurn(async () => {
+    try {
+      const message = (await post(path, makeBody()))?.message ?? "";
+      // Pressing Save is what sends a field that was being typed in, so its refusal must stay.
+      const lacking = path === "/save" && changeRefused;
+      if (!lacking) refuse("");
+      say("message", lacking ? `The change above is not in the file. ${message}` : message);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      refuse(error.message, path !== "/save");
+      panel.show(frame.scenario, frame.usual_radius_m, true);
+    }
     await refresh();
   });
 }
@@ -42,25 +67,52 @@ function change(edit) {
   act("/change", () => edit(frame.scenario));
 }
 
+function remove(kind, site) {
+  act("/remove", () => ({ kind, site }));
+}
+
+const agentAt = (index) => frame.layers.find(({ name }) => name === "agents").points.slice(3 * index, 3 * index + 3);
+
+const sites = () =>
+  Object.keys(KINDS).flatMap((kind) => frame.scenario[kind].map((site, index) => ({ kind, site, index })));
+
 async function refresh() {
-  const first = frame === null;
+  const [first, asked] = [frame === null, agent];
   frame = await post("/frame", {
     speed: paused ? 0 : Number(byId("speed").value),
     height_m: first ? null : byId("height").valueAsNumber,
+    agent,
   });
-  if (byId("message").textContent === GONE) say("");
   if (first) setUp(frame);
-  const { history, strategies } = frame;
-  view.draw(frame.layers.filter(({ name }) => !["ghosts", "odour"].includes(name) || byId(name).checked));
+  if (agent !== null && agent >= frame.scenario.count) select(null);
+  const { history, strategies, spare } = frame;
+  drawScene(asked === agent ? frame.proposals : []);
+  if (asked === agent) showDecision(agent, frame.proposals, strategies);
   drawChart(byId("chart"), history, Object.values(strategies));
   Object.keys(strategies).forEach((name, index) => {
-    byId(`weight-${name}`).textContent = `${name} ${history.at(-1)[index + 1].toFixed(2)}`;
+    say(`weight-${name}`, `${name} ${history.at(-1)[index + 1].toFixed(2)}`);
   });
   panel.show(frame.scenario, frame.usual_radius_m);
-  byId("clock").textContent = `${frame.time_s.toFixed(1)} s`;
+  say("clock", `${frame.time_s.toFixed(agent === null ? 1 : 2)} s`);
   byId("height-text").value = `${byId("height").valueAsNumber.toFixed(3)} m`;
   byId("slow").hidden = frame.kept_up;
+  byId("undo").disabled = !frame.can_undo;
+  byId("redo").disabled = !frame.can_redo;
   byId("unsaved").hidden = !frame.unsaved;
+  const copy = spare?.trouble ? `No copy is kept: ${spare.trouble}` : spare?.path ? `A copy is in ${spare.path}` : "";
+  if (byId("unsaved").textContent !== `Not saved yet. ${copy}`) say("unsaved", `Not saved yet. ${copy}`);
+}
+
+/** A selected agent's proposals are the only ones, so that they can be told apart. */
+function drawScene(proposals) {
+  const shown = { ghosts: byId("ghosts").checked && agent === null, odour: byId("odour").checked };
+  const layers = frame.layers.filter(({ name }) => shown[name] ?? true);
+  for (const { kind, site, index } of sites()) {
+    const { colour } = layers.find(({ name }) => name === kind);
+    layers.push({ kind: "labels", points: site.position_m, colour, texts: [` ${KINDS[kind]} ${index + 1}`] });
+  }
+  view.pivotM = agent === null ? null : agentAt(agent);
+  view.draw([...layers, ...(agent === null ? [] : decisionLayers(view.pivotM, proposals, frame.strategies))]);
 }
 
 function setUp({ scenario: { arena }, strategies }) {
@@ -68,39 +120,79 @@ function setUp({ scenario: { arena }, strategies }) {
   const [min, max] = [arena.lower_m[2], arena.upper_m[2]];
   Object.assign(byId("height"), { min, max, value: (min + max) / 2, disabled: min === max });
   for (const [name, colour] of Object.entries(strategies)) {
-    const entry = Object.assign(document.createElement("span"), { id: `weight-${name}` });
+    const entry = element("span", { id: `weight-${name}` });
     entry.style.color = colour;
-    byId("legend").append(entry);
+    byId("legend").append(element("div", {}, entry, " ", element("small", {}, STRATEGIES[name])));
   }
 }
 
-function erase(x, y) {
-  const sites = Object.keys(KINDS).flatMap((kind) =>
-    frame.scenario[kind].map((site, index) => {
-      const at = view.project(site.position_m) ?? [Infinity, Infinity];
-      return { kind, index, awayPx: Math.hypot(at[0] - x, at[1] - y) };
-    }),
-  );
-  const [nearest] = sites.sort((a, b) => a.awayPx - b.awayPx);
-  if (nearest?.awayPx < ERASE_PX) panel.remove(nearest.kind, nearest.index);
-  else say("Nothing to erase there. Click the dot at a site's centre.", true);
+function pause(now) {
+  paused = now;
+  say("pause", paused ? "Play" : "Pause");
+}
+
+/** It pauses, since an agent decides a hundred times a second. */
+function select(index) {
+  agent = index;
+  byId("agent").value = index === null ? "" : index + 1;
+  if (index !== null) pause(true);
+  inTurn(refresh);
+}
+
+/** Makes the selected agent's longest proposal a third of the view. */
+function zoomToAgent() {
+  if (agent === null) return;
+  const at = agentAt(agent);
+  const reachM = Math.max(...frame.proposals.map(({ arc_m }) => Math.hypot(...arc_m.at(-1).map((m, i) => m - at[i]))), 0);
+  const sidePx = Math.min(view.canvas.clientWidth, view.canvas.clientHeight);
+  view.lookAt(at, reachM ? (view.zoom * sidePx) / (3 * reachM * view.project(at)[2]) : 5);
+}
+
+/** The one that is drawn nearest to a pixel, if it is near enough. */
+function pick(things, positionOf, x, y) {
+  let [nearest, leastPx] = [null, PICK_PX];
+  for (const thing of things) {
+    const at = view.project(positionOf(thing));
+    const awayPx = at ? Math.hypot(at[0] - x, at[1] - y) : Infinity;
+    if (awayPx < leastPx) [nearest, leastPx] = [thing, awayPx];
+  }
+  return nearest;
 }
 
 view.onClick = (x, y) => {
   if (!frame) return;
-  const kind = document.querySelector("[name=tool]:checked").value;
+  const tool = document.querySelector("[name=tool]:checked").value;
+  if (tool === "select") return select(pick(Array(frame.scenario.count).keys(), agentAt, x, y));
+  if (tool === "erase") {
+    const found = pick(sites(), ({ site }) => site.position_m, x, y);
+    return found ? remove(found.kind, found.site) : refuse("Nothing to erase there. Click the dot at a site's centre.");
+  }
   const position_m = view.pointAt(x, y, byId("height").valueAsNumber);
-  if (kind === "erase") erase(x, y);
-  else if (position_m) act("/place", () => ({ kind, position_m }));
-  else say("That misses the plane. Drag to look from higher up, and click inside its outline.", true);
+  if (position_m) act("/place", () => ({ kind: tool, position_m }));
+  else refuse("That misses the plane. Drag to look from higher up, and click inside its outline.");
 };
-byId("pause").onclick = () => {
-  paused = !paused;
-  byId("pause").textContent = paused ? "Play" : "Pause";
+byId("agent").onchange = ({ target: { value } }) => {
+  const { count } = frame.scenario;
+  const valid = Number.isInteger(+value) && value >= 1 && value <= count;
+  refuse(valid || !value ? "" : `There is no agent ${value}. They are numbered from 1 to ${count}.`);
+  select(valid ? value - 1 : null);
 };
-byId("restart").onclick = () => act("/restart");
-byId("save").onclick = () => act("/save");
+byId("closer").onclick = zoomToAgent;
+byId("deselect").onclick = () => select(null);
+byId("whole").onclick = () => view.lookAt(null, 1);
+byId("pause").onclick = () => pause(!paused);
+byId("step").onclick = () => {
+  pause(true);
+  act("/step");
+};
+for (const id of ["restart", "save", "undo", "redo"]) byId(id).onclick = () => act(`/${id}`);
 byId("clear").onclick = () => change(() => ({ attractors: [], repellents: [], plumes: [] }));
+addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter") event.preventDefault(); // or it would remove row after row
+  // In a field, these keys undo the typing.
+  if (!(event.ctrlKey || event.metaKey) || event.target.type === "number") return;
+  if (event.key.toLowerCase() === "z") act(event.shiftKey ? "/redo" : "/undo");
+});
 
 (async () => {
   for (;;) {
