@@ -28,7 +28,8 @@ from freemovr_experiment.link.pact import Pact
 from freemovr_experiment.live_trial import LiveTrial, Run
 from freemovr_experiment.lock_on import Lock, StartGate, animals_in
 from freemovr_experiment.rehearsal import rehearse
-from freemovr_experiment.schedule import INTERRUPTED, OUTSIDE_SCHEDULE, Schedule
+from freemovr_experiment.resumption import catch_up, interrupted
+from freemovr_experiment.schedule import OUTSIDE_SCHEDULE, Block, Schedule
 from freemovr_experiment.stillness import Stillness
 from freemovr_experiment.subject_state import SubjectState
 from freemovr_experiment.views import OnScreen, Tape
@@ -204,17 +205,23 @@ class Runner:
             self._event(now_s, "info", "Resumed.")
 
     def next_condition(self, now_s: float, name: str | None = None) -> None:
-        """Ends the trial, uncounted, and moves to the next block, or to an extra one of `name`."""
+        """Ends the trial, uncounted, and moves to another condition, or an extra block of `name`.
+
+        It never ends the run: with no other condition to come, it raises InputError.
+        """
         if self._pact and not self._pact.leads:
             raise InputError(f"Rig {self._pact.leader} keeps the schedule. Move on there.")
-        if name is not None:
-            self._known(name)
+        block = self._other_block() if name is None else Block(OUTSIDE_SCHEDULE, self._known(name))
+        if block is None:
+            raise InputError(
+                "The schedule has no other condition to come, so nothing was changed. To end the "
+                "run, use Stop."
+            )
         self.abort_trial(now_s, "next_condition")
-        if name is None:
-            self._schedule.advance()
-        else:
-            self._schedule.detour(name)
-        self._event(now_s, "info", f"The operator moved on to {self._schedule.block.condition}.")
+        self._schedule.move_to(block)
+        first = self._next_block()[1]
+        delay = "" if first == block.condition else f" It first needs a trial of {first} to replay."
+        self._event(now_s, "info", f"The operator moved on to {block.condition}.{delay}")
 
     def abort_trial(self, now_s: float, reason: str = "aborted") -> None:
         """Ends the trial, if one is running, and does not count it."""
@@ -287,6 +294,7 @@ class Runner:
             "experiment": plugin_name(type(self.experiment)),
             "phase": "trial" if trial else waiting,
             "condition": trial.condition if trial else self._schedule.block.condition,
+            "next_condition": other.condition if (other := self._other_block()) else None,
             "block": self._schedule.block.number,
             "trial": trial.number if trial else NO_TRIAL,
             "trial_start_s": trial.start_s if trial else None,
@@ -307,19 +315,12 @@ class Runner:
             )
         return condition
 
+    def _other_block(self) -> Block | None:
+        running = self._trial.condition if self._trial else self._schedule.block.condition
+        return self._schedule.first_block_without({running, self._schedule.block.condition})
+
     def _resume_from(self, history: History) -> None:
-        fits = not history.position or self._schedule.return_to(*history.position)
-        cut = [_interrupted(row, row["start_s"], None) for row in history.unfinished]
-        for result in sorted([*history.trials, *cut], key=lambda result: result.trial):
-            if result.trial >= history.position_at:
-                fits = fits and self._schedule.follow(result)
-                self._schedule.count(result)
-            self._gate.count(result)
-        if not fits:
-            raise InputError(
-                "The recorded trials do not follow this experiment's schedule. Resume with the "
-                "conditions, order and seed that the recording began with, or start a new one."
-            )
+        catch_up(history, self._schedule, self._gate)
         self.results.extend(history.trials)
         self._events.tallies = copy.deepcopy(history.events)
         self.paused, self._next_trial = history.paused, history.last_trial + 1
@@ -331,7 +332,7 @@ class Runner:
         history, self._history = self._history, None
         if history is None or not (self._next_state or self._next_trial):
             return
-        cut = [_interrupted(row, now_s, tracks) for row in history.unfinished]
+        cut = [interrupted(row, now_s, tracks) for row in history.unfinished]
         self.results.extend(cut)
         for result in (*history.unrecorded, *cut):
             self._log_result(result)
@@ -555,9 +556,3 @@ class Runner:
 
     def _event(self, now_s: float, level: Level, message: str) -> None:
         self._log.add_event(now_s, SOURCE, level, message)
-
-
-def _interrupted(start: Mapping[str, Any], now_s: float, tracks: Tracks | None) -> TrialResult:
-    frame = tracks.frame if tracks else start["start_frame"]
-    end_s = max(now_s, start["start_s"])
-    return TrialResult(**start, end_s=end_s, end_frame=frame, reason=INTERRUPTED, counted=False)

@@ -1,6 +1,6 @@
 """Which condition comes next. The order is a function of the seed and the block's number."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,8 +52,7 @@ class Schedule:
 
     @property
     def finished(self) -> bool:
-        repeats = self._experiment.repeats
-        return repeats is not None and self.block.number >= repeats * len(self._names)
+        return self._is_past_the_end(self.block)
 
     def advance(self) -> None:
         if self._detour:
@@ -61,9 +60,21 @@ class Schedule:
         else:
             self._planned = self._block(self._planned.number + 1)
 
-    def detour(self, condition: str) -> None:
-        """Runs one block of that condition, then returns to the plan."""
-        self._detour = Block(OUTSIDE_SCHEDULE, condition)
+    def first_block_without(self, conditions: Container[str]) -> Block | None:
+        """From the planned one on. None if the schedule ends before there is one."""
+        block = self._planned
+        for _ in range(2 * len(self._names)):  # which hold a whole cycle
+            if block.condition not in conditions:
+                return None if self._is_past_the_end(block) else block
+            block = self._block(block.number + 1)
+        return None
+
+    def move_to(self, block: Block) -> None:
+        """After one that is outside the schedule, it returns to the plan."""
+        if block.number == OUTSIDE_SCHEDULE:
+            self._detour = block
+        else:
+            self._planned, self._detour = block, None
 
     def count(self, result: TrialResult) -> None:
         block = self.block
@@ -97,6 +108,10 @@ class Schedule:
         if result.block != self._planned.number:
             self._planned, self._detour = self._block(result.block), None
         return result.condition == self._planned.condition
+
+    def _is_past_the_end(self, block: Block) -> bool:
+        repeats = self._experiment.repeats
+        return repeats is not None and block.number >= repeats * len(self._names)
 
     def _block(self, number: int) -> Block:
         cycle, place = divmod(number, len(self._names))

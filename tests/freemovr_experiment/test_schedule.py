@@ -70,6 +70,39 @@ def test_one_condition_alone():
         Bench(Abc(), condition="B")
 
 
+@pytest.mark.parametrize("order", ["shuffled", "balanced"])
+def test_next_condition_never_starts_the_same_one_again(order):
+    bench = Bench(Abc(order=order), seed=3).run(0.02)
+    for _ in range(30):
+        promised = bench.runner.status()["next_condition"]
+        bench.runner.next_condition(bench.now_s)
+        running = bench.run(0.02).runner.status()["condition"]
+        assert running != bench.conditions[-1]
+        assert running == promised
+    assert bench.runner.status()["block"] > 30, "some blocks did repeat a condition"
+
+
+def test_next_condition_leaves_an_extra_block_for_another_condition():
+    bench = Bench(Abc()).run(0.02)
+    for name in ("a", None, "c", None):
+        bench.runner.next_condition(bench.now_s, name)
+        bench.run(0.02)
+    bench.runner.finish(bench.now_s)
+    blocks = [(trial.condition, trial.block) for trial in bench.trials]
+    assert blocks == [("a", 0), ("a", -1), ("b", 1), ("c", -1), ("b", 1)]
+
+
+@pytest.mark.parametrize(("settings", "options"), [({"repeats": 1}, {}), ({}, {"condition": "c"})])
+def test_with_no_other_to_come_next_condition_is_refused_and_costs_no_trial(settings, options):
+    bench = Bench(Abc(**settings), **options).run(0.02)
+    while bench.runner.status()["condition"] != "c":
+        bench.run(0.02)
+    with pytest.raises(InputError, match=r"no other condition.*use Stop"):
+        bench.runner.next_condition(bench.run(0.02).now_s)
+    assert bench.runner.status()["next_condition"] is None
+    assert {trial.reason for trial in bench.run(0.2).trials} == {"timeout"}
+
+
 def test_the_operators_verbs():
     bench = Bench(Abc()).run(0.05)
     runner = bench.runner

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from freemovr.recording.detector_warnings import camera_warned_of, is_detector_warning
+from freemovr_rig import topics
 from freemovr_rig.dashboard.vitals import RECENT_S, NodeVitals, Vitals
 
 LOW_DISK_S = 3 * 3600.0
 LATE_SHARE = 0.01
 _SETTLING_S = 3.0
 _STARTING_S = 20.0
+_DOWN_S = 2.0
 _CLOCK_UNCERTAINTY_MS = 2.0
 _EVENT_LASTS_S = {"warning": 30.0, "error": 600.0}
 _MAX_EVENTS = 3
@@ -19,6 +21,14 @@ _MAX_PER_CAMERA = 10
 _MAX_LENGTH = 500
 _ROUTINE = "Showing the safe background to animal"
 """Displays say so whenever a track ends. If it lasts, there is an alert of its own."""
+_OWN_TOPICS = tuple(
+    f"/{topic}"
+    for topic in (
+        *(topics.TRACKS, topics.WORLD_STATE, topics.FRAMES, topics.PROGRESS),
+        *(topics.CLIPS, topics.LINE_COMMANDS, topics.OUTPUT_LEVELS),
+    )
+)
+"""Those that a node waits for from another. The rig file does not name them."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +47,19 @@ def alerts(
     *,
     simulated: bool,
 ) -> list[Alert]:
-    """Errors come first. `now_s` is on the events' clock."""
-    found = [alert for node in vitals.nodes for alert in _of_node(node, vitals)]
-    found += [*_of_tracker(vitals, simulated), *_of_displays(vitals), *_of_disk(vitals)]
+    """Errors come first. `now_s` is on the events' clock.
+
+    What follows from a node that is down gets no alert, whose fix would point elsewhere.
+    """
+    down = {node.name for node in vitals.nodes if node.down}
+    found = [alert for node in vitals.nodes for alert in _of_node(node, vitals, bool(down))]
+    if not any(name.startswith("cameras") for name in down):
+        found += _of_tracker(vitals, simulated)
+    found += [*_of_displays(vitals, "tracker" in down), *_of_disk(vitals)]
     found += _of_detectors(camera_warnings)
-    covered = {node.name for node in vitals.nodes if node.trouble or node.state == "silent"}
-    found += _of_events([each for each in events if each["source"] not in covered], now_s)
+    covered = {(node.name, "error") for node in vitals.nodes if node.trouble}
+    covered |= {(node.name, "warning") for node in vitals.nodes if node.trouble or node.down}
+    found += _of_events([e for e in events if (e["source"], e["level"]) not in covered], now_s)
     return sorted(dict.fromkeys(found), key=lambda alert: alert.level != "error")
 
 
@@ -61,19 +78,22 @@ def with_warnings(
     return found
 
 
-def _of_node(node: NodeVitals, vitals: Vitals) -> Iterator[Alert]:
+def _of_node(node: NodeVitals, vitals: Vitals, any_down: bool) -> Iterator[Alert]:
     lasted_s = vitals.unchanged_s(("state", node.name), node.state)
-    if node.state == "silent":
-        fix = "It restarts by itself. If it is not back in 10 s, read the terminal's messages."
-        if node.computer:
-            fix = f"Check computer {node.computer}, its cable, and that `freemovr join` runs there."
-        yield Alert("error", f"Node {node.name} is silent.", fix)
+    down_s = vitals.unchanged_s(("down", node.name), node.down)
+    if node.down:
+        # One that has stopped may be ending the run, and one not yet heard may be well.
+        if node.state in ("silent", "starting") or down_s > _DOWN_S:
+            yield _down(node, vitals)
     elif node.trouble:
         yield Alert("error", node.trouble)
     elif node.state.startswith("waiting") and lasted_s > _SETTLING_S:
-        fix = "Start what publishes that, or correct its name in the rig file."
-        fix = fix if "/" in node.state else "Read the terminal's messages."
-        yield Alert("warning", f"Node {node.name} is {node.state}.", fix)
+        what, awaited = f"Node {node.name} is {node.state}.", node.state.split(", ")
+        if any("/" in each and not each.endswith(_OWN_TOPICS) for each in awaited):
+            fix = "Start what publishes that, or correct its name in the rig file."
+            yield Alert("warning", what, fix)
+        elif not any_down:
+            yield Alert("warning", what, "Read the terminal's messages.")
     elif node.state in ("not started", "starting") and lasted_s > _STARTING_S:
         fix = "Read the terminal's messages. On another computer, run `freemovr join`."
         yield Alert("warning", f"Node {node.name} has not finished starting.", fix)
@@ -84,6 +104,16 @@ def _of_node(node: NodeVitals, vitals: Vitals) -> Iterator[Alert]:
             f"{math.ceil(node.clock_uncertainty_ms)} ms.",
             "Give the rig a wired network of its own, and run chrony on each computer.",
         )
+
+
+def _down(node: NodeVitals, vitals: Vitals) -> Alert:
+    what = f"Node {node.name} is {'silent' if node.state == 'silent' else 'down'}."
+    for display in (name for name, own in vitals.display_nodes.items() if own == node.name):
+        what += f" Display {display} does not show the world."
+    fix = "It restarts by itself. If it is not back in 10 s, read the terminal's messages."
+    if node.computer:
+        fix = f"Check computer {node.computer}, its cable, and that `freemovr join` runs there."
+    return Alert("error", what, fix)
 
 
 def _of_tracker(vitals: Vitals, simulated: bool) -> Iterator[Alert]:
@@ -108,7 +138,7 @@ def _of_detectors(warnings: Mapping[str, Sequence[str]]) -> Iterator[Alert]:
         yield Alert("warning", messages[0], more if len(messages) > 1 else "")
 
 
-def _of_displays(vitals: Vitals) -> Iterator[Alert]:
+def _of_displays(vitals: Vitals, tracker_down: bool) -> Iterator[Alert]:
     limit_ms = vitals.rig.eye.max_prediction_s * 1e3
     for display in vitals.displays:
         name = display.name
@@ -118,7 +148,7 @@ def _of_displays(vitals: Vitals) -> Iterator[Alert]:
             yield Alert("error", "The world has failed, so the safe background is shown.", fix)
         elif display.showing == "dark":
             yield Alert("error", f"Display {name} is dark.", "Check its projector and its cable.")
-        elif display.showing == "lost" and lasted_s > _SETTLING_S:
+        elif display.showing == "lost" and lasted_s > _SETTLING_S and not tracker_down:
             yield Alert(
                 "warning",
                 f"Display {name} has no fresh track of the focal animal.",

@@ -30,10 +30,10 @@ def make_app(
     app = page_app(Path(__file__).parents[1] / "data" / "dashboard")
 
     @app.get("/state")
-    async def state(since: str = "", live: bool = False) -> Response:
+    async def state(since: str = "", live: bool = False, page: str = "") -> Response:
         if live:
             shelf.note_watched()
-        return _news(shelf, since)
+        return _news(shelf, since, page)
 
     @app.get("/camera")
     async def camera(name: str, since: str = "") -> Response:
@@ -54,8 +54,8 @@ def make_app(
     return app
 
 
-def _news(shelf: Shelf, cursor: str) -> Response:
-    news = to_json(shelf.since(cursor), inf_nan_mode="null")
+def _news(shelf: Shelf, cursor: str, page: str = "") -> Response:
+    news = to_json(shelf.since(cursor, page), inf_nan_mode="null")
     return Response(news, media_type="application/json")
 
 

@@ -7,6 +7,7 @@ from collections import deque
 from typing import Any
 
 WATCHED_FOR_S = 3.0
+OPEN_FOR_S = 5.0
 TRAIL_S = 5.0
 TRAIL_HZ = 50
 
@@ -18,8 +19,9 @@ class Shelf:
         self._lock, self._epoch, self._serial = threading.Lock(), uuid.uuid4().hex, 0
         self._values: dict[str, tuple[int, Any]] = {}
         self._tracks: deque[tuple[int, Any]] = deque(maxlen=round(TRAIL_S * TRAIL_HZ))
-        self._watched_s = self._asked_s = -float("inf")
-        self._fetched = 0
+        self._watched_s = -float("inf")
+        self._pages: dict[str, tuple[float, int]] = {}
+        """When each page that is open last asked, and the serial that it was given."""
 
     def put(self, key: str, value: Any) -> None:
         with self._lock:
@@ -36,14 +38,14 @@ class Shelf:
         with self._lock:
             self._tracks.clear()
 
-    def since(self, cursor: str) -> dict[str, Any]:
+    def since(self, cursor: str, page: str = "") -> dict[str, Any]:
         """What changed after the answer that gave this cursor; all, if another process gave it."""
         epoch, _, digits = cursor.partition(".")
         seen = (
             int(digits) if epoch == self._epoch and digits.isdecimal() and len(digits) < 20 else 0
         )
         with self._lock:
-            self._asked_s, self._fetched = time.monotonic(), self._serial
+            self._pages = self._open_pages() | {page: (time.monotonic(), self._serial)}
             return {
                 "cursor": f"{self._epoch}.{self._serial}",
                 "changed": {
@@ -53,10 +55,16 @@ class Shelf:
             }
 
     def wait_until_fetched(self, patience_s: float) -> None:
-        """Until some page has all that is here. With no page open, it returns at once."""
-        deadline_s = min(time.monotonic(), self._asked_s + WATCHED_FOR_S) + patience_s
-        while self._fetched < self._serial and time.monotonic() < deadline_s:
+        """Until every open page has all that is here. With none open, it returns at once."""
+        deadline_s, wanted = time.monotonic() + patience_s, self._serial
+        while time.monotonic() < deadline_s and any(
+            serial < wanted for _, serial in self._open_pages().values()
+        ):
             time.sleep(0.02)
+
+    def _open_pages(self) -> dict[str, tuple[float, int]]:
+        since_s = time.monotonic() - OPEN_FOR_S
+        return {page: last for page, last in self._pages.items() if last[0] > since_s}
 
     def note_watched(self) -> None:
         self._watched_s = time.monotonic()

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 RECENT_S = 10.0
 HISTORY_STEP_S = 2.0
 HISTORY_STEPS = 150
+_GONE = ("silent", "stopped")
+_NOT_AT_WORK = ("not started", "starting", *_GONE)
 
 
 @dataclass
@@ -26,11 +28,14 @@ class NodeVitals:
     restarts: float = 0
     clock_ahead_ms: float = math.nan
     clock_uncertainty_ms: float = math.nan
+    down: bool = False
+    """It has been heard at work, and is not at work now."""
 
 
 @dataclass
 class DisplayVitals:
     name: str
+    down: bool
     showing: str
     delay_measured: bool
     swap_basis: str
@@ -46,9 +51,11 @@ class DisplayVitals:
 class Vitals:
     """Call `update` a few times a second. A figure that is unknown is NaN."""
 
-    def __init__(self, rig: Rig, names: Sequence[str]) -> None:
+    def __init__(self, rig: Rig, names: Sequence[str], started: Iterable[str] = ()) -> None:
         self.rig, self._names = rig, names
-        self._display_nodes = {
+        self.started = set(started)
+        """The nodes that have been heard at work."""
+        self.display_nodes = {
             node.parameters["display"]: node.name
             for node in device_nodes(rig, {}, headless=True)
             if node.kind == "display"
@@ -66,10 +73,11 @@ class Vitals:
     def update(self, peers: Mapping[str, "Peer"], now_s: float) -> None:
         """`now_s` is monotonic, and never simulated."""
         self._peers, self._now_s = peers, now_s
+        self.started |= {name for name, peer in peers.items() if peer.state not in _NOT_AT_WORK}
         self.nodes = [self._node(name) for name in self._names]
         counts = {
             name: (self.figure(node, "frames"), self.figure(node, "late"))
-            for name, node in self._display_nodes.items()
+            for name, node in self.display_nodes.items()
         }
         last = self._counts[-1][1] if self._counts else counts
         self._step_late += sum(_gain(last[name][1], counts[name][1]) for name in counts)
@@ -101,15 +109,18 @@ class Vitals:
 
     def _node(self, name: str) -> NodeVitals:
         if not (peer := self._peers.get(name)):
-            return NodeVitals(name)
+            return NodeVitals(name, down=name in self.started)
         trouble = "" if peer.message == peer.values.get("state") else peer.message
         figures = ("restarts", "clock_ahead_ms", "clock_uncertainty_ms")
-        return NodeVitals(
-            name, peer.state, trouble, peer.computer, *(self.figure(name, key) for key in figures)
+        node = NodeVitals(name, peer.state, trouble, peer.computer)
+        node.restarts, node.clock_ahead_ms, node.clock_uncertainty_ms = (
+            self.figure(name, key) for key in figures
         )
+        node.down = node.state == "silent" or (name in self.started and node.state in _NOT_AT_WORK)
+        return node
 
     def _display(self, name: str) -> DisplayVitals:
-        node, settings = self._display_nodes[name], self.rig.display(name)
+        node, settings = self.display_nodes[name], self.rig.display(name)
         camera_ms, tracker_ms = (self.figure("tracker", key) for key in ("camera_ms", "tracker_ms"))
         taken_ms, swapped_ms = (self.figure(node, key) for key in ("taken_ms", "swapped_ms"))
         if math.isnan(camera_ms):  # another program tracks, so its two stages are one
@@ -127,7 +138,8 @@ class Vitals:
         then, peer = next(known, now), self._peers.get(node)
         return DisplayVitals(
             name,
-            peer.values.get("showing", "") if peer and peer.state != "silent" else "",
+            any(each.down for each in self.nodes if each.name == node),
+            peer.values.get("showing", "") if peer and peer.state not in _GONE else "",
             settings.delay_measured,
             peer.values.get("swap_basis", "") if peer else "",
             stages_ms,

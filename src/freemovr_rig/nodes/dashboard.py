@@ -1,6 +1,7 @@
 """Serves the dashboard, and passes its commands on to the experiment."""
 
 import os
+import shlex
 import sys
 import time
 from contextlib import closing, suppress
@@ -20,15 +21,19 @@ from freemovr_rig.dashboard.app import Command, describe_rig, make_app
 from freemovr_rig.dashboard.live import LiveFeeds
 from freemovr_rig.dashboard.shelf import Shelf
 from freemovr_rig.dashboard.vitals import Vitals
-from freemovr_rig.health import HEARTBEAT_S, Peers
+from freemovr_rig.earlier_events import earlier_events
+from freemovr_rig.health import HEARTBEAT_S, STOPPED, Peers
 from freemovr_rig.node import Node
+from freemovr_rig.remote_log import CLOSING_PATIENCE_S
 from freemovr_rig.ros.links import Caller
 from freemovr_rig.topics import DASHBOARD_PORT
 from freemovr_web import PageServer
 
 _NICENESS = 5
-_FAREWELL_S = 1.5
-"""How long it waits for an open page to hear that the run has ended."""
+_LAST_WORD_S = 1.5
+"""Once told to stop, how long it waits to hear that the rest of the rig stops too."""
+_FAREWELL_S = CLOSING_PATIENCE_S - 0.5
+"""For that, and for the open pages to hear of it. The recorder waits for this node meanwhile."""
 
 
 class _Event(TypedDict):
@@ -44,10 +49,14 @@ def run(node: Node) -> None:
     closeups = {name: Shelf() for name in rig.camera_system.names}
     server, given = _server(node, make_app(shelf, closeups, partial(_obey, node))), node.parameters
     shelf.put("rig", describe_rig(rig))
-    shelf.put("run", {"id": given.run, "out": str(given.out or ""), "simulated": node.simulated})
-    heard: dict[str, Any] = {"events": []}
+    out = str(given.out or "")
+    report = shlex.join(["freemovr", "report", out])
+    shelf.put("run", {"id": given.run, "out": out, "report": report, "simulated": node.simulated})
+    heard: dict[str, Any] = {"events": [], "status": {}}
     memory = node.memory
-    memory.setdefault("warnings", {})
+    if "warnings" not in memory:
+        earlier = earlier_events(given.out) if given.resume and given.out else []
+        memory["warnings"] = with_warnings({}, earlier, rig.camera_system.names)
 
     def hear(key: str, value: Any) -> None:
         heard[key] = value
@@ -61,7 +70,7 @@ def run(node: Node) -> None:
     ):
         read = partial(_read_json, TypeAdapter(shape))
         node.subscribe(topic, String, partial(hear, key), read=read, queue_size=1)
-    peers, vitals = Peers(given.peers), Vitals(rig, given.peers)
+    peers, vitals = Peers(given.peers), Vitals(rig, given.peers, memory.get("started", ()))
     LiveFeeds(node, shelf, closeups)
 
     with server:
@@ -72,13 +81,29 @@ def run(node: Node) -> None:
             now_s, own_s = node.now_s(), time.monotonic()
             vitals.update(peers.latest(), own_s)
             events, warnings = heard["events"], memory["warnings"]
-            shelf.put("alerts", alerts(vitals, events, warnings, now_s, simulated=node.simulated))
+            memory["started"] = sorted(vitals.started)
+            if not heard["status"].get("final"):  # from then on, nodes are meant to go
+                found = alerts(vitals, events, warnings, now_s, simulated=node.simulated)
+                shelf.put("alerts", found)
             shelf.put("camera_warnings", list(warnings.items()))
             shelf.put("history", list(vitals.history))
             shelf.put("vitals", {"now_s": now_s, "own_s": own_s, **vitals.summary()})
             node.stopping.wait(HEARTBEAT_S)
-        shelf.put("ended", True)
-        shelf.wait_until_fetched(_FAREWELL_S)
+        deadline_s = time.monotonic() + _FAREWELL_S
+        if _run_ends(peers, heard):
+            shelf.put("ended", True)
+            shelf.wait_until_fetched(deadline_s - time.monotonic())
+
+
+def _run_ends(peers: Peers, heard: dict[str, Any]) -> bool:
+    """Or was this node alone told to stop? Then it is started again, and trials go on."""
+    deadline_s = time.monotonic() + _LAST_WORD_S
+    while time.monotonic() < deadline_s:
+        stopped = any(p.state == STOPPED and not p.computer for p in peers.latest().values())
+        if stopped or heard["status"].get("phase") == "finished":
+            return True
+        time.sleep(0.02)
+    return False
 
 
 def _server(node: Node, app: FastAPI) -> PageServer:

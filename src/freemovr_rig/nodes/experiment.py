@@ -170,7 +170,8 @@ class _Loop:
         self._announce(runner.finish(self._now_s))
         if self._link:
             self._link.tell(runner, self._now_s)
-        self._status.publish(json.dumps(runner.status()))
+        # A node that a signal stops may be started again, and then the run goes on.
+        self._status.publish(json.dumps(runner.status() | {"final": not node.told_to_stop}))
 
     def _step(self, runner: Runner, tracks: Tracks | None) -> None:
         node = self._node
@@ -213,6 +214,12 @@ class _Loop:
         self._inbox.put((request, answer))
         return answer.result()
 
+    def _stop(self) -> None:
+        self._stopped = True
+        self._node.log.add_event(
+            self._now_s, self._node.name, "info", "The operator stopped the run."
+        )
+
     def _obey(
         self, runner: Runner, request: ControlRequest, answer: Future[ControlResponse]
     ) -> None:
@@ -220,7 +227,7 @@ class _Loop:
         actions: dict[str, Callable[[], object]] = {
             "start": lambda: runner.resume(now_s),
             "pause": lambda: runner.pause(now_s),
-            "stop": lambda: setattr(self, "_stopped", True),
+            "stop": self._stop,
             "next": lambda: runner.next_condition(now_s, text or None),
             "note": lambda: runner.note(now_s, text),
             "clip": lambda: runner.save_clip(now_s, *self._node.rig.video.button_clip_s()),
@@ -230,7 +237,10 @@ class _Loop:
                 hint = suggestion(request.action, actions)
                 raise InputError(f"There is no action {request.action!r:.80}. {hint}")
             if request.action == "note" and not 0 < len(text) <= MAX_NOTE_LENGTH:
-                raise InputError(f"Write a note of 1 to {MAX_NOTE_LENGTH} characters.")
+                raise InputError(
+                    f"The note has {len(text)} characters, and was not saved. Write a note of 1 to "
+                    f"{MAX_NOTE_LENGTH} characters."
+                )
             actions[request.action]()
         except InputError as error:
             answer.set_result(ControlResponse(False, str(error)))

@@ -28,6 +28,7 @@ from freemovr.video.needs import filmed_throughout
 from freemovr_experiment import describe_experiment
 from freemovr_experiment.provenance import resume_recording, start_recording
 from freemovr_rig import ros, topics
+from freemovr_rig.earlier_events import earlier_events
 from freemovr_rig.graph import device_nodes
 from freemovr_rig.node import Node
 from freemovr_rig.remote_log import CLOSING_PATIENCE_S, ScreenLog, show_event
@@ -43,7 +44,9 @@ def run(node: Node) -> None:
     if out is None:
         raise InputError("The recorder has no folder. Set its parameter ~out.")
     with _open(node, out) as recording, ExitStack() as stack:
-        node.log = log = _AnnouncingLog(recording)
+        begun = node.restarted or node.parameters.resume
+        node.log = log = _AnnouncingLog(recording, earlier_events(out) if begun else [])
+        stack.callback(log.announce)
         stack.callback(setattr, node, "log", ScreenLog())
         if node.parameters.bag:
             from freemovr_rig.bag import recording_bag
@@ -87,9 +90,9 @@ def _open(node: Node, out: Path) -> RecordingWriter:
 class _AnnouncingLog(ScreenLog):
     """Also publishes the latest events, which a full disk would keep from everyone."""
 
-    def __init__(self, recording: RecordingWriter) -> None:
-        self._recording, self._fresh = recording, False
-        self._recent: deque[dict[str, object]] = deque(maxlen=_RECENT_EVENTS)
+    def __init__(self, recording: RecordingWriter, earlier: list[dict[str, object]]) -> None:
+        self._recording, self._fresh = recording, bool(earlier)
+        self._recent = deque(earlier, _RECENT_EVENTS)
         self._publisher = ros.advertise(topics.EVENTS, String, queue_size=1, latch=True)
 
     def add(self, table: Table, rows: Rows) -> None:

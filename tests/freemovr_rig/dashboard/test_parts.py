@@ -88,6 +88,40 @@ def test_each_fault_gives_one_alert_with_its_fix(node, values, what, fix):
     assert fix in found
 
 
+@pytest.mark.parametrize(
+    "down",
+    [
+        {"state": lambda second: "ready" if second < 3 else "starting"},
+        {"state": lambda second: "ready" if second < 3 else "stopped"},
+        {
+            "state": lambda second: ("ready", "ready", "stopped", "starting")[
+                min(second, 2 + second % 2)
+            ]
+        },
+        {"silent_s": 5},
+        {"silent_s": lambda s: 5 * (s == 9), "state": lambda s: "ready" if s < 10 else "starting"},
+    ],
+    ids=["starting", "stopped", "failing again and again", "silent", "silent and then starting"],
+)
+def test_a_display_that_is_down_is_blamed_and_not_those_that_wait_for_it(down):
+    cause = {"time_s": 999, "source": "display_floor", "level": "error", "message": "No monitor."}
+    waiting = {"state": "waiting for /lab/progress, /lab/frames"}
+    vitals, found = after_ten_seconds([cause], display_floor=down, tracker=waiting)
+    assert len(found) == 2 and found[1] == "error: No monitor."
+    assert found[0].startswith("error: Node display_floor is")
+    assert "Display floor does not show the world" in found[0]
+    assert vitals.displays[0].down
+
+
+def test_only_what_follows_from_a_node_that_is_down_is_left_out():
+    (found,) = after_ten_seconds(tracker={"silent_s": 5}, display_floor={"showing": "lost"})[1]
+    assert "Node tracker is silent" in found
+    (found,) = after_ten_seconds(tracker={"state": "waiting for /world_state"})[1]
+    assert "rig file" not in found, "which does not name that topic"
+    camera = {"state": "waiting for /cam/raw"}
+    assert "/cam/raw" in after_ten_seconds(tracker=camera, recorder={"silent_s": 5})[1][1]
+
+
 def test_what_is_brief_or_long_past_is_no_alert():
     brief = {"late": 500, "showing": lambda second: "lost" if second > 8 else "world"}
     restarted = {"frames": lambda s: s % 6 * 60, "late": lambda second: 500 * (second < 6)}

@@ -23,8 +23,7 @@ export class Arena {
     byId("viewpoints").onclick = ({ target }) => {
       if (!target.dataset.view) return;
       [this.view.azimuthRad, this.view.elevationRad] = VIEWPOINTS[target.dataset.view];
-      this.view.zoom = 1.05;
-      this.view.draw();
+      this.view.lookAt(null, 1.05);
     };
   }
 

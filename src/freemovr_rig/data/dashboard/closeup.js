@@ -18,15 +18,19 @@ export class Closeup {
   #picture = null;
   #visit = null;
   #sides = new Map();
+  #opener = null;
 
   constructor(rig) {
     this.rig = rig;
     byId("close-closeup").onclick = () => this.open(null);
+    byId("closeup").addEventListener("keydown", ({ key }) => key === "Escape" && this.open(null));
     byId("fit").onchange = () => this.#draw();
     addEventListener("resize", () => this.#draw());
   }
 
-  open(name) {
+  /** On closing, the keyboard's focus goes back to the `opener`. */
+  open(name, opener = this.#opener) {
+    this.#opener = opener;
     this.name = name;
     this.#picture = null;
     this.#visit = name === null ? null : { name, since: "" };
@@ -34,7 +38,8 @@ export class Closeup {
     byId("hold").checked = false;
     say("closeup-name", name);
     this.#draw();
-    if (!this.#visit) return;
+    if (!this.#visit) return opener?.focus();
+    byId("closeup").focus({ preventScroll: true });
     byId("closeup").scrollIntoView();
     this.#poll(this.#visit);
   }

@@ -1,41 +1,77 @@
 // The operator's commands.
 
-import { post } from "/shared/api.js";
-import { announce, byId } from "./dom.js";
+import { Refusal, post } from "/shared/api.js";
+import { announce, byId, say } from "./dom.js";
 
-const REFUSAL_MS = 15000;
+const SLOW_MS = 1000;
+const PATIENCE_MS = 8000;
 const SAVING_MS = 3000;
-let busy = false;
-let forget, saving;
+const LABELS = { start: "Start", pause: "Pause", stop: "Stop", next: "the change of condition", note: "the note", clip: "Save clip" };
+const REPEATABLE = ["start", "pause", "stop"];
+/** Commands that have no answer yet. */
+const pending = new Set();
+let saving;
+let stopped = false;
+let movedOn = false;
 
-/** True if it was done. One at a time, so that a double click skips only one condition. */
+export const wasStoppedHere = () => stopped;
+
+function refuse(text) {
+  say("reason", text);
+  byId("refusal").hidden = !text;
+}
+
+function showAwaited() {
+  const late = new Set([...pending].filter(({ slow }) => slow).map(({ action }) => LABELS[action]));
+  const text = `No answer yet to ${[...late].join(", or to ")}. Ctrl-C in the terminal always stops the run.`;
+  announce("awaited", late.size ? text : "");
+}
+
+/** True if it was done. None waits for another, but one that would be done twice is held back. */
 async function command(action, text = "") {
-  if (busy) return false;
-  busy = true;
-  clearTimeout(forget);
+  const earlier = [...pending].find((each) => each.action === action);
+  if (earlier && !REPEATABLE.includes(action)) {
+    refuse(`That was not sent, since there is no answer yet to ${LABELS[action]} before it.`);
+    return false;
+  }
+  const request = { action, slow: false };
+  pending.add(request);
+  setTimeout(() => {
+    request.slow = true;
+    showAwaited();
+  }, SLOW_MS);
+  refuse("");
   try {
-    await post("/control", { action, text });
-    announce("refusal", "");
+    await post("/control", { action, text }, AbortSignal.timeout(PATIENCE_MS));
+    stopped ||= action === "stop";
+    movedOn ||= action === "next";
     return true;
   } catch (error) {
-    const unsent = "The dashboard did not answer, so that may not have been done. Check the log.";
-    announce("refusal", error instanceof TypeError ? unsent : error.message);
-    forget = setTimeout(() => announce("refusal", ""), REFUSAL_MS);
+    const unanswered = `There was no answer to ${LABELS[action]}, so it may or may not be done. Check the log.`;
+    refuse(error instanceof Refusal ? error.message : unanswered);
     return false;
   } finally {
-    busy = false;
+    pending.delete(request);
+    showAwaited();
   }
 }
 
-/** With no phase, nothing can be asked. */
-export function enableControls(phase) {
+/** With no status, nothing can be asked. */
+export function showControls(status) {
+  const phase = status?.phase;
   const off = !phase || phase === "finished";
   byId("start").disabled = phase !== "paused";
   byId("pause").disabled = off || phase === "paused";
   for (const button of document.querySelectorAll("#next, #clip, #stop, #add-note, .condition button")) {
     button.disabled = off;
   }
+  movedOn &&= phase === "paused";
+  announce("held", movedOn ? `The run is paused, so ${status.condition} is not running. Press Start to run it.` : "");
 }
+
+// A key that is held down would press its button again and again.
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
+byId("dismiss").onclick = () => refuse("");
 
 const isFirstClick = (event) => event.detail < 2;
 

@@ -52,10 +52,10 @@ function showHistory(rig, history) {
 }
 
 export function showDisplays({ run, vitals }) {
-  fill("displays", vitals.displays.map(({ name, showing, total_ms, frames, late, recent_late }) =>
+  fill("displays", vitals.displays.map(({ name, showing, total_ms, frames, late, recent_late, down }) =>
     element("tr", "",
       cell(name),
-      cell(SHOWING.get(showing) ?? "–", showing === "error" && "error"),
+      cell(down ? "down" : (SHOWING.get(showing) ?? "–"), (down || showing === "error") && "error"),
       cell(milliseconds(total_ms), "number"),
       cell(known(frames) ? `${whole(late)} of ${whole(frames)}` : "–", `number ${recent_late ? "warning" : ""}`),
     )));
@@ -71,7 +71,7 @@ export function showNodes({ vitals }) {
   byId("clock-title").hidden = !several;
   fill("nodes", vitals.nodes.map((node) => {
     const { state, trouble, restarts, clock_ahead_ms: ahead } = node;
-    const tone = trouble || state === "silent" ? "error" : state === "ready" ? "good" : "warning";
+    const tone = trouble || node.down ? "error" : state === "ready" ? "good" : "warning";
     const clock = known(ahead) ? `${ahead.toFixed(1)} ± ${milliseconds(node.clock_uncertainty_ms)}` : "";
     return element("tr", "",
       cell(node.computer ? `${node.name} on ${node.computer}` : node.name),

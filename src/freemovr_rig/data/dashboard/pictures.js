@@ -15,7 +15,7 @@ class Tile {
     Object.assign(this.canvas, { width: 4, height: 3 });
     this.remark = element("span");
     const caption = element("figcaption", "", element("span", "", name), this.remark);
-    this.figure = element("figure", "", this.canvas, caption);
+    this.figure = element("figure", "loading", this.canvas, caption);
   }
 
   async draw({ image, points = [], size_px }) {
@@ -26,6 +26,7 @@ class Tile {
     const height = Math.round((width * picture.height) / picture.width);
     const pen = Object.assign(this.canvas, { width, height }).getContext("2d");
     pen.drawImage(picture, 0, 0, width, height);
+    this.figure.classList.remove("loading");
     Object.assign(pen, { strokeStyle: BLOB, lineWidth: 2.5 });
     for (let index = 0; index + 1 < points.length; index += 2) {
       const [x, y] = [(points[index] + 0.5) / size_px[0], (points[index + 1] + 0.5) / size_px[1]];
@@ -48,8 +49,12 @@ export class Pictures {
     this.closeup = new Closeup(rig);
     for (const { figure, name } of this.cameras.values()) {
       Object.assign(figure, { role: "button", tabIndex: 0 });
-      figure.onclick = () => this.closeup.open(this.closeup.name === name ? null : name);
-      figure.onkeydown = ({ key }) => key === "Enter" && figure.click();
+      figure.onclick = () => this.closeup.open(this.closeup.name === name ? null : name, figure);
+      figure.addEventListener("keydown", (event) => {
+        if (event.key !== "Enter" && event.key !== " ") return;
+        event.preventDefault();
+        if (!event.repeat) figure.click();
+      });
     }
   }
 
@@ -57,7 +62,9 @@ export class Pictures {
     for (const [key, tile] of [...this.cameras, ...this.projectors]) if (changed[key]) tile.draw(changed[key]);
     for (const [key, tile] of this.projectors) {
       const status = state[key]?.status ?? "world";
-      tile.remark.textContent = status === "world" ? "" : SHOWING.get(status);
+      const down = Boolean(state.vitals?.displays.find(({ name }) => name === tile.name)?.down);
+      tile.remark.textContent = down ? "down" : status === "world" ? "" : SHOWING.get(status);
+      tile.figure.classList.toggle("error", down);
     }
     this.closeup.focalId = state.status?.focal_id;
     if (changed.camera_warnings) {
@@ -76,7 +83,9 @@ export class Pictures {
       const warnings = new Map(state.camera_warnings).get(tile.name)?.length;
       const enlarged = tile.name === this.closeup.name;
       const blobs = stale ? "no new images" : state[key] && plural(state[key].blobs, "blob");
-      Object.assign(tile.figure, { className: stale ? "error" : warnings ? "warning" : "", ariaPressed: enlarged });
+      tile.figure.classList.toggle("error", stale);
+      tile.figure.classList.toggle("warning", !stale && Boolean(warnings));
+      tile.figure.ariaPressed = enlarged;
       tile.remark.textContent = [blobs, warnings && plural(warnings, "warning")].filter(Boolean).join(", ");
       if (enlarged) byId("closeup-stale").hidden = !stale;
     }
@@ -85,6 +94,7 @@ export class Pictures {
 
 function showView({ image, status, heading_rad }) {
   byId("view").src = image;
+  byId("view").parentElement.classList.remove("loading");
   say("showing", status === "world" ? "all round its eye" : `safe background: ${SHOWING.get(status)}`);
   byId("heading").hidden = !known(heading_rad);
   byId("heading").style.left = `${50 - (50 * heading_rad) / Math.PI}%`;

@@ -1,6 +1,6 @@
 // How the experiment is going: its phase, trials, alerts and log.
 
-import { byId, duration, element, fill, known, plural, say, whole } from "./dom.js";
+import { announce, byId, duration, element, fill, known, plural, say, whole } from "./dom.js";
 
 const PHASES = {
   trial: ["In a trial", "good"],
@@ -10,12 +10,17 @@ const PHASES = {
 };
 
 export function showHeader({ rig, run, status, vitals, alerts, ended }, online) {
-  const silent = vitals?.nodes.some(({ name, state }) => name === "experiment" && state === "silent");
+  const down = vitals?.nodes.some(({ name, down }) => name === "experiment" && down);
+  const worst = ended ? undefined : alerts[0]?.level;
   let [phase, tone] = PHASES[status?.phase] ?? ["Starting", ""];
   if (ended) [phase, tone] = ["Ended", ""];
-  else if (!online || silent) [phase, tone] = ["No answer", "error"];
+  else if (!online || (down && !status?.final)) [phase, tone] = ["No answer", "error"];
+  else if (status?.final === false) [phase, tone] = ["Stopping", "warning"];
+  else tone = worst ?? tone;
   say("phase", phase);
   byId("phase").className = `pill ${tone}`;
+  announce("alert-count", worst && plural(alerts.length, "alert"));
+  byId("alert-count").className = `pill ${worst}`;
   if (!rig) return;
   say("where", run.simulated ? `${rig.name} · simulated animal and clock` : rig.name);
   const warning = alerts.length && !ended ? `(${alerts.length}) ` : "";
@@ -54,6 +59,8 @@ export function showConditions({ status }) {
     rows[index].querySelector(".number").textContent = whole(count);
   });
   say("counted", `${whole(counts.reduce((sum, [, count]) => sum + count, 0))} counted`);
+  const other = status.next_condition;
+  say("upcoming", other ? `Next condition: ${other}` : "No other condition is to come.");
   const reasons = Object.entries(status.reasons).sort((a, b) => b[1] - a[1]);
   const total = plural(reasons.reduce((sum, [, count]) => sum + count, 0), "trial");
   const each = reasons.map(([reason, count]) => `${reason} ${whole(count)}`).join(", ");
