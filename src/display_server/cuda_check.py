@@ -118,7 +118,7 @@ class _Check:
     ) -> tuple[int, list[engine.Node], engine.Viewpoint, tuple[float, ...], float]:
         self._stage = Stage(scene, self._programs, 1.0, cuda)  # its buffers last while it does
         self._stage.sync(Pose(_EYE_M), 0.0)
-        for _, program in self._stage.uncompiled:
+        for program in self._stage.uncompiled:
             self._renderer.compile(program)
         viewpoint = engine.Viewpoint(_EYE_M, UNTURNED, _EYE_M)
         return self._frame, [self._stage.root], viewpoint, (0.2, 0.2, 0.2), 0.0

@@ -13,10 +13,10 @@ from freemovr import Dots, EndlessDots, Instances, SceneObject, Sky, Spot, Textu
 from freemovr.errors import InputError
 from freemovr.geometry.pose import Pose
 from freemovr.scene.materials import Repeat
-from freemovr.scene.meshing import smooth_normals
+from freemovr.scene.meshing import Form, Triangles, smooth_normals
 from freemovr.scene.objects import ORIGIN, UNTURNED
 from freemovr.scene.posable import Posable
-from freemovr.scene.shapes import Shape
+from freemovr.scene.shapes import Shape, Solid
 from freemovr.scene.sky import Backdrop
 from freemovr_engine_cpp import engine
 from freemovr_engine_cpp.cuda.backend import Backend, DeviceDots
@@ -41,11 +41,14 @@ class Workshop:
     lights: int
     textures: MutableMapping[Texture, "TextureMirror"]
     """The whole stage's, so that objects share them."""
+    forms: dict[Form, engine.Node]
+    """The same for meshes."""
     cuda: Backend | None = None
     watches: list[Watch] = field(default_factory=list)
     timed: list[Callable[[float], None]] = field(default_factory=list)
     """Called on every frame with the elapsed time."""
-    uncompiled: list[tuple[str, engine.Program]] = field(default_factory=list)
+    uncompiled: dict[engine.Program, str] = field(default_factory=dict)
+    """Each with the first object that uses it."""
     files: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -54,14 +57,28 @@ class Workshop:
 
     def program(self, owner: object, sources: tuple[str, str]) -> engine.Program:
         program = self.programs(*sources)
-        self.uncompiled.append((str(owner), program))
+        if program not in self.uncompiled:
+            self.uncompiled[program] = str(owner)
         return program
+
+    def form(self, form: Form) -> engine.Node:
+        if form not in self.forms:
+            self.forms[form] = _holding(form.triangles)
+            for coarse, max_px in form.stand_ins:
+                self.forms[form].add_stand_in(_holding(coarse), max_px)
+        return self.forms[form]
 
     def texture(self, texture: Texture) -> "TextureMirror":
         mirror = self.textures.get(texture) or TextureMirror(texture, self.anisotropy)
         self.textures[texture] = mirror
         self.watch(texture, mirror.update)
         return mirror
+
+
+def _holding(mesh: Triangles) -> engine.Node:
+    node = engine.Node()
+    node.set_mesh(mesh.vertices_m, mesh.normals, mesh.uv, mesh.colours, mesh.corners, 0)
+    return node
 
 
 class TextureMirror:
@@ -143,7 +160,10 @@ class ShapeMirror(Mirror):
         self._shape: Any = source.shape if isinstance(source, Instances) else source
         self._drawn = engine.Node()
         self.node.add(self._drawn)
-        shape, geometry = self._shape, self._shape.geometry
+        shape = self._shape
+        # A user's shader and the rows of Instances count in the shape's own metres.
+        self._shares = isinstance(source, Solid) and not source.shader
+        geometry = shape.form.triangles if self._shares else shape.geometry
         backdrop = isinstance(shape, Backdrop)
         lights = shop.lights if shape.lit and not backdrop else 0
         self._shaded = bool(lights or (shape.shader and "normal" in shape.shader.fragment))
@@ -155,9 +175,13 @@ class ShapeMirror(Mirror):
         reach_m = np.inf if backdrop else 0.0
         if shape.shader and shape.shader.vertex:  # above 0, to tell the engine that vertices move
             reach_m = max(reach_m, shape.shader.reach_m, 1e-9)
-        self._drawn.set_mesh(
-            *self._vertices(), geometry.uv, geometry.colours, geometry.corners, reach_m
-        )
+        if self._shares:
+            self._drawn.share_mesh(shop.form(shape.form))
+            self._drawn.place(ORIGIN, UNTURNED, shape.stretch_m)
+        else:
+            self._drawn.set_mesh(
+                *self._vertices(), geometry.uv, geometry.colours, geometry.corners, reach_m
+            )
         features = {
             "uv": geometry.uv is not None,
             "colours": geometry.colours is not None,
@@ -223,6 +247,8 @@ class ShapeMirror(Mirror):
             self._drawn.set_uniform(name, value)
 
     def _vertex_sources(self) -> tuple[Any, ...]:
+        if self._shares:
+            return ()
         shape = self._shape
         vertices_m = getattr(shape, "vertices_m", shape.geometry.vertices_m)
         if self._copies:

@@ -317,15 +317,14 @@ class Renderer:
         return True
 
     def _compile(self, stage: Stage) -> None:
-        while stage.uncompiled:
-            owner, program = stage.uncompiled[-1]
+        for program, owner in list(stage.uncompiled.items()):
             try:
                 self._engine.compile(program)
             except InputError as error:
                 raise InputError(
                     f"{owner}: its shader does not compile.\n{error}".strip()
                 ) from None
-            stage.uncompiled.pop()
+            del stage.uncompiled[program]
 
     def _pose(self, shot: Shot) -> Sequence[float]:
         """Brings the engine's scene to the shot's moment, and gives its background."""

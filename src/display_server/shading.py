@@ -1,5 +1,7 @@
 """The GLSL that draws shapes and dots. A user's Shader is spliced into it."""
 
+from functools import lru_cache
+
 from freemovr import Shader
 from freemovr.scene.materials import GLSL_TYPES
 from freemovr_engine_cpp import engine
@@ -192,9 +194,18 @@ void main() {
 
 def shape_sources(features: dict[str, bool], lights: int, shader: Shader | None) -> tuple[str, str]:
     """Vertex and fragment source. `features` are the FVR_ switches above."""
-    shader = shader or Shader()
-    features = {**features, "displace": bool(shader.vertex), "shade": bool(shader.fragment)}
-    defines = [f"#define FVR_{name.upper()}" for name, wanted in features.items() if wanted]
+    wanted = tuple(name for name, on in features.items() if on)
+    return _sources(wanted, lights, shader) if shader else _plain_sources(wanted, lights)
+
+
+@lru_cache(maxsize=64)
+def _plain_sources(features: tuple[str, ...], lights: int) -> tuple[str, str]:
+    return _sources(features, lights, Shader())
+
+
+def _sources(features: tuple[str, ...], lights: int, shader: Shader) -> tuple[str, str]:
+    features += ("displace",) * bool(shader.vertex) + ("shade",) * bool(shader.fragment)
+    defines = [f"#define FVR_{name.upper()}" for name in features]
     defines += [f"#define FVR_LIGHTS {lights}", f"#define FVR_FIRST_LIGHT {engine.FIRST_LIGHT}"]
     kinds = {name: GLSL_TYPES[len(value)] for name, value in shader.uniforms.items()}
     kinds |= dict.fromkeys(shader.textures, "sampler2D") | {"fvr_opacity": "float"}

@@ -44,7 +44,8 @@ class Stage:
         self._lights: list[Light] = []
         self._textures: MutableMapping[Texture, TextureMirror] = WeakValueDictionary()
         self._revision = -1
-        self.uncompiled: list[tuple[str, engine.Program]] = []
+        self._forms: dict[meshing.Form, engine.Node] = {}
+        self.uncompiled: dict[engine.Program, str] = {}
         self._arrange()
 
     @property
@@ -104,7 +105,9 @@ class Stage:
 
     def _make(self, item: Item) -> tuple[engine.Node, Mirror | None, Workshop]:
         lights = len(self._lights) if self._lights and self.scene.is_lit(item) else 0
-        shop = Workshop(self._programs, self._anisotropy, lights, self._textures, self._cuda)
+        shop = Workshop(
+            self._programs, self._anisotropy, lights, self._textures, self._forms, self._cuda
+        )
         shop.uncompiled = self.uncompiled
         if isinstance(item, Light):
             return _mirror_light(item, self._lights.index(item), shop), None, shop

@@ -1,11 +1,18 @@
 """The triangles of the built-in shapes."""
 
+import math
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from freemovr.surfaces.triangles import grid_corners
+
+
+_MAX_SAG_PX = 0.1
+_COARSE_SEGMENTS = 8, 16, 32
 
 
 class Triangles(NamedTuple):
@@ -15,6 +22,38 @@ class Triangles(NamedTuple):
     normals: np.ndarray | None = None
     uv: np.ndarray | None = None
     colours: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """A mesh of unit size, which any number of shapes share."""
+
+    triangles: Triangles
+    stand_ins: tuple[tuple[Triangles, float], ...] = ()
+    """Coarser meshes, each with the most pixels that a unit may span for it to look the same."""
+
+
+@lru_cache(maxsize=32)
+def sphere_form(segments: int) -> Form:
+    fine = sphere(1.0, segments)
+    stand_ins = []
+    for count in _COARSE_SEGMENTS:
+        if count < segments:
+            # A convex body's mean silhouette is a quarter of its area, so this keeps its light.
+            coarse = sphere(math.sqrt(_area(fine) / _area(sphere(1.0, count))), count)
+            stand_ins.append((coarse, _MAX_SAG_PX / (1 - math.cos(math.pi / count))))
+    return Form(fine, tuple(stand_ins))
+
+
+@lru_cache(maxsize=32)
+def cylinder_form(segments: int, capped: bool) -> Form:
+    wall = revolve([(1, 0), (1, 1)], (1, 0), segments)
+    return Form(join(wall, *(disc(1.0, z, segments) for z in (0, 1) if capped)))
+
+
+@lru_cache(maxsize=1)
+def box_form() -> Form:
+    return Form(box((1, 1, 1)))
 
 
 def revolve(profile_m: ArrayLike, normals: ArrayLike, segments: int) -> Triangles:
@@ -76,9 +115,18 @@ def join(*parts: Triangles) -> Triangles:
     )
 
 
+def _face_normals(vertices_m: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Each is twice as long as its triangle's area."""
+    a, b, c = vertices_m[corners.T].astype(float)
+    return np.cross(b - a, c - a)
+
+
+def _area(mesh: Triangles) -> float:
+    return np.linalg.norm(_face_normals(mesh.vertices_m, mesh.corners), axis=1).sum() / 2
+
+
 def smooth_normals(vertices_m: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """Each vertex's mean over its triangles, by area. Not of unit length."""
-    a, b, c = vertices_m[corners.T].astype(float)
-    faces = np.repeat(np.cross(b - a, c - a), 3, axis=0)
+    faces = np.repeat(_face_normals(vertices_m, corners), 3, axis=0)
     sums = np.stack([np.bincount(corners.ravel(), axis, len(vertices_m)) for axis in faces.T], -1)
     return sums / (np.abs(sums).max(-1, keepdims=True) + 1e-300)

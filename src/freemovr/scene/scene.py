@@ -39,12 +39,13 @@ class Scene(Posable):
     _held: dict[Item, None]
     _named: dict[str, Item]
     _files: list[Path]
+    _lights: list[Any]
 
     def __init__(self, seed: int = 0, display: DisplayInfo | None = None, xp: Any = np) -> None:
         self.background, self.ambient, self.items = "black", 0.3, ()
         self.seed, self.display, self.data = seed, display or DisplayInfo(), {}
         self.xp, self.layers = xp, {}
-        self._held, self._named, self._files = {}, {}, []
+        self._held, self._named, self._files, self._lights = {}, {}, [], [(), []]
 
     def add(self, item: Added) -> Added:
         self._require_building()
@@ -60,7 +61,7 @@ class Scene(Posable):
             self._held[member] = None
             if member.name is not None:
                 self._named[member.name] = member
-        self.items = (*self.items, item)
+        self.items += (item,)
         return item
 
     def add_layer(self, name: str, build: Callable[["Scene"], None]) -> None:
@@ -113,7 +114,10 @@ class Scene(Posable):
 
     @property
     def lights(self) -> list[Light]:
-        return [item for item in self.items if isinstance(item, Light)]
+        """Asked for once for each item, so they are looked for only when the items change."""
+        if self._lights[0] is not self.items:
+            self._lights[:] = self.items, [item for item in self.items if isinstance(item, Light)]
+        return list(self._lights[1])
 
     def add_file(self, path: str | Path) -> None:
         """Notes a file that the World reads by itself, so that a recording keeps its hash."""

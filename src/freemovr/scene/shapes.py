@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -13,7 +14,7 @@ from freemovr.geometry.pose import Pose
 from freemovr.scene import meshing, values
 from freemovr.scene.angles import direction_at
 from freemovr.scene.materials import Shader, Texture
-from freemovr.scene.meshing import Triangles
+from freemovr.scene.meshing import Form, Triangles
 from freemovr.scene.objects import ORIGIN, ObjectOptions, SceneObject
 from freemovr.scene.posable import Posed
 from freemovr.scene.values import AnyColour
@@ -82,7 +83,19 @@ class Shape(SceneObject):
         return [self.checked("size_m", values.positive, size) for size in sizes]
 
 
-class Sphere(Shape):
+class Solid(Shape):
+    """A shared form, stretched along its axes. It has triangles of its own only if asked."""
+
+    form: Form
+    stretch_m: tuple[float, ...]
+
+    @cached_property
+    def geometry(self) -> Triangles:  # type: ignore[override]
+        unit = self.form.triangles
+        return unit._replace(vertices_m=unit.vertices_m * self.stretch_m)
+
+
+class Sphere(Solid):
     """u is the azimuth, anticlockwise from +x. v runs from the bottom to the top."""
 
     def __init__(
@@ -95,10 +108,10 @@ class Sphere(Shape):
     ) -> None:
         super().__init__(centre_m, **options)
         radius_m, segments = self._circle(diameter_m, segments)
-        self.geometry = meshing.sphere(radius_m, segments)
+        self.form, self.stretch_m = meshing.sphere_form(segments), (radius_m,) * 3
 
 
-class Cylinder(Shape):
+class Cylinder(Solid):
     """Stands on `base_m`, along +z. u is the azimuth, anticlockwise from +x. v runs upwards."""
 
     def __init__(
@@ -114,9 +127,8 @@ class Cylinder(Shape):
         super().__init__(base_m, **options)
         radius_m, segments = self._circle(diameter_m, segments)
         height_m = self.checked("height_m", values.positive, height_m)
-        wall = meshing.revolve([(radius_m, 0), (radius_m, height_m)], (1, 0), segments)
-        caps = [meshing.disc(radius_m, z_m, segments) for z_m in (0, height_m) if capped]
-        self.geometry = meshing.join(wall, *caps)
+        self.form = meshing.cylinder_form(segments, bool(capped))
+        self.stretch_m = radius_m, radius_m, height_m
 
 
 class Cone(Shape):
@@ -138,12 +150,12 @@ class Cone(Shape):
         self.geometry = meshing.join(side, meshing.disc(radius_m, 0, segments))
 
 
-class Box(Shape):
+class Box(Solid):
     def __init__(
         self, centre_m: ArrayLike = ORIGIN, *, size_m: ArrayLike, **options: Unpack[ShapeOptions]
     ) -> None:
         super().__init__(centre_m, **options)
-        self.geometry = meshing.box(self._sizes_m(size_m, 3))
+        self.form, self.stretch_m = meshing.box_form(), tuple(self._sizes_m(size_m, 3))
 
 
 class Rectangle(Shape):

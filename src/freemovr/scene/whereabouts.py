@@ -13,7 +13,7 @@ from freemovr.geometry.pose import Pose
 from freemovr.scene.crowds import Dots, Instances
 from freemovr.scene.objects import Group, SceneObject
 from freemovr.scene.scene import Scene
-from freemovr.scene.shapes import Shape, Spot
+from freemovr.scene.shapes import Shape, Solid, Spot
 from freemovr.scene.sky import Backdrop
 
 _MIDDLE_RAD = math.radians(5)
@@ -120,4 +120,6 @@ def _placed_box(ends: bytes, rig_from_object: bytes) -> Bounds:
 
 
 def vertices_m(shape: Shape) -> Floats:
+    if isinstance(shape, Solid):  # its `geometry` would be kept
+        return shape.form.triangles.vertices_m * shape.stretch_m
     return np.asarray(getattr(shape, "vertices_m", shape.geometry.vertices_m))

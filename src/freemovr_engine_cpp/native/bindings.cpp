@@ -95,6 +95,8 @@ void BindScene(py::module_& m) {
            [](Node& node, const Table& vertices_m, const Table& normals) {
              node.SetVertices(ToRows(vertices_m, 3), ToRows(normals, 3));
            })
+      .def("share_mesh", &Node::ShareMesh)
+      .def("add_stand_in", &Node::AddStandIn)
       .def("set_instances",
            [](Node& node, const Table& rows) { node.SetInstances(ToRows(rows, kInstanceColumns)); })
       .def("set_dots", [](Node& node, const Table& rows,

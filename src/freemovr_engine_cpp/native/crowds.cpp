@@ -8,6 +8,7 @@
 #include <osg/MatrixTransform>
 #include <osg/State>
 
+#include "bounds.h"
 #include "gl.h"
 
 namespace freemovr {
@@ -105,6 +106,22 @@ class Instances : public osg::Drawable::DrawCallback, public Crowd {
  private:
   osg::Geometry& mesh_;
   bool unbounded_;
+};
+
+struct StandIns : osg::Drawable::DrawCallback {
+  StandIns() { setName(kOwnProgram); }
+
+  void drawImplementation(osg::RenderInfo& info, const osg::Drawable* mesh) const override {
+    // By distance and not by depth, so that faces agree about what lies on their seam.
+    const View view(*info.getState());
+    const float pixel = view.pixel_rad * info.getState()->getModelViewMatrix().getTrans().length();
+    for (const auto& [coarse, max_px] : meshes) {
+      if (view.largest_scale <= max_px * pixel) return coarse->drawImplementation(info);
+    }
+    mesh->drawImplementation(info);
+  }
+
+  std::vector<std::pair<osg::ref_ptr<osg::Geometry>, float>> meshes;
 };
 
 class Dots : public osg::Drawable, public Crowd {
@@ -206,6 +223,14 @@ Crowd* MakeInstances(osg::Geometry& mesh, float reach_m) {
   mesh.setDrawCallback(instances);
   mesh.setCullingActive(false);
   return instances;
+}
+
+void AddStandIn(osg::Geometry& mesh, osg::Geometry& coarse, float max_px) {
+  if (!mesh.getDrawCallback()) mesh.setDrawCallback(new StandIns);
+  dynamic_cast<StandIns&>(*mesh.getDrawCallback()).meshes.emplace_back(&coarse, max_px);
+  osg::BoundingBox both = mesh.getBoundingBox();
+  both.expandBy(coarse.getBoundingBox());
+  mesh.setInitialBound(both);
 }
 
 Crowd* MakeDots(osg::Group& parent, bool angular) {

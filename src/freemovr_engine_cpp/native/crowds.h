@@ -31,6 +31,10 @@ class Crowd {
 
 Crowd* MakeInstances(osg::Geometry& mesh, float reach_m);
 
+/// Draws `coarse` in place of `mesh` wherever a unit of their length spans at most `max_px`. Add
+/// the coarsest first.
+void AddStandIn(osg::Geometry& mesh, osg::Geometry& coarse, float max_px);
+
 /// A dot is a triangle in the view's frame, square to the line of sight. Its vertex attributes
 /// are 0 (position), 10 (offset from the centre, in radii) and 11 (colour).
 Crowd* MakeDots(osg::Group& parent, bool angular);

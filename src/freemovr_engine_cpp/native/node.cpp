@@ -185,6 +185,16 @@ void Node::SetVertices(Rows vertices_m, Rows normals) {
   mesh_->dirtyBound();
 }
 
+void Node::ShareMesh(const Node& owner) {
+  if (!owner.mesh_) throw std::logic_error("The node has no mesh.");
+  transform_->addChild(owner.mesh_);
+}
+
+void Node::AddStandIn(const Node& coarse, float max_px) {
+  if (!mesh_ || !coarse.mesh_) throw std::logic_error("The node has no mesh.");
+  freemovr::AddStandIn(*mesh_, *coarse.mesh_, max_px);
+}
+
 void Node::SetInstances(Rows instances) {
   if (!mesh_) throw std::logic_error("The node has no mesh.");
   if (!crowd_) crowd_ = MakeInstances(*mesh_, reach_m_);

@@ -87,6 +87,10 @@ class Node {
   void SetMesh(Rows vertices_m, Rows normals, Rows uv, Rows colours,
                const std::vector<uint32_t>& corners, float reach_m);
   void SetVertices(Rows vertices_m, Rows normals);
+  /// Draws the other node's mesh here too, with no copy.
+  void ShareMesh(const Node& owner);
+  /// See crowds.h.
+  void AddStandIn(const Node& coarse, float max_px);
   /// Draws the mesh once for each row. See crowds.h for the columns.
   void SetInstances(Rows instances);
   void SetDots(Rows dots, bool angular);
