@@ -2,7 +2,7 @@
 
     python benchmarks/cuda_kernels.py [--runs 30] [--dots 1000000] [--size 1920 1080]
 
-The kernels need only CuPy and NumPy. Whole frames also need the engine, with OpenGL on the card.
+It needs only CuPy and NumPy. `gpu.py` times whole frames.
 """
 
 import argparse
@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("src", "tests")]
-from freemovr.errors import SetupError
 from freemovr_engine_cpp.cuda.card import CudaUnavailable, find_card
 from freemovr_engine_cpp.cuda.kernels import DOT_BYTES, PIXEL_BYTES, Field, Kernels
 from support import cuda_cases as cases
@@ -89,30 +88,6 @@ def time_kernels(kernels: Kernels, dots: int, width: int, height: int, runs: int
         print(f"{name:30}{own_ms:9.3f} ms, {share:.0%} of the bandwidth; NumPy {twin_ms:.1f} ms")
 
 
-def time_frames(dots: int, width: int, height: int, runs: int) -> None:
-    """With the sharing, the copies on the card and the drawing of the cube."""
-    from display_server import Renderer, still
-    from freemovr import Moment, Pose
-    from freemovr.maps.response import Response
-    from freemovr.projection import ProjectorMap
-    from freemovr.rig.displays import RenderingSettings
-    from freemovr_plugins.worlds import StarField
-
-    points = cases.globe(width, height)
-    light = ProjectorMap(points[..., :3], points[..., 3], Response(GAMMA))
-    moment = Moment(0.0, 0.0, Pose(cases.EYE_M))
-    # With one star the frame is all warp, since dots keep OpenGL from reusing tiles.
-    for count in 1, dots:
-        world, times_ms = StarField(count=count, diameter_m=0.002), {}
-        for backend in "cuda", "gl":
-            with Renderer(light, RenderingSettings(backend=backend)) as renderer:
-                renderer.draw_world(world, moment)
-                timed = still.time_frames(renderer, world, moment, runs)
-                times_ms[backend] = timed["frame_ms_median"]
-        name = f"Frame, stars: {count:,}"
-        print(f"{name:30}{times_ms['cuda']:9.3f} ms; OpenGL {times_ms['gl']:.3f} ms")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=30)
@@ -122,17 +97,10 @@ def main() -> None:
     sizes = options.dots, *options.size, options.runs
     try:
         time_kernels(Kernels(find_card()), *sizes)
-        from freemovr_engine_cpp import engine  # noqa: F401
-
-        time_frames(*sizes)
     except CudaUnavailable as error:
         if not error.lacking:
             raise
         print(f"Skipped: {error.problem}.")
-    except (SetupError, ModuleNotFoundError) as error:
-        if not isinstance(error.__cause__ or error, ImportError):
-            raise
-        print(f"Skipped whole frames: {error}")
 
 
 if __name__ == "__main__":
