@@ -194,6 +194,36 @@ class Sketcher:
         exposed: Sequence[bool],
     ) -> tuple[list[int], Records, Records]: ...
 
+class Viewpoint:
+    def __init__(
+        self, camera: Camera, axis: NDArray[np.float64], focal_px: float, fold_px: float
+    ) -> None: ...
+
+class Film:
+    def __init__(
+        self,
+        floor: NDArray[np.uint8],
+        clear_to_m: NDArray[np.float32] | None,
+        blur_px: float,
+        exposure_s: float,
+    ) -> None: ...
+    def paint(
+        self,
+        viewpoint: Viewpoint,
+        ellipsoids_m: NDArray[np.float64],
+        links: Sequence[tuple[float, int, int]],
+        soft_m: float,
+        level: float,
+        strength: float,
+        velocity_m_per_s: Sequence[float],
+        wall: int,
+        shown: Sequence[bool],
+        /,
+    ) -> None: ...
+    def shine(self, left: int, top: int, spot: NDArray[np.float64], levels: float, /) -> None: ...
+    def keep(self) -> None: ...
+    def develop(self, noise: NDArray[np.int8], /) -> NDArray[np.uint8]: ...
+
 class Loop:
     def __init__(
         self,

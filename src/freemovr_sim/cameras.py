@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from flydra_tracker import _native
@@ -19,13 +18,11 @@ from freemovr.rig.simulation import Obstacle, SimulationSettings
 from freemovr.rig.tracking import DetectorSettings
 from freemovr.settings import Vector
 from freemovr_sim.bodies import Body
-from freemovr_sim.figures import Figure, coverage, outlines_px
+from freemovr_sim.figures import Figure
 from freemovr_sim.scenes import Glints, made_up_scene, stored_scene
 
 _NOISE_SHIFTS = 2**18
 """An image's noise is one of this many windows on a long sequence, which is cheap to draw."""
-_SMALL = 1e-3
-"""Outlines come from steps this small: a whole body might cross the water's surface."""
 SPECK_PX = 6.0
 """A body shorter than this is drawn as one ellipsoid."""
 _TRIED_PLACES = 4000
@@ -55,9 +52,8 @@ class VirtualCamera:
         If the `detector` has a stored background for this camera, that picture is the floor.
         """
         self._settings, self._rng = settings, rng
+        self._fold_px, self._focal_px = _fold_px(camera), camera.focal_px
         self.place(camera, water)
-        self._fold_px = _fold_px(camera)
-        self._focal_px = camera.focal_px
         shape, places_px = (camera.height, camera.width), self._places_px(arena)
         stored = detector and stored_scene(camera, detector, settings, places_px)
         background, self._level = stored or made_up_scene(shape, settings, places_px, rng)
@@ -68,22 +64,31 @@ class VirtualCamera:
             if not stored:  # a real picture shows its own
                 background[distances_m < self._clear_to_m] = obstacle.level
             self._clear_to_m = np.minimum(self._clear_to_m, distances_m)
-        self._background = _levels(background)
+        self._film = _native.Film(
+            np.rint(background).clip(0, 255).astype(np.uint8),
+            self._clear_to_m.astype(np.float32) if settings.obstacles else None,
+            settings.blur_px,
+            settings.exposure_s,
+        )
         columns, rows = places_px.clip(0).astype(int).T
         self._floor_level = float(np.median(background[rows, columns]))
         noise = rng.standard_normal(math.prod(shape) + _NOISE_SHIFTS, np.float32)
         noise *= settings.noise_levels
-        self._gains, self._losses = _levels(noise), _levels(-noise)
+        self._noise = np.rint(noise).clip(-127, 127).astype(np.int8)
 
     def place(self, camera: Camera, water: Medium | None) -> None:
         """Animals and shadows are seen so from now on. The picture of the floor stays."""
         self.camera, self._water = camera, water
         self._native = native_cameras(CameraSystem((camera,), water))[0]
+        self._viewpoint = _native.Viewpoint(
+            self._native, camera.axis, self._focal_px, self._fold_px
+        )
+        self._centre_m = camera.centre_m.tolist()
 
     def vantage(self, detector: Detector, settings: DetectorSettings) -> _native.Vantage:
         """What a quick rehearsal keeps of this camera and its detector."""
         camera = self.camera
-        if detector.watched.shape != self._background.shape:
+        if detector.watched.shape != self._clear_to_m.shape:
             raise InputError(
                 f"Camera {camera.name!r} has images of another size in simulation.true_cameras "
                 "than in its calibration. Make them agree."
@@ -110,63 +115,26 @@ class VirtualCamera:
 
     def soil(self, droppings: Sequence[Figure]) -> None:
         """They are in every image from now on."""
-        self._paint(self._background, [_Layer(each, self._level) for each in droppings])
+        for each in droppings:
+            self._paint(_Layer(each, self._level))
+        self._film.keep()
 
     def expose(
         self, bodies: Sequence[Body], shadows: Sequence[Figure] = (), time_s: float = 0.0
     ) -> Image:
-        image = self._background.copy()
-        self._glints.shine(image, time_s)
-        layers = [_Layer(shadow, 0.0, self._settings.shadow) for shadow in shadows]
+        self._glints.shine(self._film, time_s)
+        for shadow in shadows:
+            self._paint(_Layer(shadow, 0.0, self._settings.shadow))
         for body in bodies:
-            distance_m = math.dist(body.centre.position_m, self.camera.centre_m)
+            distance_m = math.dist(body.centre.position_m, self._centre_m)
             small = self._focal_px * body.build.length_m < SPECK_PX * distance_m
             figure = body.speck if small else body.figure
-            layers.append(_Layer(figure, self._level, 1.0, body.velocity_m_per_s))
-        self._paint(image, layers)
-        window = slice(start := self._rng.integers(_NOISE_SHIFTS), start + image.size)
-        cv2.add(image, self._gains[window].reshape(image.shape), image)
-        cv2.subtract(image, self._losses[window].reshape(image.shape), image)
-        return image
+            self._paint(_Layer(figure, self._level, 1.0, body.velocity_m_per_s))
+        return self._film.develop(self._noise[self._rng.integers(_NOISE_SHIFTS) :])
 
-    def _paint(self, image: Image, layers: Sequence[_Layer]) -> None:
-        if not layers:
-            return
-        camera, settings = self.camera, self._settings
-        if isinstance(self._water, Tank):
-            layers = [sight for layer in layers for sight in self._sights(layer)]
-        ellipsoids_m = np.concatenate([layer.figure.ellipsoids_m for layer in layers])
-        counts = [len(layer.figure.ellipsoids_m) for layer in layers]
-        steps_m = np.zeros((len(ellipsoids_m), 5, 3))
-        steps_m[:, 1:4] = ellipsoids_m[:, 1:]
-        if settings.exposure_s:
-            velocities = np.repeat([layer.velocity_m_per_s for layer in layers], counts, 0)
-            steps_m[:, 4] = settings.exposure_s * velocities
-        points_m = ellipsoids_m[:, :1] + _SMALL * steps_m
-        if isinstance(self._water, Tank):
-            walls = np.repeat([layer.wall for layer in layers], counts)
-            raw_px, seen = self._project_through(self._water, walls, points_m)
-        else:
-            raw_px, seen = self._project(points_m)
-        seen = seen[:, 0] & (camera.depth_m(ellipsoids_m[:, 0]) > 2 * np.abs(steps_m).max((1, 2)))
-        steps_px = (raw_px[:, 1:] - raw_px[:, :1]) / _SMALL
-        outlines, in_view, stop = outlines_px(raw_px[:, 0], steps_px[:, :3]), seen.tolist(), 0
-        for (figure, level, strength, *_), count in zip(layers, counts, strict=True):
-            start, stop = stop, stop + count
-            links = [link for link in figure.links if all(in_view[start:stop][slice(*link[1:])])]
-            if not links:
-                continue
-            own, first = outlines[start:stop], start + links[0][1]
-            if len(links) < len(figure.links):
-                own = np.where(seen[start:stop, None, None], own, outlines[first])
-            distance_m = math.dist(ellipsoids_m[first, 0], camera.centre_m)
-            blur_px = math.hypot(settings.blur_px, self._focal_px * figure.soft_m / distance_m)
-            smear_px = steps_px[first, 3].tolist()
-            if found := coverage(own, links, smear_px, blur_px, (camera.width, camera.height)):
-                box, opacity = found
-                if settings.obstacles:
-                    opacity *= self._clear_to_m[box] > distance_m
-                image[box] = np.rint(image[box] + strength * opacity * (level - image[box]))
+    def _paint(self, layer: _Layer) -> None:
+        for sight in self._sights(layer) if isinstance(self._water, Tank) else (layer,):
+            self._film.paint(self._viewpoint, *sight.figure, *sight[1:], self._shown(sight))
 
     def _sights(self, layer: _Layer) -> Iterator[_Layer]:
         """Of a thing in a tank: one through each wall that shows it, and its mirror images."""
@@ -181,26 +149,20 @@ class VirtualCamera:
             x, y, z = turn @ layer.velocity_m_per_s
             yield _Layer(figure, layer.level, layer.strength * strength, (x, y, z), wall)
 
-    def _project_through(
-        self, tank: Tank, walls: np.ndarray, points_m: Floats
-    ) -> tuple[Floats, np.ndarray]:
-        """As `_project`, each row through its wall, whose edges hide what lies beyond them."""
-        points_m, within = points_m.copy(), np.ones(points_m.shape[:-1], bool)
-        for wall in set(walls.tolist()) - {NO_WALL}:
-            found = tank.passage(own_m := points_m[walls == wall], self.camera.centre_m, wall)
-            dry = tank.walls[wall].beyond_m(own_m) > 0
-            within[walls == wall] = dry | (tank.outside_m(found.wet_face_m) < CONTACT_M)
-            points_m[walls == wall] = found.dry_face_m
-        raw_px, seen = self._project_in_air(points_m)
-        return raw_px, seen & within
+    def _shown(self, layer: _Layer) -> list[bool]:
+        """For each ellipsoid: the edges of a tank's wall hide what lies beyond them."""
+        tank, ellipsoids_m = self._water, layer.figure.ellipsoids_m
+        if layer.wall == NO_WALL or not isinstance(tank, Tank):
+            return [True] * len(ellipsoids_m)
+        found = tank.passage(ellipsoids_m[:, 0], self.camera.centre_m, layer.wall)
+        dry = tank.walls[layer.wall].beyond_m(ellipsoids_m[:, 0]) > 0
+        shown: list[bool] = (dry | (tank.outside_m(found.wet_face_m) < CONTACT_M)).tolist()
+        return shown
 
     def _project(self, points_m: Floats) -> tuple[Floats, np.ndarray]:
         """Raw pixels, and which of them mean anything."""
         if self._water:
             points_m = self._water.apparent_points(self.camera.centre_m, points_m)
-        return self._project_in_air(points_m)
-
-    def _project_in_air(self, points_m: Floats) -> tuple[Floats, np.ndarray]:
         camera = self.camera
         homogeneous = points_m @ camera.matrix[:, :3].T + camera.matrix[:, 3]
         ahead = homogeneous[..., 2] > 0
@@ -218,10 +180,6 @@ class VirtualCamera:
             if (seen := seen & camera.contains(raw_px) & (arena.clearance_m(points_m) > 0)).any():
                 return raw_px[seen]
         return rng.uniform(0, (camera.width - 1, camera.height - 1), (_TRIED_PLACES, 2))
-
-
-def _levels(values: np.ndarray) -> Image:
-    return np.rint(values).clip(0, 255).astype(np.uint8)
 
 
 def _fold_px(camera: Camera) -> float:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from flydra_tracker._native import Film
 from flydra_tracker.masks import read_picture
-from freemovr.arrays import Floats, Image
+from freemovr.arrays import Floats
 from freemovr.geometry.camera import Camera
 from freemovr.rig.simulation import SimulationSettings
 from freemovr.rig.tracking import DetectorSettings
@@ -69,10 +70,10 @@ class Glints:
             for place_px in places_px
         ]
 
-    def shine(self, image: Image, time_s: float) -> None:
-        for box, spot, levels, (one, other), start_s in self._glints:
+    def shine(self, film: Film, time_s: float) -> None:
+        for (rows, columns), spot, levels, (one, other), start_s in self._glints:
             swell = 1 + math.sin(one * (start_s + time_s)) * math.sin(other * (start_s + time_s))
-            image[box] = cv2.add(image[box], cv2.convertScaleAbs(spot, alpha=levels * swell / 2))
+            film.shine(columns.start, rows.start, spot, levels * swell / 2)
 
 
 def _spot(

@@ -36,6 +36,7 @@ from support.drawing import (
     GREEN,
     RED,
     WHITE,
+    Globe,
     View,
     angle_deg,
     scene_of,
@@ -294,3 +295,38 @@ def test_a_ramp_parameter_takes_a_number_but_not_a_word():
 def test_a_mistake_is_named_where_it_is_made(mistake, message):
     with pytest.raises(InputError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("radius_px", [1.2, 4.5, 19])
+def test_a_small_ball_has_the_light_and_place_of_one_with_all_its_triangles(radius_px):
+    """A shader makes a sphere keep triangles of its own."""
+    as_it_is = "vec4 shade(vec4 colour) { return colour; }"
+    ways, diameter_m = towards(np.arange(0, 360, 45), np.linspace(-40, 40, 8)), radius_px / 128
+    globe = Globe(720, antialias=True)
+    with globe.renderer:
+        shared, own = (
+            globe.look(*(Sphere(EYE_M + way, diameter_m=diameter_m * 2, **how) for way in ways))
+            for how in ({}, {"shader": Shader(as_it_is)})
+        )
+    assert shared.frame.mean() == pytest.approx(own.frame.mean(), rel=0.03 / radius_px)
+    assert np.abs(shared.frame.astype(int) - own.frame).max() < 100
+
+
+def test_ten_thousand_balls_hold_no_triangles_of_their_own(globe):
+    places_m = EYE_M + 2 * towards(*np.random.default_rng(0).uniform(-20, 20, (2, 10_000)))
+    balls = [Sphere(at_m, diameter_m=0.03 + i * 1e-6) for i, at_m in enumerate(places_m)]
+    view = globe.look(*balls)
+    assert view.along(towards(0)) == WHITE and view.along(towards(30)) == BLACK
+    assert not any("geometry" in vars(ball) for ball in balls)
+
+
+def test_a_stretched_solid_is_shaded_as_its_own_triangles_are(globe):
+    for make in (
+        lambda **how: Cylinder((1, 0, 0), diameter_m=0.4, height_m=0.05, **how),
+        lambda **how: Box((1, 0, 0), size_m=(0.1, 0.6, 0.3), heading_rad=0.5, **how),
+    ):
+        shared, own = (
+            globe.look(make(**how), Light(towards=(-1, 0.5, 1))).frame.astype(int)
+            for how in ({}, {"shader": Shader("vec4 shade(vec4 colour) { return colour; }")})
+        )
+        assert own.any() and np.abs(shared - own).max() <= 1

@@ -23,7 +23,7 @@ add_library(loop STATIC bundler.cc hindsight.cc loop.cc outlet.cc)
 target_link_libraries(loop PUBLIC detection tracking Threads::Threads)
 set_target_properties(loop PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-pybind11_add_module(_native NO_EXTRAS bindings.cc csv.cc loop_bindings.cc sketch.cc
+pybind11_add_module(_native NO_EXTRAS bindings.cc csv.cc film.cc loop_bindings.cc sketch.cc
   sketch_bindings.cc)
 set_source_files_properties(bindings.cc loop_bindings.cc sketch_bindings.cc
   PROPERTIES COMPILE_OPTIONS -O1)  # builds faster

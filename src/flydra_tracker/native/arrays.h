@@ -88,5 +88,6 @@ inline py::tuple ToArrays(const Dtypes& dtypes, const Findings& found) {
 
 void BindLoop(py::module_& module);
 void BindSketcher(py::module_& module);
+void BindFilm(py::module_& module);
 
 }  // namespace flydra

@@ -261,5 +261,6 @@ PYBIND11_MODULE(_native, module) {
   flydra::BindTracker(module);
   flydra::BindLoop(module);
   flydra::BindSketcher(module);
+  flydra::BindFilm(module);
   flydra::BindOffline(module);
 }

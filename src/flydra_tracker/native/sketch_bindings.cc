@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "arrays.h"
+#include "film.h"
 #include "sketch.h"
 
 namespace flydra {
@@ -62,6 +63,50 @@ void BindSketcher(py::module_& module) {
         }
         return py::make_tuple(counts, ToArray(dtypes.point, found.points),
                               ToArray(dtypes.shape, found.shapes));
+      });
+}
+
+void BindFilm(py::module_& module) {
+  py::class_<Viewpoint>(module, "Viewpoint")
+      .def(py::init<Camera, Vector3, double, double>(), "camera"_a, "axis"_a, "focal_px"_a,
+           "fold_px"_a);
+  py::class_<Film>(module, "Film")
+      .def(py::init([](const Image& floor, const std::optional<Array<float>>& clear_to_m,
+                       double blur_px, double exposure_s) {
+             if (floor.ndim() != 2 || (clear_to_m && clear_to_m->size() != floor.size()))
+               throw py::value_error("the distances are not of the image's size");
+             std::vector<float> clear;
+             if (clear_to_m) clear.assign(clear_to_m->data(), clear_to_m->data() + floor.size());
+             return Film(floor.shape(1), floor.shape(0),
+                         {floor.data(), floor.data() + floor.size()}, clear, blur_px, exposure_s);
+           }),
+           "floor"_a, "clear_to_m"_a, "blur_px"_a, "exposure_s"_a)
+      .def("paint",
+           [](Film& film, const Viewpoint& viewpoint, const Array<double>& ellipsoids_m,
+              std::vector<Link> links, double soft_m, double level, double strength,
+              const std::array<double, 3>& velocity_m_per_s, int wall, std::vector<bool> shown) {
+             if (size_t(ellipsoids_m.size()) != 12 * shown.size())
+               throw py::value_error("say of each ellipsoid whether it is shown");
+             for (const auto& [opacity, start, stop] : links) {
+               if (start >= stop || stop > shown.size())
+                 throw py::value_error("a link names an ellipsoid that is absent");
+             }
+             film.Paint(viewpoint, {ellipsoids_m.data(), std::move(shown), std::move(links), soft_m,
+                                    level, strength, Vector3(velocity_m_per_s.data()), wall});
+           })
+      .def("shine",
+           [](Film& film, int left, int top, const Array<double>& spot, double levels) {
+             if (std::min(left, top) < 0 || left + spot.shape(1) > film.width() ||
+                 top + spot.shape(0) > film.height())
+               throw py::value_error("the spot is not inside the picture");
+             film.Shine(left, top, spot.shape(1), spot.shape(0), spot.data(), levels);
+           })
+      .def("keep", &Film::Keep)
+      .def("develop", [](Film& film, const Array<int8_t>& noise) {
+        Image image({film.height(), film.width()});
+        if (noise.size() < image.size()) throw py::value_error("there is too little noise");
+        film.Develop(noise.data(), image.mutable_data());
+        return image;
       });
 }
 
