@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from display_server import cuda_check, views, windows
 from display_server.footprints import streaks_m
+from display_server.sampling import Texels, as_frame
 from display_server.stage import Stage
 from display_server.views import DebugCamera, View
 from display_server.windows import Trouble, mark_window, window_options
@@ -35,7 +37,7 @@ Patch = tuple[int, int, int, int, float]
 """Left, top, width and height in pixels, and a grey level, painted over the finished frame."""
 
 _SAMPLES = 4
-_SAMPLE_ROW_PX = 64
+_WHEN = attrgetter(*(field.name for field in fields(Moment) if field.name != "arrays"))
 _LINEAR = engine.Response((1, 1, 1), (), False)
 
 
@@ -54,6 +56,14 @@ class Shot(NamedTuple):
     moment: Moment
     world: World | None = None
     patches: Sequence[Patch] = ()
+
+    def is_twin(self, other: "Shot") -> bool:
+        """Whether both show the same world from the same eye, and nothing on top of it."""
+        if any(shot.patches or not shot.stage or shot.stage.overlays for shot in (self, other)):
+            return False
+        own, others = self.moment, other.moment
+        same_arrays = own.arrays is others.arrays or not (own.arrays or others.arrays)
+        return same_arrays and self.world == other.world and _WHEN(own) == _WHEN(others)
 
 
 class Renderer:
@@ -106,16 +116,18 @@ class Renderer:
         self._configured.clear()
         self.__dict__.pop("_overview", None)
         self._configure(_Target.PROJECTOR, self.rendering.cube_px)
-        self._points = _map(projector_map.points_m, projector_map.weight)
         streaks, lift = streaks_m(projector_map), projector_map.lift
         if streaks is None and lift is not None:
             streaks = np.zeros_like(projector_map.points_m)
-        self._streaks = None if streaks is None else _map(streaks, 0.0 if lift is None else lift)
-        self._engine.set_map(_Target.PROJECTOR, self._points, self._streaks)
+        self.texels = Texels(
+            _map(projector_map.points_m, projector_map.weight),
+            None if streaks is None else _map(streaks, 0.0 if lift is None else lift),
+        )
+        self._engine.set_map(_Target.PROJECTOR, *self.texels)
         if self._cuda:
             light = projector_map.response
             self._cuda_map = self._cuda.kernels.projector(
-                self._points, self._streaks, light.gamma, light.table, light.red_max, self._walls
+                *self.texels, light.gamma, light.table, light.red_max, self._walls
             )
         self._drawn = False
 
@@ -223,11 +235,17 @@ class Renderer:
         with self._showing(shot or self._shot):
             if self._shot.stage and self._shot.stage.overlays:
                 return self.read_pixels()[row, column]
-            samples = self._sample(row * width + column, cube_px or self.rendering.cube_px)
+            texels = self.texels.take(row * width + column)
+            samples = self._sample([texels], cube_px or self.rendering.cube_px)
             for left, top, wide, high, grey in self._shot.patches:
                 across = (column >= left) & (column < left + wide)
                 samples[across & (row >= top) & (row < top + high)] = round(255 * grey)
         return samples
+
+    def sample_texels(self, parts: Sequence[Texels], cube_px: int | None, shot: Shot) -> Image:
+        """In one drawing, pixels of any projectors whose light answers as this one's does."""
+        with self._showing(shot):
+            return self._sample(parts, cube_px or self.rendering.cube_px)
 
     def panorama(self, width_px: int = 720, eye: Pose | None = None) -> Image:
         """The world all round the eye, in linear light: +x in the middle, and +y to its left."""
@@ -270,23 +288,13 @@ class Renderer:
         finally:
             self._shot, self._drawn = current, self._drawn and shot is current
 
-    def _sample(self, pixels: np.ndarray, cube_px: int) -> Image:
-        # The target's size stays the same while the number of pixels varies a little.
-        across = max(_SAMPLE_ROW_PX, 2 ** (len(pixels).bit_length() // 2))
-        down = -(-len(pixels) // (16 * across)) * 16
-        padded = np.full(down * across, pixels[-1])
-        padded[: len(pixels)] = pixels
-        points, streaks = (
-            None if texels is None else texels.reshape(-1, 4).take(padded.reshape(down, across), 0)
-            for texels in (self._points, self._streaks)
-        )
-        assert points is not None
-        points.reshape(-1, 4)[len(pixels) :] = np.nan
+    def _sample(self, parts: Sequence[Texels], cube_px: int) -> Image:
         if self._configured.get(_Target.SAMPLES) != (cube_px, None):
             self._configure(_Target.SAMPLES, self.rendering.changed(cube_px=cube_px).cube_px)
-        self._engine.set_map(_Target.SAMPLES, points, streaks)
+        self._engine.set_map(_Target.SAMPLES, *as_frame(parts))
         self._draw(_Target.SAMPLES, self._screen_viewpoint())
-        return self._engine.read(_Target.SAMPLES).reshape(-1, 3)[: len(pixels)]
+        count = sum(len(part.points) for part in parts)
+        return self._engine.read(_Target.SAMPLES).reshape(-1, 3)[:count]
 
     def _stage(self, scene: Scene) -> Stage:
         # Mesa's software rasteriser takes many times longer with anisotropic filtering.

@@ -126,9 +126,18 @@ class Layers(World):
         scene.take_light_from_layers()
 
 
+_last_read: list[tuple[WorldSpec, Plugins | None, World]] = []
+"""A steered world changes with every frame, and each display of a simulation reads it."""
+
+
 def read_world(spec: WorldSpec, plugins: Plugins | None) -> World:
+    for earlier, its_plugins, world in _last_read:
+        if earlier is spec and its_plugins is plugins:
+            return world
     kind = _find(spec.name, plugins)
-    return validate(kind, dict(spec.parameters), f"World {spec.name}", plugins=plugins)
+    world = validate(kind, dict(spec.parameters), f"World {spec.name}", plugins=plugins)
+    _last_read[:] = [(spec, plugins, world)]
+    return world
 
 
 def names_in(name: str, parameters: Mapping[str, Any]) -> Iterator[str]:

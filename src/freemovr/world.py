@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias, TypeVar
 
@@ -81,7 +82,12 @@ class World(Settings):
 
     @classmethod
     def live_parameters(cls) -> set[str]:
-        return {name for name, info in cls.model_fields.items() if _LIVE in info.metadata}
+        return set(_live_parameters(cls))
+
+
+@lru_cache(1024)
+def _live_parameters(kind: type[World]) -> list[str]:
+    return [name for name, info in kind.model_fields.items() if _LIVE in info.metadata]
 
 
 def for_building(world: World) -> World:

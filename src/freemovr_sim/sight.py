@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from display_server.renderer import Shot
 from freemovr.arrays import Floats, Image, dot
 from freemovr.errors import InputError
 from freemovr.geometry.pose import Pose
-from freemovr.projection import projector_maps, screen_light
+from freemovr.projection import ProjectorMap, projector_maps, screen_light
 from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.rig.rig_file import as_built
@@ -32,6 +32,7 @@ class Screen:
         self._rig, self._displays, self._built = rig, displays, as_built(rig)
         self._maps = projector_maps(self._built)
         self._frames: dict[str, deque[tuple[float, Frame]]] = {name: deque() for name in displays}
+        self._responses = {name: _response(each.projector_map) for name, each in displays.items()}
         self._now_s = 0.0
         if not (rig.simulation.true_screen or rig.simulation.true_displays):
             return
@@ -67,29 +68,63 @@ class Screen:
             points_m = origins_m + reach_m[:, None] * directions
         hits = np.flatnonzero(np.isfinite(reach_m))
         samples = screen_light(self._maps, points_m[hits])
-        colours = {
-            name: self._colours(name, pixels, self._cube_px(detail_deg))
-            for name, pixels in samples.pixels.items()
-            if len(pixels)
-        }
+        wanted = {name: pixels for name, pixels in samples.pixels.items() if len(pixels)}
+        colours = self._colours(wanted, self._cube_px(detail_deg))
         light = np.full(directions.shape, np.nan)
         light[hits] = samples.light(colours)
         return light, reach_m
 
-    def _colours(self, name: str, pixels: np.ndarray, cube_px: int | None) -> Image:
-        frames, display = self._frames[name], self._displays[name]
-        columns, rows = pixels.T
-        if frames and frames[0][0] <= self._now_s:
-            shot = frame() if callable(frame := frames[0][1]) else frame
-            return display.sample_pixels(rows, columns, cube_px, shot=shot)
-        # The projectors were already on, with the safe background, when the animal came in.
-        return display.projector_map.pixels(self._rig.rendering.safe_background, rows, columns)
+    def _colours(self, wanted: Mapping[str, np.ndarray], cube_px: int | None) -> dict[str, Image]:
+        """Displays that show the same, through projectors that answer alike, draw it once."""
+        colours: dict[str, Image] = {}
+        teams: list[tuple[Shot, list[str]]] = []
+        for name, pixels in wanted.items():
+            if (shot := self._shot(name)) is None:
+                # The projectors were already on, with the safe background, when the animal came in.
+                light, safe = (
+                    self._displays[name].projector_map,
+                    self._rig.rendering.safe_background,
+                )
+                colours[name] = light.pixels(safe, pixels[:, 1], pixels[:, 0])
+                continue
+            for first, names in teams:
+                if self._responses[names[0]] == self._responses[name] and first.is_twin(shot):
+                    names.append(name)
+                    break
+            else:
+                teams.append((shot, [name]))
+        for shot, names in teams:
+            renderers = [self._displays[name].renderer for name in names]
+            if len(names) == 1:
+                columns, rows = wanted[names[0]].T
+                colours[names[0]] = renderers[0].sample_pixels(rows, columns, cube_px, shot)
+                continue
+            parts = [
+                renderer.texels.take(wanted[name] @ (1, renderer.display.width_px))
+                for name, renderer in zip(names, renderers, strict=True)
+            ]
+            drawn = renderers[0].sample_texels(parts, cube_px, shot)
+            for name in names:
+                colours[name], drawn = drawn[: len(wanted[name])], drawn[len(wanted[name]) :]
+        return colours
+
+    def _shot(self, name: str) -> Shot | None:
+        frames = self._frames[name]
+        if not frames or frames[0][0] > self._now_s:
+            return None
+        return frame() if callable(frame := frames[0][1]) else frame
 
     def _cube_px(self, detail_deg: float) -> int | None:
         if self._rig.simulation.full_detail or not detail_deg > 0:
             return None
         cube_px = max(2 * math.ceil(1 / math.radians(detail_deg)), _MIN_CUBE_PX)
         return min(cube_px, self._rig.rendering.cube_px)
+
+
+def _response(light: ProjectorMap) -> Hashable:
+    response = light.response
+    table = None if response.table is None else response.table.tobytes()
+    return response.gamma, table, response.red_max, light.lift is None
 
 
 class Sight:

@@ -7,15 +7,18 @@ import numpy as np
 import pytest
 
 from display_server import Display
-from freemovr import CameraSystem, InputError, Pose
+from display_server.display import open_displays
+from freemovr import CameraSystem, InputError, Pose, load_rig
 from freemovr.formats.cameras import write_cameras
 from freemovr.observations import SIMULATED_CLOCK
 from freemovr.plugins import Plugins
+from freemovr.projection import projector_maps, screen_light
 from freemovr.recording import Log
 from freemovr.rig.rig_file import as_built
 from freemovr.world_state import WorldSpec, WorldState
 from freemovr_analysis import write_report
 from freemovr_sim.sight import Screen, Sight
+from support.drawing import towards
 from support.rigs import WALL, Beamer, changed_rig, write_rig
 from support.simulations import positions_m
 
@@ -160,3 +163,24 @@ def test_calibration_error_reaches_the_tracks_and_the_report(simulations, tmp_pa
     # add up to 0.004 * (1 / 0.1 - 1 / 0.33) rad = 1.6° for an object 0.1 m away.
     summary = write_report(run.folder)
     assert 5.0 < summary["true_eye_error_p95_deg"] < 6.8 and summary["eye_error_p95_deg"] < 2
+
+
+@pytest.mark.parametrize("moved_m", [0.0, 0.1])
+def test_three_projectors_are_seen_as_their_whole_frames_light_the_screen(moved_m):
+    """They are drawn as one while they show the same, and apart when one's post has moved."""
+    rig, eye_m = load_rig("flycave"), np.array([0.0, 0.0, 0.5])
+    ways = towards(np.arange(0, 360, 0.25))
+    with ExitStack() as stack:
+        displays = open_displays(stack, rig, Plugins(), Log())
+        screen, frames = Screen(rig, displays, Log()), {}
+        for name, y_m in zip(displays, (0.0, 0.0, moved_m), strict=True):
+            world = WorldSpec("textured_cylinder", {"centre_m": [0.1, y_m, 0.5]})
+            displays[name].set_world_state(WorldState(0, world, 0.0, 0.0, SIMULATED_CLOCK))
+            displays[name].draw(0.0)
+            screen.show(name, 0.0, displays[name].shot)
+            frames[name] = displays[name].read_pixels()
+        first, second, third = (display.shot for display in displays.values())
+        assert first.is_twin(second) and first.is_twin(third) == (not moved_m)
+        seen, reach_m = screen.light(eye_m, ways, 0)
+    whole = screen_light(projector_maps(rig), eye_m + reach_m[:, None] * ways).light(frames)
+    assert np.ptp(whole) > 0.4 and seen == pytest.approx(whole, abs=0.02)

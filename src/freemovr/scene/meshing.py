@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from freemovr.surfaces.triangles import grid_corners
 
-
 _MAX_SAG_PX = 0.1
 _COARSE_SEGMENTS = 8, 16, 32
 
