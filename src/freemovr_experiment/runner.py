@@ -16,7 +16,7 @@ from freemovr.recording import Log
 from freemovr.rig import Rig
 from freemovr.tables.log import Level
 from freemovr.tables.trial_tables import CLIPS, MEASURES, TRIALS
-from freemovr.world_state import NO_STATE, NO_TRIAL, FrameRecord, WorldSpec, WorldState
+from freemovr.world_state import NO_TRIAL, FrameRecord, WorldState
 from freemovr_experiment.company import NOT_LINKED, LinkedAnimals
 from freemovr_experiment.escort import Escort
 from freemovr_experiment.events import Events
@@ -34,12 +34,10 @@ from freemovr_experiment.stillness import Stillness
 from freemovr_experiment.subject_state import SubjectState
 from freemovr_experiment.views import OnScreen, Tape
 from freemovr_experiment.witness import Witness
+from freemovr_experiment.world_states import WorldStates
 
 FAILURES_PER_BLOCK = 3
 """After this many failed trials in a row, the block is given up."""
-MAX_UPCOMING = 6
-RESTART_STATE_GAP = 10_000
-"""Displays may hold states that a crash kept from the recording. New numbers must pass those."""
 STATES_PER_CHECKPOINT = 1000
 _PLUGIN_FAILURE = (Exception, SystemExit)
 
@@ -117,10 +115,10 @@ class Runner:
         self._trial: LiveTrial | None = None
         self._history, self._on_checkpoint, self._on_clip = history, on_checkpoint, on_clip
         self._checkpointed: object = None
-        self._next_state = self._next_trial = self._failures = 0
+        self._states = WorldStates(log, clock, self._events, self._rehearsal, names)
+        self._next_trial = self._failures = 0
         self._rest_until_s = -float("inf")
         self._idle_view: OnScreen | None = None
-        self._published: tuple[OnScreen, int, int, str, int] | None = None
         self._stopped = False
         self.paused = False
         self.state: WorldState | None = None
@@ -276,7 +274,7 @@ class Runner:
         history = self._history or History(
             trials=tuple(self.results),
             unfinished=tuple(running),
-            last_state=self._next_state - 1,
+            last_state=self._states.next_number - 1,
             last_trial=self._next_trial - 1,
             position=self._schedule.position(),
             position_at=self._next_trial - len(running),
@@ -324,13 +322,12 @@ class Runner:
         self.results.extend(history.trials)
         self._events.tallies = copy.deepcopy(history.events)
         self.paused, self._next_trial = history.paused, history.last_trial + 1
-        if history.last_state != NO_STATE:
-            self._next_state = history.last_state + RESTART_STATE_GAP
+        self._states.carry_on_after(history.last_state)
 
     def _close_interrupted(self, tracks: Tracks | None, now_s: float) -> None:
         """The displays kept showing a trial that a crash cut off, so it ends only now."""
         history, self._history = self._history, None
-        if history is None or not (self._next_state or self._next_trial):
+        if history is None or not (self._states.next_number or self._next_trial):
             return
         cut = [interrupted(row, now_s, tracks) for row in history.unfinished]
         self.results.extend(cut)
@@ -479,7 +476,7 @@ class Runner:
     def _release(self, view: OnScreen, now_s: float) -> None:
         if self._trial and self._escort:
             self._escort.take_over(self._trial.lock.animal)
-        self._events.end_trial(self._next_state - 1)
+        self._events.end_trial(self._states.next_number - 1)
         self._trial, self._idle_view = None, view
         self._rest_until_s = now_s + self.experiment.rest_s
         self._gate.forget_waiting()
@@ -511,48 +508,25 @@ class Runner:
         trial = self._trial
         self._idle_view = self._idle_view or OnScreen(self._rehearsal.between_trials, now_s)
         if trial:
-            focal_id = NO_ANIMAL if trial.view.fixed_eye else trial.lock.animal.obj_id
-            current = (trial.view, trial.number, focal_id, trial.condition, self._events.count)
+            view, number, condition = trial.view, trial.number, trial.condition
+            focal_id = NO_ANIMAL if view.fixed_eye else trial.lock.animal.obj_id
         else:
+            view, number, condition = self._idle_view, NO_TRIAL, self._schedule.block.condition
             focal_id = self._escort.obj_id if self._escort and not self._stopped else NO_ANIMAL
-            current = (self._idle_view, NO_TRIAL, focal_id, self._schedule.block.condition, 0)
-        if current == self._published:
-            return None
-        view, number, focal_id, condition, _ = self._published = current
-        self.state = WorldState(
-            number=self._next_state,
-            world=view.world,
-            effective_s=now_s,
-            started_s=view.started_s,
-            clock=self._clock,
-            focal_id=focal_id,
-            trial=number,
-            added_lag_s=view.lag_s,
-            arrays=view.arrays,
-            arrays_s=view.arrays_s,
-            upcoming=() if self._stopped else self._upcoming(condition),
+        state = self._states.show(
+            view, now_s, trial=number, focal_id=focal_id, condition=condition, last=self._stopped
         )
-        self._events.note_state(self._next_state)
-        self._next_state += 1
-        self._log.add_world_state(self.state)
-        return self.state
+        self.state = state or self.state
+        return state
 
     def _offer_checkpoint(self) -> None:
         """Before its state is handed out, so that no display is ever far ahead of it."""
         if self._on_checkpoint:
-            block, era = self._schedule.block, self._next_state // STATES_PER_CHECKPOINT
+            block, era = self._schedule.block, self._states.next_number // STATES_PER_CHECKPOINT
             now = (self._next_trial, len(self.results), block.number, block.condition, self.paused)
             if (now, era, self._events.count) != self._checkpointed:
                 self._checkpointed = now, era, self._events.count
                 self._on_checkpoint(self.checkpoint())
-
-    def _upcoming(self, condition: str) -> tuple[WorldSpec, ...]:
-        """All the run's worlds if they are few, so that none is built while an animal looks."""
-        resting, by_condition = self._rehearsal.between_trials, self._rehearsal.by_condition
-        worlds = [resting] if resting else []
-        for name in [condition, *self._names] if len(self._names) < MAX_UPCOMING else [condition]:
-            worlds += [world for world in by_condition[name] if world not in worlds]
-        return tuple(worlds[:MAX_UPCOMING])
 
     def _event(self, now_s: float, level: Level, message: str) -> None:
         self._log.add_event(now_s, SOURCE, level, message)
