@@ -28,7 +28,7 @@ _PAUSES_S = (0.0, 0.0, 0.5, 1.0, 2.0)
 _SETTLED_S = 10.0
 _HUNG = "hung"
 _UNFINISHED = "Its last rows may be lost. Check the disk, and that all outputs are off."
-_BEATS, _PATIENCE_S, _HAS_RUN, _SLOT = range(4)
+_BEATS, _PATIENCE_S, _HAS_RUN, _SLOT, _IS_LAST = range(5)
 _MEMORY_BYTES = 2**20
 TOLD_TO_STOP = 3
 """The exit status of a node that stopped on request. Its keeper restarts it, unless asked too."""
@@ -38,7 +38,7 @@ class Pulse:
     """Memory that a node shares with its keeper."""
 
     def __init__(self) -> None:
-        self._values = memoryview(mmap.mmap(-1, 32)).cast("d")
+        self._values = memoryview(mmap.mmap(-1, 40)).cast("d")
         self._slots = [mmap.mmap(-1, _MEMORY_BYTES) for _ in range(2)]
         self.last_end = ""
         """How the previous process ended, if there was one."""
@@ -78,6 +78,14 @@ class Pulse:
 
     def note_has_run(self, has_run: bool = True) -> None:
         self._values[_HAS_RUN] = has_run
+
+    @property
+    def is_last(self) -> bool:
+        """Whether the keeper is stopping too, and will start no other process."""
+        return bool(self._values[_IS_LAST])
+
+    def note_is_last(self) -> None:
+        self._values[_IS_LAST] = True
 
 
 @dataclass
@@ -120,6 +128,7 @@ class Keeper:
                 interrupted = True
             if self.stopping():
                 if not stopping_s:
+                    pulse.note_is_last()
                     ask_to_stop(pid)
                 stopping_s += _TICK_S
                 overdue = stopping_s > self.stop_patience_s

@@ -216,6 +216,10 @@ class Node:
     def told_to_stop(self) -> bool:
         return self.stopping.is_set() or ros.is_shutdown()
 
+    @property
+    def would_be_restarted(self) -> bool:
+        return not self._pulse.is_last
+
     def wait_for_clock(self, time_s: float) -> bool:
         """Waits until /clock has reached that time. False if the node is stopping instead."""
         ticked = ros.get_rostime_cond()

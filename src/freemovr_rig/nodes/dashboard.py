@@ -90,17 +90,17 @@ def run(node: Node) -> None:
             shelf.put("vitals", {"now_s": now_s, "own_s": own_s, **vitals.summary()})
             node.stopping.wait(HEARTBEAT_S)
         deadline_s = time.monotonic() + _FAREWELL_S
-        if _run_ends(peers, heard):
+        if _run_ends(node, peers, heard):
             shelf.put("ended", True)
             shelf.wait_until_fetched(deadline_s - time.monotonic())
 
 
-def _run_ends(peers: Peers, heard: dict[str, Any]) -> bool:
-    """Or was this node alone told to stop? Then it is started again, and trials go on."""
+def _run_ends(node: Node, peers: Peers, heard: dict[str, Any]) -> bool:
+    """Or were only some nodes told to stop? Then they are started again, and trials go on."""
     deadline_s = time.monotonic() + _LAST_WORD_S
     while time.monotonic() < deadline_s:
         stopped = any(p.state == STOPPED and not p.computer for p in peers.latest().values())
-        if stopped or heard["status"].get("phase") == "finished":
+        if not node.would_be_restarted and (stopped or heard["status"].get("phase") == "finished"):
             return True
         time.sleep(0.02)
     return False

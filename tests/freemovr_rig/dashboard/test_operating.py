@@ -93,6 +93,22 @@ def test_run_while_paused_says_that_nothing_runs(desk):
     expect(desk.locator("#condition")).to_have_text("a")
 
 
+def test_a_slip_onto_run_costs_no_trial(desk, phone, rig, in_a_trial):
+    """An alert that comes or goes moves the buttons, so even a good aim can slip."""
+    expect(phone.locator("#phase")).to_have_text("In a trial")
+    since_s, running = time.time(), desk.inner_text("#condition")
+    phone.tap("[data-condition=b]")
+    expect(phone.get_by_role("dialog")).to_contain_text("Run an extra block of b?")
+    phone.get_by_role("button", name="Change nothing").tap()
+    desk.click("[data-condition=b]")
+    desk.get_by_role("button", name="Run it").click()
+    expect(phone.locator("#condition")).to_have_text("b")
+    desk.click("#next")
+    expect(desk.locator("#condition")).to_have_text(running)
+    wait_until(lambda: f"moved on to {running}" in rig.events(since_s))
+    assert rig.events(since_s).count("moved on to b") == 1
+
+
 def test_pictures_that_have_not_come_say_so(browser, rig):
     def without_pictures(route):
         news = route.fetch().json()
@@ -118,7 +134,7 @@ def test_the_keyboard_reaches_every_camera(desk):
             desk.keyboard.press("Tab")
     for index in (1, 2):
         desk.keyboard.press("Tab")
-        expect(cameras.nth(index)).to_be_focused(timeout=5000)
+        expect(cameras.nth(index)).to_be_focused()
     for key in ("Space", "Enter"):
         desk.keyboard.press(key)
         expect(desk.locator("#closeup-name")).to_have_text("c")
@@ -143,7 +159,7 @@ def test_a_swipe_on_the_tracks_scrolls_a_phone(phone):
     phone.locator("#arena").evaluate("(tracks) => tracks.scrollIntoView({block: 'center'})")
     box, before = phone.locator("#arena").bounding_box(), phone.evaluate("scrollY")
     touch(phone, [(100, box["y"] + 220)], [(100, box["y"] + 40)])
-    wait_until(lambda: phone.evaluate("scrollY") > before + 100, 10)
+    wait_until(lambda: phone.evaluate("scrollY") > before + 100)
 
 
 def test_a_long_note_is_refused_whole_and_the_refusal_stays_in_sight(desk, phone, rig):
@@ -159,6 +175,22 @@ def test_a_long_note_is_refused_whole_and_the_refusal_stays_in_sight(desk, phone
         page.get_by_label("Dismiss").click()
         expect(page.locator("#refusal")).to_be_hidden()
     assert "xxx" not in rig.events()
+
+
+def test_a_refusal_shows_while_the_last_of_many_alerts_is_being_read(browser, rig):
+    def with_alerts(route):
+        news = route.fetch().json()
+        alerts = [{"level": "warning", "what": f"Trouble {n}.", "fix": ""} for n in range(20)]
+        route.fulfill(json=news | {"changed": news["changed"] | {"alerts": alerts}})
+
+    with visit(browser, rig.url, PHONE) as page:
+        page.route("**/state?*", with_alerts)
+        expect(page.locator("#alerts p")).to_have_count(20)
+        page.get_by_text("Trouble 19.").scroll_into_view_if_needed()
+        page.click("#clip")
+        expect(page.locator("#refusal")).to_contain_text("--video clips")
+        expect(page.locator("#refusal")).to_be_in_viewport(ratio=1)
+        page.unroute_all(behavior="wait")
 
 
 def test_a_request_that_hangs_is_named_and_does_not_hold_up_pause(desk, in_a_trial):
@@ -216,13 +248,17 @@ def test_the_log_and_its_alerts_outlive_the_recorder(desk, rig, in_a_trial):
     assert desk.locator("#events li", has_text="Paused.").count() >= 1
 
 
-@pytest.mark.parametrize("node", ["dashboard", "experiment"])
-def test_a_plain_kill_of_one_node_is_not_taken_for_the_end(desk, phone, rig, in_a_trial, node):
+@pytest.mark.parametrize("nodes", ["dashboard", "experiment", "tracker dashboard"])
+def test_a_plain_kill_of_nodes_is_not_taken_for_the_end(desk, phone, rig, in_a_trial, nodes):
+    told = {node: f"Node {node} was told to stop" for node in nodes.split()}
+    before = {text: desk.locator("#events li", has_text=text).count() for text in told.values()}
     for page in (desk, phone):
         page.evaluate(KEEP_SAID)
-    os.kill(rig.node(node), signal.SIGTERM)
+    for pid in [rig.node(node) for node in told]:
+        os.kill(pid, signal.SIGTERM)
     for page in (desk, phone):
-        expect(page.locator("#events")).to_contain_text(f"Node {node} was told to stop")
+        for text, count in before.items():
+            expect(page.locator("#events li", has_text=text)).to_have_count(count + 1)
         assert not any("has ended" in text for text in page.evaluate("[...said]"))
         expect(page.locator("#phase")).to_have_text("In a trial")
 

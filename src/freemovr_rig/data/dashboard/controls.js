@@ -13,6 +13,7 @@ const pending = new Set();
 let saving;
 let stopped = false;
 let movedOn = false;
+let paused = false;
 
 export const wasStoppedHere = () => stopped;
 
@@ -60,12 +61,13 @@ async function command(action, text = "") {
 export function showControls(status) {
   const phase = status?.phase;
   const off = !phase || phase === "finished";
-  byId("start").disabled = phase !== "paused";
-  byId("pause").disabled = off || phase === "paused";
+  paused = phase === "paused";
+  byId("start").disabled = !paused;
+  byId("pause").disabled = off || paused;
   for (const button of document.querySelectorAll("#next, #clip, #stop, #add-note, .condition button")) {
     button.disabled = off;
   }
-  movedOn &&= phase === "paused";
+  movedOn &&= paused;
   announce("held", movedOn ? `The run is paused, so ${status.condition} is not running. Press Start to run it.` : "");
 }
 
@@ -74,6 +76,19 @@ addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && 
 byId("dismiss").onclick = () => refuse("");
 
 const isFirstClick = (event) => event.detail < 2;
+
+/** The dialog's first button declines, and its second agrees. */
+function ask(id, onAgreed) {
+  const dialog = byId(id);
+  const [decline, agree] = dialog.querySelectorAll("button");
+  decline.onclick = () => dialog.close();
+  agree.onclick = (event) => {
+    if (!isFirstClick(event)) return;
+    dialog.close();
+    onAgreed();
+  };
+  dialog.showModal();
+}
 
 for (const action of ["start", "pause", "next"]) {
   byId(action).onclick = (event) => isFirstClick(event) && command(action);
@@ -86,14 +101,13 @@ byId("clip").onclick = async (event) => {
 };
 byId("conditions").onclick = (event) => {
   const { condition } = event.target.dataset;
-  if (condition !== undefined && isFirstClick(event)) command("next", condition);
+  if (condition === undefined || !isFirstClick(event)) return;
+  // It asks, since these buttons move whenever an alert comes or goes.
+  say("run-question", `Run an extra block of ${condition}?`);
+  if (paused) command("next", condition);
+  else ask("confirm-run", () => command("next", condition));
 };
-byId("stop").onclick = () => byId("confirm").showModal();
-byId("keep-running").onclick = () => byId("confirm").close();
-byId("really-stop").onclick = () => {
-  byId("confirm").close();
-  command("stop");
-};
+byId("stop").onclick = () => ask("confirm", () => command("stop"));
 byId("note-form").onsubmit = async (event) => {
   event.preventDefault();
   const input = byId("note");
