@@ -1,6 +1,7 @@
 """`freemovr swarm`: its page in real Chromium, its video and its files."""
 
 import io
+import itertools
 import json
 import math
 import re
@@ -19,6 +20,7 @@ from PIL import Image
 from freemovr import InputError
 from freemovr.swarm import STRATEGIES, Flock, Scenario, read_scenario
 from freemovr_cli.swarm_view.scenarios import ScenarioFile, opening_scenario
+from freemovr_cli.swarm_view.sketch import proposals_of
 from freemovr_cli.swarm_view.studio import Asking, Studio, studio_app
 from freemovr_web import PageServer, page_app
 from support.browser import PHONE, chromium, touch, visit
@@ -27,6 +29,7 @@ from support.waiting import wait_until
 
 GOLD, RED, BLUE = (255, 200, 61), (255, 92, 92), (74, 163, 255)
 PURPLE, GREEN, WHITE = (208, 140, 255), (79, 214, 160), (255, 255, 255)
+HERE_M = {"position_m": (0, 0, 0.5)}
 
 
 def pixels_like(image, colour, within=25):
@@ -181,8 +184,9 @@ def drawn_at(page, point_m):
 
 
 def gold_spot(page):
-    """From the picture alone."""
-    rows, columns = np.nonzero((np.asarray(picture(page, "#scene"))[..., :3] == GOLD).all(-1))
+    """From the picture alone. Its label is too thin to count."""
+    gold = (np.asarray(picture(page, "#scene"))[..., :3] == GOLD).all(-1)
+    rows, columns = np.nonzero(cv2.erode(gold.astype(np.uint8), np.ones((5, 5), np.uint8)))
     box = page.locator("#scene").bounding_box()
     return np.array([box["x"] + np.median(columns), box["y"] + np.median(rows)])
 
@@ -230,6 +234,21 @@ def test_two_fingers_zoom_and_pan(browser, expect, open_view):
         touch(page, [(x - 30, y), (x + 30, y)], [(x - 60, y + 20), (x + 60, y + 20)])
         assert drawn_at(page, points_m[0]) == pytest.approx((x, y + 20), abs=2)
         assert drawn_at(page, points_m[1])[1] == pytest.approx(y + 20 + 2 * (above[1] - y), abs=3)
+
+
+def test_the_scene_stays_put_when_the_computer_cannot_keep_up(browser, expect, open_view):
+    def slowed(route):
+        route.fulfill(json=route.fetch().json() | {"kept_up": False, "time_s": 1000})
+
+    with visit(browser, open_view.url, PHONE) as page:
+        page.click("#pause")
+        page.click("#restart")
+        expect(page.locator("#clock")).to_have_text("0.0 s")
+        before = page.locator("#scene").bounding_box()
+        page.route("**/frame", slowed)
+        expect(page.locator("#slow")).to_be_visible()
+        assert page.locator("#scene").bounding_box() == before
+        page.unroute_all(behavior="wait")
 
 
 def test_a_selected_agent_shows_its_proposals_their_scores_and_the_winner(open_view, expect):
@@ -280,6 +299,64 @@ def test_a_selected_agent_shows_its_proposals_their_scores_and_the_winner(open_v
     expect(page.locator("#pause")).to_have_text("Play")
     enter(page, page.get_by_label("Count"), "2")
     expect(page.locator("#decision")).to_be_hidden()
+
+
+KEEP_LABELS = """() => {
+    const pen = document.getElementById("scene").getContext("2d");
+    const { clearRect, fillText } = pen;
+    pen.clearRect = (...box) => { window.labels = []; clearRect.apply(pen, box); };
+    pen.fillText = (text, x, y) => {
+        labels.push([text, x, y - 10, x + pen.measureText(text).width, y]);
+        fillText.call(pen, text, x, y);
+    };
+}"""
+
+
+@pytest.mark.parametrize("size", [(1280, 700), PHONE], ids=["desk", "phone"])
+def test_selecting_shows_a_decision_large_enough_to_read_and_follows_it(
+    browser, expect, tmp_path, size
+):
+    studio = Studio(opening_scenario(None, None), 0, ScenarioFile(tmp_path / "s.yaml"))
+    with PageServer(studio_app(studio)) as server, visit(browser, server.url, size) as page:
+        expect(page.locator("#clock")).to_contain_text("s")
+        page.click("#pause")
+        page.click("#restart")
+        expect(page.locator("#clock")).to_have_text("0.0 s")
+        page.evaluate(KEEP_LABELS)
+        page.click("#step")
+        wait_until(lambda: page.wait_for_timeout(20) or studio.flock.steps)
+        for agent in range(4):
+            page.click("#whole")
+            enter(page, page.locator("#agent"), str(agent + 1))
+            expect(page.locator("#verdict")).to_contain_text(f"Agent {agent + 1} took")
+            arcs_m = [each["arc_m"] for each in proposals_of(studio.flock, agent)]
+            lengths_px = [math.dist(drawn_at(page, a[0]), drawn_at(page, a[-1])) for a in arcs_m]
+            assert max(lengths_px) > 40
+            boxes = {text: box for text, *box in page.evaluate("labels") if text[0].isdigit()}
+            assert set(boxes) == {"1 won", *"23456"}
+            for a, b in itertools.combinations(boxes.values(), 2):
+                assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
+
+        before = drawn_at(page, studio.flock.positions_m[3])
+        for _ in range(50):
+            studio.step()
+        expect(page.locator("#clock")).to_have_text("0.51 s")
+        assert drawn_at(page, studio.flock.positions_m[3]) == pytest.approx(before, abs=1)
+
+
+def test_on_a_phone_notices_can_be_taken_off_the_buttons(browser, expect, open_view):
+    open_view.studio.change({"plumes": [HERE_M]})
+    with visit(browser, open_view.url, PHONE, has_touch=True, is_mobile=True) as page:
+        expect(page.locator("#sites td").first).to_have_text("plume 1")  # not by colour alone
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
+        page.get_by_label("plume 1 x").fill("250")
+        page.tap("#save")
+        expect(page.locator("#message")).to_contain_text("not in the file")
+        page.get_by_label("Dismiss").tap()
+        expect(page.locator("#notices :visible")).to_have_count(0)
+        page.tap("#pause")
+        page.tap("#save")
+        expect(page.locator("#message")).to_have_text(re.compile("^Saved"))
 
 
 def test_selecting_changes_no_flight_and_no_decision_is_sent_without_it(tmp_path):
@@ -351,9 +428,6 @@ def test_save_leaves_a_refusal_standing_and_says_what_the_file_lacks(open_view, 
     page.click("#save")
     expect(page.locator("#message")).to_have_text(re.compile("^Saved"))
     expect(page.locator("#refusal")).to_be_hidden()
-
-
-HERE_M = {"position_m": (0, 0, 0.5)}
 
 
 @pytest.mark.parametrize(

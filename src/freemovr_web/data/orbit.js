@@ -6,6 +6,8 @@ const DISTANCE_RADII = 4;
 const MARGIN = 1.2;
 const CLICK_PX = 4;
 const KEY_PAN_PX = 40;
+const LABEL_PX = 13;
+const LABEL_ROWS = [-1, 1, -2, 2, -3, 3, -4, 4];
 const ZOOMS = [0.3, 200];
 const KEY_TURNS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const KEY_ZOOMS = { "+": 1.1, "=": 1.1, "-": 1 / 1.1 };
@@ -52,12 +54,18 @@ export class OrbitView {
     this.draw();
   }
 
+  /** Moves the pivot, and the view with it. */
+  follow(pointM) {
+    this.#keep(pointM, this.project(this.pivotM));
+    this.pivotM = pointM;
+  }
+
   /**
    * Draws layers in order, and keeps them for when the view moves. `points` is x, y, z, x, y...
    *   {kind: "lines", points, colour, alpha, size_px}  each pair of points is a segment
    *   {kind: "path", points, colour, alpha, size_px}   one line through them all
    *   {kind: "dots", points, colour, alpha, size_px or size_m}   the size is a diameter
-   *   {kind: "labels", points, colour, texts}
+   *   {kind: "labels", points, colour, texts}   each gives way to those before it
    */
   draw(layers = this.#layers) {
     this.#layers = layers;
@@ -69,9 +77,10 @@ export class OrbitView {
     const pen = canvas.getContext("2d");
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.clearRect(0, 0, canvas.clientWidth, canvas.clientHeight);
-    pen.font = "13px system-ui, sans-serif";
+    pen.font = `${LABEL_PX}px system-ui, sans-serif`;
     const camera = this.#camera();
-    for (const layer of layers) paint(pen, camera, layer);
+    const taken = [];
+    for (const layer of layers) paint(pen, camera, layer, taken);
   }
 
   /** [x, y, pixels per metre there], or null behind the camera. */
@@ -186,7 +195,21 @@ function project({ eye, right, up, forward, focalPx, middle }, x, y, z) {
   return [middle[0] + scale * dot(offset, right), middle[1] - scale * dot(offset, up), scale];
 }
 
-function paint(pen, camera, { kind, points, colour, alpha = 1, size_px = 1, size_m, texts }) {
+/** Writes beside a pixel, in the nearest place that is not yet `taken`. */
+function label(pen, text, [x, y], taken) {
+  const width = pen.measureText(text).width;
+  const places = LABEL_ROWS.flatMap((row) =>
+    [x + 6, x - 6 - width].map((left) => ({ left, right: left + width, foot: y + 5 + row * LABEL_PX })),
+  );
+  const meet = (a, b) => a.left < b.right + 3 && b.left < a.right + 3 && Math.abs(a.foot - b.foot) < LABEL_PX - 1;
+  const place = places.find((each) => !taken.some((other) => meet(each, other))) ?? places[0];
+  taken.push(place);
+  Object.assign(pen, { strokeStyle: "#0b0f14", lineWidth: 3, lineJoin: "round" });
+  pen.strokeText(text, place.left, place.foot);
+  pen.fillText(text, place.left, place.foot);
+}
+
+function paint(pen, camera, { kind, points, colour, alpha = 1, size_px = 1, size_m, texts }, taken) {
   pen.globalAlpha = alpha;
   pen.fillStyle = pen.strokeStyle = colour;
   pen.lineWidth = size_px;
@@ -195,7 +218,7 @@ function paint(pen, camera, { kind, points, colour, alpha = 1, size_px = 1, size
   for (let index = 0; 3 * index < points.length; index++) {
     const at = project(camera, points[3 * index], points[3 * index + 1], points[3 * index + 2]);
     if (at && kind === "labels") {
-      pen.fillText(texts[index], at[0] + 6, at[1] - 6);
+      label(pen, texts[index], at, taken);
     } else if (at && kind === "dots") {
       pen.beginPath();
       pen.arc(at[0], at[1], (size_m ? size_m * at[2] : size_px) / 2, 0, 2 * Math.PI);

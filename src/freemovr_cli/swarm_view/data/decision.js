@@ -29,11 +29,13 @@ export function decisionLayers(positionM, proposals, colours) {
     return [
       { ...own, kind: "path", points: arc_m.flat(), size_px: rank ? 1.5 : 5 },
       { ...own, kind: "dots", size_px: rank ? 6 : 11 },
-      { ...own, kind: "labels", texts: [rank ? `${rank + 1}` : "1 won"] },
     ];
   });
+  const labels = proposals.map(({ strategy, arc_m }, rank) => {
+    return { kind: "labels", colour: colours[strategy], points: arc_m.at(-1), texts: [rank ? `${rank + 1}` : "1 won"] };
+  });
   const agent = { kind: "dots", points: positionM, colour: "white" };
-  return [{ ...agent, size_px: 26, alpha: 0.25 }, ...arcs.reverse(), { ...agent, size_px: 10 }];
+  return [{ ...agent, size_px: 26, alpha: 0.25 }, ...arcs.reverse(), { ...agent, size_px: 10 }, ...labels];
 }
 
 function verdict(agent, [winner, second]) {

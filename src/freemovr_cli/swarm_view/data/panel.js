@@ -73,7 +73,7 @@ export class Panel {
     // The second of a double click would land on the row that has moved up.
     const onclick = ({ detail }) => detail < 2 && this.remove(kind, JSON.parse(this.#shown)[kind][index]);
     const cells = [
-      element("span", { className: kind, title: name }, `● ${index + 1}`),
+      element("span", { className: kind }, name),
       ...["x", "y", "z"].map((axis, at) =>
         field(axis, (site) => site.position_m[at], (site, value) => (site.position_m[at] = value)),
       ),

@@ -10,6 +10,8 @@ const FRAME_MS = 33;
 const PAUSED_FRAME_MS = 250;
 const PATIENCE_MS = 2500;
 const PICK_PX = 20;
+const READABLE_PX = 70;
+const FOLLOW_ZOOM = 2;
 const GONE = "freemovr swarm does not answer. If you stopped it, close this tab.";
 const STALLED = "freemovr swarm does not answer, so this picture is old and your changes wait. If you " +
   "suspended it with Ctrl-Z, type fg in its terminal.";
@@ -109,9 +111,10 @@ function drawScene(proposals) {
   const layers = frame.layers.filter(({ name }) => shown[name] ?? true);
   for (const { kind, site, index } of sites()) {
     const { colour } = layers.find(({ name }) => name === kind);
-    layers.push({ kind: "labels", points: site.position_m, colour, texts: [` ${KINDS[kind]} ${index + 1}`] });
+    layers.push({ kind: "labels", points: site.position_m, colour, texts: [`${KINDS[kind]} ${index + 1}`] });
   }
-  view.pivotM = agent === null ? null : agentAt(agent);
+  if (view.pivotM && view.zoom > FOLLOW_ZOOM) view.follow(agentAt(agent));
+  else view.pivotM = agent === null ? null : agentAt(agent);
   view.draw([...layers, ...(agent === null ? [] : decisionLayers(view.pivotM, proposals, frame.strategies))]);
 }
 
@@ -133,19 +136,31 @@ function pause(now) {
 
 /** It pauses, since an agent decides a hundred times a second. */
 function select(index) {
-  agent = index;
+  [agent, view.pivotM] = [index, null];
   byId("agent").value = index === null ? "" : index + 1;
   if (index !== null) pause(true);
-  inTurn(refresh);
+  inTurn(async () => {
+    await refresh();
+    if (agent === index && frame.proposals.length && reachPx() < READABLE_PX) zoomToAgent();
+  });
+}
+
+/** How far the selected agent's proposals reach on the screen. Those seen end on count in part. */
+function reachPx() {
+  const at = agentAt(agent);
+  const [x, y, pxPerM] = view.project(at);
+  const reaches = frame.proposals.flatMap(({ arc_m }) => {
+    const [endX, endY] = view.project(arc_m.at(-1)) ?? [x, y];
+    return [Math.hypot(endX - x, endY - y), (pxPerM * Math.hypot(...arc_m.at(-1).map((m, i) => m - at[i]))) / 2];
+  });
+  return Math.max(...reaches, 0);
 }
 
 /** Makes the selected agent's longest proposal a third of the view. */
 function zoomToAgent() {
   if (agent === null) return;
-  const at = agentAt(agent);
-  const reachM = Math.max(...frame.proposals.map(({ arc_m }) => Math.hypot(...arc_m.at(-1).map((m, i) => m - at[i]))), 0);
   const sidePx = Math.min(view.canvas.clientWidth, view.canvas.clientHeight);
-  view.lookAt(at, reachM ? (view.zoom * sidePx) / (3 * reachM * view.project(at)[2]) : 5);
+  view.lookAt(agentAt(agent), reachPx() ? (view.zoom * sidePx) / (3 * reachPx()) : 5);
 }
 
 /** The one that is drawn nearest to a pixel, if it is near enough. */
@@ -177,6 +192,7 @@ byId("agent").onchange = ({ target: { value } }) => {
   refuse(valid || !value ? "" : `There is no agent ${value}. They are numbered from 1 to ${count}.`);
   select(valid ? value - 1 : null);
 };
+byId("dismiss").onclick = () => refuse("");
 byId("closer").onclick = zoomToAgent;
 byId("deselect").onclick = () => select(null);
 byId("whole").onclick = () => view.lookAt(null, 1);
