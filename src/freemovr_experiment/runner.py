@@ -215,9 +215,14 @@ class Runner:
                 "The schedule has no other condition to come, so nothing was changed. To end the "
                 "run, use Stop."
             )
+        first = self._first_trial_of(block)[1]
+        if name is None and self._trial and first == self._trial.condition:
+            raise InputError(
+                f"{block.condition} comes next, and needs a whole trial of {first} to replay, so "
+                "nothing was changed. Let this trial end."
+            )
         self.abort_trial(now_s, "next_condition")
         self._schedule.move_to(block)
-        first = self._next_block()[1]
         delay = "" if first == block.condition else f" It first needs a trial of {first} to replay."
         self._event(now_s, "info", f"The operator moved on to {block.condition}.{delay}")
 
@@ -315,7 +320,7 @@ class Runner:
 
     def _other_block(self) -> Block | None:
         running = self._trial.condition if self._trial else self._schedule.block.condition
-        return self._schedule.first_block_without({running, self._schedule.block.condition})
+        return self._schedule.first_block_without(running)
 
     def _resume_from(self, history: History) -> None:
         catch_up(history, self._schedule, self._gate)
@@ -360,7 +365,7 @@ class Runner:
             return
         ready = self._gate.ready(tracks, waiting, now_s)
         try:
-            block, condition = self._next_block()
+            block, condition = self._first_trial_of(self._schedule.block)
             coming = self.experiment.conditions[condition]
             animal = next((a for a in ready if self.experiment.accepts_in(coming, a)), None)
             arrived = self._pass_eye(animals, [animal] if animal else waiting, now_s)
@@ -395,15 +400,14 @@ class Runner:
         self._escort.choose(alive, [animal.obj_id for animal in waiting], now_s)
         return self._escort.has_arrived(now_s)
 
-    def _next_block(self) -> tuple[int, str]:
-        """A replay that has nothing to replay yet runs its source first."""
-        block, condition = self._schedule.block.number, self._schedule.block.condition
-        source = self.experiment.conditions[condition].replay_of
+    def _first_trial_of(self, block: Block) -> tuple[int, str]:
+        """Its block and condition. A replay with nothing to replay yet runs its source first."""
+        source = self.experiment.conditions[block.condition].replay_of
         if source and not (
             source in self._tapes and (not self._pact or self._pact.can_replay(source))
         ):
             return OUTSIDE_SCHEDULE, source
-        return block, condition
+        return block.number, block.condition
 
     def _new_trial(
         self, animal: TrackedAnimal, tracks: Tracks, block: int, condition: str, now_s: float

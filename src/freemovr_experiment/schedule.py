@@ -1,6 +1,6 @@
 """Which condition comes next. The order is a function of the seed and the block's number."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -60,11 +60,11 @@ class Schedule:
         else:
             self._planned = self._block(self._planned.number + 1)
 
-    def first_block_without(self, conditions: Container[str]) -> Block | None:
+    def first_block_without(self, condition: str) -> Block | None:
         """From the planned one on. None if the schedule ends before there is one."""
         block = self._planned
         for _ in range(2 * len(self._names)):  # which hold a whole cycle
-            if block.condition not in conditions:
+            if block.condition != condition:
                 return None if self._is_past_the_end(block) else block
             block = self._block(block.number + 1)
         return None

@@ -103,6 +103,18 @@ def test_with_no_other_to_come_next_condition_is_refused_and_costs_no_trial(sett
     assert {trial.reason for trial in bench.run(0.2).trials} == {"timeout"}
 
 
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_next_condition_does_not_restart_the_trial_that_a_replay_waits_for(names):
+    class Yoked(Abc):
+        conditions = {name: {"replay_of": "a"} if name == "b" else {} for name in names}
+
+    bench = Bench(Yoked()).run(0.02)
+    assert bench.runner.status()["next_condition"] == "b"
+    with pytest.raises(InputError, match="b comes next, and needs a whole trial of a"):
+        bench.runner.next_condition(bench.now_s)
+    assert [(t.condition, t.counted) for t in bench.run(0.2).trials] == [("a", True), ("b", True)]
+
+
 def test_the_operators_verbs():
     bench = Bench(Abc()).run(0.05)
     runner = bench.runner
