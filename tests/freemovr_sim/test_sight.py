@@ -169,7 +169,7 @@ def test_calibration_error_reaches_the_tracks_and_the_report(simulations, tmp_pa
 def test_three_projectors_are_seen_as_their_whole_frames_light_the_screen(moved_m):
     """They are drawn as one while they show the same, and apart when one's post has moved."""
     rig, eye_m = load_rig("flycave"), np.array([0.0, 0.0, 0.5])
-    ways = towards(np.arange(0, 360, 0.25))
+    ways = towards(np.arange(0, 360, 0.25), 7)
     with ExitStack() as stack:
         displays = open_displays(stack, rig, Plugins(), Log())
         screen, frames = Screen(rig, displays, Log()), {}
