@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from freemovr import Step
+from freemovr import Condition, Step
 from freemovr_experiment import dry_run
 from freemovr_experiment.pretend import pretend_tracks
 from freemovr_plugins.experiments import (
@@ -113,3 +113,31 @@ def test_measures_follow_the_side_that_was_drawn(seed):
     run = dry_run(Looming(), "flycave", lambda t: (0, -0.1 * t, 0.5), 1, seed=seed)
     away_m = 0.099 if logged(run, "from_left")[0] else -0.099
     assert run.trials[0].measures == pytest.approx({"away_m": away_m, "speed_m_per_s": 0.1})
+
+
+def test_a_subclass_of_confinement_keeps_its_own_conditions_and_eye():
+    class Mine(Condition):
+        lag_s: float = 0.0
+        contrast: float = 0.5
+
+    class Held(Confinement):
+        conditions = {"mine": Mine()}
+
+        def start(self, trial):
+            trial.fixed_eye = True
+            super().start(trial)
+            trial.log(held=trial.fixed_eye)
+
+    run = dry_run(Held(), "flycave", lambda t: (0, 0.16 * t, 0.5), 1.5)
+    assert logged(run, "held") == [1] and run.trials[0].reason == "escaped"
+
+
+def test_a_subclass_of_figure_eight_keeps_its_own_world_and_seed():
+    class Seeded(FigureEight):
+        def start(self, trial):
+            super().start(trial)
+            trial.show(trial.world.changed(checks=(4, 4)), seed=77)
+
+    run = dry_run(Seeded(), "flycave", lambda t: (0.1 * t, 0, 0.5), 0.05, condition="texture")
+    worlds = [state.world for state in run.shown(run.trials[0])]
+    assert len(worlds) > 2 and {(w.seed, *w.parameters["checks"]) for w in worlds} == {(77, 4, 4)}

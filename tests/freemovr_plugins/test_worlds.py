@@ -578,3 +578,19 @@ def test_an_agent_whose_effort_is_zero_holds_its_tail_still(globe):
         ).any()
 
     assert moves(1.0) and not moves(0.0)
+
+
+def test_a_subclass_builds_with_its_drums_size_and_keeps_its_floors_background(globe):
+    class Capped(worlds.TexturedCylinder):
+        def build(self, scene):
+            super().build(scene)
+            scene.background = self.diameter_m / 10 + self.height_m
+
+    class Night(worlds.FloorGrating):
+        def build(self, scene):
+            super().build(scene)
+            scene.background = 0.8
+
+    overhead = globe.elevation_deg > 60
+    for world in Capped(diameter_m=6, height_m=0.2), Night():
+        assert globe.light(world)[overhead] == pytest.approx(0.8, abs=0.01)

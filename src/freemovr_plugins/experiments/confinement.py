@@ -64,19 +64,21 @@ class Confinement(Experiment):
         return Blank()
 
     def accepts_in(self, condition: Walls, animal: TrackedAnimal) -> bool:
+        condition = _or_plain(condition)
         return self.accepts(animal) and all(
             not zones or any(zone.contains(animal.position_m) for zone in zones)
-            for zones in (getattr(condition, name, ()) for name in ("start_in", "stay_in"))
+            for zones in (condition.start_in, condition.stay_in)
         )
 
     def start(self, trial: Trial) -> None:
-        condition = trial.condition
-        trial.lag_s, trial.fixed_eye = condition.lag_s, condition.fixed_eye
-        drum = TexturedCylinder(diameter_m=2 * self.radius_m, contrast=condition.contrast)
+        condition = _or_plain(trial.condition)
+        trial.lag_s = trial.condition.lag_s
+        trial.fixed_eye |= condition.fixed_eye
+        drum = TexturedCylinder(diameter_m=2 * self.radius_m, contrast=trial.condition.contrast)
         trial.show(condition.walls or drum)
 
     def step(self, trial: Trial, animal: TrackedAnimal) -> None:
-        condition = trial.condition
+        condition = _or_plain(trial.condition)
         trial.log(confined_s=trial.elapsed_s)
         beyond_drum = not condition.walls and animal.distance_m((0, 0)) > self.radius_m
         if beyond_drum or _has_left(trial, condition.stay_in):
@@ -84,9 +86,14 @@ class Confinement(Experiment):
         if _has_left(trial, condition.show_in):
             trial.show(self.between_trials())
         elif condition.sink_m_per_s and isinstance(trial.world, ModelFile):
-            x_m, y_m, z_m = condition.walls.position_m
+            x_m, y_m, z_m = trial.condition.walls.position_m
             z_m = (z_m - condition.sink_m_per_s * trial.elapsed_s) % -SINK_RANGE_M
             trial.update(position_m=(x_m, y_m, z_m))
+
+
+def _or_plain(condition: Condition) -> Walls:
+    """A subclass may have conditions of its own, which know nothing of walls and zones."""
+    return condition if isinstance(condition, Walls) else Walls()
 
 
 def _has_left(trial: Trial, zones: tuple[Zone, ...]) -> bool:

@@ -62,5 +62,5 @@ class FigureEight(PathFollowing):
                 changes |= {"image": image, "contrast": 1.0}
         for name, rate in ("rotation_rad", rates["turn"]), (self.vertical, rates["vertical"]):
             changes[name] = getattr(drum, name).with_rate(rate, trial.now_s)
-        trial.show(self._with_model(trial, drum.changed(**changes)))
+        self._change_scenery(trial, **changes)
         trial.log(turn_rad_per_s=rates["turn"])

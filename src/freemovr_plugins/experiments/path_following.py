@@ -108,6 +108,9 @@ class PathFollowing(Experiment):
     def _scenery(self, trial: Trial) -> Any:
         return dict(trial.world).get("scenery", trial.world)
 
+    def _change_scenery(self, trial: Trial, **changes: Any) -> None:
+        trial.update(**({"scenery": changes} if isinstance(trial.world, Layers) else changes))
+
     def _target_m(self, trial: Trial, animal: TrackedAnimal) -> Floats:
         """Moves it on, and logs how well the animal follows."""
         if fixed_m := self._own(trial, "target_m"):

@@ -44,5 +44,5 @@ class Translation(PathFollowing):
                 pairs = zip((x, y), streaming.perturb_along, strict=True)
                 x, y = (own * signal.additive + share * signal.at(clock_s) for own, share in pairs)
         flow = stars.flow.steered((x, y, z), turn, animal.position_m, trial.now_s)
-        trial.show(self._with_model(trial, stars.changed(flow=flow)))
+        self._change_scenery(trial, flow=flow)
         trial.log(star_velocity_m_per_s=(x, y, z), turn_rad_per_s=turn)

@@ -59,7 +59,7 @@ class _Stripes(World):
     """In place of a speed: how many periods pass a place in a second, in the same direction."""
     steepness: Annotated[float, Field(ge=1)] = 1.0
     """Multiplies the wave, which is then clipped."""
-    follows_depth: Live[bool] = False
+    follows_depth: bool = False
     """Heights count from the eye's, so that the stripes stay as far away as the animal dives."""
     background: Colour | None = None
     """Beyond a floor or a drum. By default, the mean."""
@@ -86,9 +86,13 @@ class _Stripes(World):
             },
         )
 
-    def _place(self, scene: Scene, moment: Moment, z_m: float) -> None:
+    def _add(self, scene: Scene, surface: Cylinder | Rectangle) -> None:
         scene.background = self.mean if self.background is None else self.background
-        scene["grating"].position_m = (0, 0, z_m + self.follows_depth * moment.eye.position_m[2])
+        scene.add(surface)
+
+    def _follow(self, scene: Scene, moment: Moment, z_m: float) -> None:
+        if self.follows_depth:
+            scene["grating"].position_m = (0, 0, z_m + moment.eye.position_m[2])
 
     def _shift(self, scene: Scene, moment: Moment, cycles: float, sign: int = 1) -> None:
         cycles = sign * (cycles + self.frequency_hz * moment.elapsed_s)
@@ -137,11 +141,16 @@ class Grating(_Stripes):
         )
         if self.drum_m:
             wide_m, high_m = self.drum_m
-            scene.add(
-                Cylinder(
-                    name="grating", diameter_m=wide_m, height_m=high_m, capped=False, shader=shader
-                )
+            base_m = 0, 0, -high_m / 2
+            drum = Cylinder(
+                base_m,
+                name="grating",
+                diameter_m=wide_m,
+                height_m=high_m,
+                capped=False,
+                shader=shader,
             )
+            self._add(scene, drum)
         else:
             scene.add(Sky(name="grating", shader=shader))
 
@@ -149,7 +158,7 @@ class Grating(_Stripes):
         shift_deg = self.speed_deg_per_s * moment.elapsed_s + self.shift_deg.at(moment.time_s)
         self._shift(scene, moment, shift_deg / self.period_deg, -1 if self.clockwise else 1)
         if self.drum_m:
-            self._place(scene, moment, -self.drum_m[1] / 2)
+            self._follow(scene, moment, -self.drum_m[1] / 2)
 
 
 class FloorGrating(_Stripes):
@@ -171,15 +180,17 @@ class FloorGrating(_Stripes):
     def build(self, scene: Scene) -> None:
         angle_rad = math.radians(self.direction_deg)
         cycles_per_m = math.cos(angle_rad) / self.period_m, math.sin(angle_rad) / self.period_m
-        scene.add(
+        self._add(
+            scene,
             Rectangle(
                 name="grating",
+                centre_m=(0, 0, self.z_m),
                 size_m=(self.size_m, self.size_m),
                 shader=self._shader(_ON_THE_FLOOR, cycles_per_m=cycles_per_m),
-            )
+            ),
         )
 
     def pose(self, scene: Scene, moment: Moment) -> None:
         shift_m = self.speed_m_per_s * moment.elapsed_s + self.shift_m.at(moment.time_s)
         self._shift(scene, moment, shift_m / self.period_m)
-        self._place(scene, moment, self.z_m)
+        self._follow(scene, moment, self.z_m)

@@ -51,8 +51,8 @@ class TexturedCylinder(World):
     """Round, and up."""
     contrast: Live[Fraction] = 1.0
     """0 is plain grey."""
-    diameter_m: Live[Positive] = 1.0
-    height_m: Live[Positive] = 1.0
+    diameter_m: Positive = 1.0
+    height_m: Positive = 1.0
     centre_m: Live[Vector] = (0.0, 0.0, 0.5)
     follows_eye: Annotated[str, Field(pattern="^x?y?z?$")] = ""
     """These coordinates of the centre are the eye's instead."""
@@ -79,7 +79,15 @@ class TexturedCylinder(World):
             blend=holes,
         )
         scene.background = self.background
-        scene.add(Cylinder(name="wall", diameter_m=1, height_m=1, capped=False, shader=shader))
+        scene.add(
+            Cylinder(
+                name="wall",
+                diameter_m=self.diameter_m,
+                height_m=self.height_m,
+                capped=False,
+                shader=shader,
+            )
+        )
 
     def pose(self, scene: Scene, moment: Moment) -> None:
         x_m, y_m, z_m = (
@@ -88,7 +96,6 @@ class TexturedCylinder(World):
         )
         wall = scene["wall"]
         wall.position_m = (x_m, y_m, z_m - self.height_m / 2)
-        wall.scale = (self.diameter_m, self.diameter_m, self.height_m)
         wall.shader["contrast"] = self.contrast
         wall.shader["slide"] = (
             self.rotation_rad.at(moment.time_s) / math.tau % 1,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from display_server.stage import Stage
-from freemovr import Cylinder, Group, Ramp, Scene, Shader, World
+from freemovr import Cylinder, Group, Live, Moment, Positive, Ramp, Scene, Shader, World
 from freemovr.errors import InputError
 from freemovr.formats import original_stimuli as theirs
 from freemovr.geometry.pose import Pose
@@ -52,6 +52,17 @@ class _Shown(OneModel):
         self.world = world
 
 
+class _ResizableDrum(TexturedCylinder):
+    """Built at these sizes and then scaled, since a script may send others in every frame."""
+
+    diameter_m: Live[Positive] = 1.0
+    height_m: Live[Positive] = 1.0
+
+    def pose(self, scene: Scene, moment: Moment) -> None:
+        super().pose(scene, moment)
+        scene["wall"].scale = (self.diameter_m, self.diameter_m, self.height_m)
+
+
 class Drum(_Shown):
     """StimulusCylinder and StimulusCylinderAndModel."""
 
@@ -62,7 +73,7 @@ class Drum(_Shown):
         super().__init__(stage, folders, warn)
         self._locked = [False] * 3
         pattern = theirs.STAND_INS[theirs.CHECKERBOARD]
-        self._show(TexturedCylinder(sharp=True, see_through=True, background="black", **pattern))
+        self._show(_ResizableDrum(sharp=True, see_through=True, background="black", **pattern))
 
     def posed(self, eye: Pose) -> World:
         places = zip(self._locked, eye.position_m, self._centre_m, strict=True)
