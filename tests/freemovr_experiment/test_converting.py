@@ -189,6 +189,7 @@ def test_what_is_not_carried_over_is_named_in_print_and_in_the_file(new):
         "Not carried over: laser mw: 3. (closed)",
         "Ignored, as in the original: model_descriptor",
         "with z_gain NaN",
+        "replays the latest trial of loop, vertical motion included",
         "Left out: mpc: gain is 'mpc|1|2', which is no number.",
         "Left out: tiny: as converted: conditions.tiny.drum.diameter_m",
         "Left out: stripes: its keys (wavelength)",
@@ -204,6 +205,36 @@ def test_what_is_not_carried_over_is_named_in_print_and_in_the_file(new):
 def test_a_repeated_key_counts_last_as_in_the_original_and_is_named(new):
     experiment = new("1.10: {cylinder_image: gray.png, gain: 1, gain: 2}")
     assert experiment.conditions["1.10"].gain_per_s == 2 and "'gain' is given twice" in new.notes
+
+
+def test_untidy_conditions_convert(new):
+    old = {
+        "experiment": BASE | {"model_descriptor": "None", "perturb_desc": ""},
+        "stars": yaml.safe_load(lab.TRANSLATION)["plain"] | {"radius_when_locked": -10},
+        "walls": {"stimulus_filename": "boxes.svg.osg", "start_buffer": 0, "stop_buffer": "None"},
+    }
+    assert new(yaml.safe_dump(old)).conditions["experiment"].model is None
+    assert "Left out" not in new.notes and "perturb_desc" not in new.notes
+    assert "Not carried over: radius_when_locked: -10. (stars)" in new.notes
+    assert "rotation_rate_max is 10, since it is not given. (experiment)" in new.notes
+
+
+def test_the_pieces_of_a_drawing_are_joined_as_in_the_original(new, tmp_path):
+    (tmp_path / "data/two.svg").write_text(
+        '<svg><path d="m 250,250 h 50 v 50 z m -50,0 h -100 v -100 m 5,5"/></svg>'
+    )
+    path = new(svg_path="two.svg").conditions["perturbation"].path
+    triangle_m, on_m, home_m = 0.2 + math.hypot(0.1, 0.1), 0.1 + 0.2 + 0.2, math.hypot(0.3, 0.2)
+    assert path.length_m == pytest.approx(triangle_m + on_m + home_m)
+    assert "the pieces of two.svg" in new.notes
+
+
+def test_assets_may_be_the_package_that_holds_data(tmp_path):
+    data = lab.write_assets(tmp_path / "lab/package/data")
+    lab.write_assets(tmp_path / "lab/package/attic")
+    (tmp_path / "old.yaml").write_text(lab.ROTATION)
+    done = convert(tmp_path / "old.yaml", "x", [data.parent])
+    assert not done.left_out and str(data / "checks.png") in done.files["x.yaml"]
 
 
 def test_a_missing_file_is_named_and_nothing_runs_until_it_is_there(tmp_path):
@@ -255,7 +286,8 @@ def test_converted_conditions_steer_the_simulated_fly_round_the_ring(new, text, 
     new(text)
     freemovr_here("check", new.file)
     x_m, y_m = (flown_m(new, condition, 8) - lab.RING_CENTRE_M).T
-    angles_rad = np.unwrap(np.arctan2(y_m, x_m))
+    reached = np.argmax(np.hypot(x_m, y_m) > lab.RING_RADIUS_M / 2)  # at its middle, angles whirl
+    angles_rad = np.unwrap(np.arctan2(y_m, x_m)[reached:])
     assert angles_rad[-1] - angles_rad[0] > 5
 
 

@@ -7,12 +7,28 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-from freemovr.errors import InputError
+from freemovr.errors import InputError, refusing
 from freemovr.experiment.svg import read_tree
 
 PX_PER_M = 500
 """The original reads a drawing's raw numbers, with (250, 250) at the arena's centre."""
-_USUAL_PLACES = (".", "svgpaths", "idinput")
+_MALFORMED = (ValueError, TypeError, IndexError, AttributeError, ArithmeticError)
+_USUAL_PLACES = (".", "svgpaths", "idinput", "data", "data/svgpaths", "data/idinput")
+
+
+def _in_one_piece(line: str) -> str:
+    import svgelements as svg
+
+    segments = list(svg.Path(line))
+    if not any(isinstance(segment, svg.Move) for segment in segments[1:]):
+        return line
+    while isinstance(segments[-1], svg.Move):
+        segments.pop()
+    joined = [
+        svg.Line(each.start, each.end) if isinstance(each, svg.Move | svg.Close) else each
+        for each in segments[1:]
+    ]
+    return str(svg.Path(segments[0], *joined).d(relative=False))
 
 
 class Assets:
@@ -65,6 +81,10 @@ class Assets:
             f"Assumed: {name} has {PX_PER_M} pixels to the metre, with (250, 250) at the arena's "
             "centre. As in the original, its own page size and any transforms do not count."
         )
+        with refusing(found, "a path is malformed", _MALFORMED, "Save it as plain SVG."):
+            drawn, lines = lines, [_in_one_piece(line) for line in lines]
+        if drawn != lines:
+            notes.append(f"Assumed: straight lines join the pieces of {name}, as in the original.")
         if not all(re.search("[zZ]\\s*$", line) for line in lines):
             notes.append(f"Assumed: a straight line joins the end of {name} to its start.")
         shapes = "".join(f'<path id="path{n}" d={quoteattr(d)}/>\n' for n, d in enumerate(lines))

@@ -91,7 +91,11 @@ def convert(path: Path, name: str, asset_folders: Sequence[Path] = ()) -> Conver
 
 def _read(path: Path, repeats: set[str]) -> dict[str, Any]:
     data = parse_yaml(read_text(path), str(path), repeats)
-    if not isinstance(data, dict) or {"experiment", "conditions"} & data.keys():
+    if (
+        not isinstance(data, dict)
+        or isinstance(data.get("experiment"), str)
+        or "conditions" in data
+    ):
         raise InputError(
             f"{path}: not a condition file of the original's, which has a section of "
             "`key: value` lines for each condition. Is it the right file?"
@@ -103,7 +107,9 @@ def _read(path: Path, repeats: set[str]) -> dict[str, Any]:
 
 
 def _kind_of(keys: Keys) -> Kind:
-    kinds = [kind for kind in KINDS if any(mark in keys.given for mark in kind.marks)]
+    kinds = [kind for kind in KINDS if kind.marks[0] in keys] or [
+        kind for kind in KINDS if any(mark in keys.given for mark in kind.marks)
+    ]
     if len(kinds) != 1:
         raise InputError(
             f"its keys ({', '.join(keys.given):.200}) are not those of one of rotation, "
@@ -140,8 +146,8 @@ def _pair_replays(members: list[tuple[Keys, Section]]) -> None:
                 ours["replay_of"] = source.name
                 keys.notes = [note for note in keys.notes if "NaN" not in note]
                 keys.notes.append(
-                    f"Assumed: with gain NaN, it replays the latest trial of {source.name}. The "
-                    "original played a signal from a file."
+                    f"Assumed: with gain NaN, it replays the latest trial of {source.name}, "
+                    "vertical motion included. The original played a signal from a file."
                 )
 
 

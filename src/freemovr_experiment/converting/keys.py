@@ -23,15 +23,15 @@ class Keys:
         """`names` are those of all the file's conditions."""
         self.name, self.assets, self._names = name, assets, names
         self.given = {str(key).strip().lower(): value for key, value in given.items()}
-        self.unread = dict(self.given)
+        self.unread = {key: value for key, value in self.given.items() if key in self}
         self.notes: list[str] = []
 
     def __contains__(self, key: str) -> bool:
-        return self.given.get(key) not in (None, "")
+        return self.given.get(key) not in (None, "", "None")
 
     def take(self, key: str) -> Any:
         self.unread.pop(key, None)
-        return self.given.get(key)
+        return self.given[key] if key in self else None
 
     def text(self, key: str) -> str:
         value = self.take(key)

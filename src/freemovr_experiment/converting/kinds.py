@@ -32,18 +32,18 @@ ASSUMED = (
 class Kind(NamedTuple):
     experiment: str
     marks: tuple[str, ...]
-    """Keys that only its conditions have."""
+    """Keys that tell its conditions. The first outranks what a copy has left of another kind."""
     condition: Callable[[Keys], Section]
     settings: Callable[[Keys, Section], Section]
     """Those of the whole experiment, from its first condition before and after conversion."""
 
 
-def _guided(keys: Keys, max_rate: float) -> Section:
+def _guided(keys: Keys, max_rate: float, turns: bool = True) -> Section:
     found: Section = {
         "z_gain_per_s": keys.gain("z_gain", 0),
         "target_z_m": keys.number("z_target", 0.7, assumed=True),
         "ahead_m": keys.number("advance_threshold", 0.1, assumed=True),
-        "max_rate_rad_per_s": keys.number("rotation_rate_max", max_rate),
+        "max_rate_rad_per_s": keys.number("rotation_rate_max", max_rate, assumed=turns),
     }
     if name := keys.text("svg_path"):
         found["path"], *others = keys.assets.outlines(name, keys.notes)
@@ -125,7 +125,7 @@ def _translation(keys: Keys) -> Section:
         ),
         "turn_gain_per_s": keys.gain("star_rotation_rate") if "star_rotation_rate" in keys else 0,
         "stars": stars,
-        **_guided(keys, 100),
+        **_guided(keys, 100, turns="star_rotation_rate" in keys),
     }
     targets = {"translation_rate": "velocity", "rotation_rate": "turn", "z": "vertical"}
     found |= perturbation(keys, targets)
