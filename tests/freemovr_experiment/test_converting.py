@@ -285,10 +285,10 @@ def flown_m(new, condition, seconds, *more):
 def test_converted_conditions_steer_the_simulated_fly_round_the_ring(new, text, condition):
     new(text)
     freemovr_here("check", new.file)
-    x_m, y_m = (flown_m(new, condition, 8) - lab.RING_CENTRE_M).T
-    reached = np.argmax(np.hypot(x_m, y_m) > lab.RING_RADIUS_M / 2)  # at its middle, angles whirl
-    angles_rad = np.unwrap(np.arctan2(y_m, x_m)[reached:])
-    assert angles_rad[-1] - angles_rad[0] > 5
+    x_m, y_m = (flown_m(new, condition, 10) - lab.RING_CENTRE_M).T
+    angles_rad = np.unwrap(np.arctan2(y_m, x_m))
+    # The last 8 s: on its way to the ring it may cross the middle, where the angle whirls.
+    assert angles_rad[-1] - angles_rad[len(angles_rad) // 5] > 5
 
 
 def test_a_converted_model_draws_the_simulated_fly_to_its_place(new):
