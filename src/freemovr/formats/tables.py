@@ -27,10 +27,9 @@ GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 """A number whose one separator could mark decimals or thousands."""
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-ZÄÖÜ/0_]+[!?]")
 _SUMMARY = re.compile(
-    r"(?i)((grand |sub-?)?totals?|sum|mean|average"
-    r"|summe|gesamt(ergebnis)?|mittelwert|somme|moyenne):?"
+    r"(?i)((grand |sub-?)?total[se]?|sum|mean|average|avg|median"
+    r"|summe|gesamt(ergebnis)?|mittelwert|somme|moyenne)( of .*| ?\(.*\))?[:.]?"
 )
-_NUMBERING = ("", "no", "nr", "number")
 _LINE = re.compile(r".*\n|.+")
 _ROW_BYTES = 420
 """Ample, and 4 MiB for 10,000 rows."""
@@ -113,7 +112,7 @@ def read_table(
     """The table whose header has all `columns`, each a name or a choice of names.
 
     Titles above the header, blank rows, `#` comments, totals and repeats of the header are skipped.
-    In a first column that has one of the titles in `labels`, `#1` is a name and no comment.
+    `labels` are the titles of a column of names. With them, a first cell `#1` may be a name.
     """
     text = read_text(path, most_rows and most_rows * _ROW_BYTES)
     choices = [[column] if isinstance(column, str) else list(column) for column in columns]
@@ -124,8 +123,11 @@ def read_table(
             header = cells[1:] if cells[0] == "#" and delimiter == " " else cells
             header = [header[0].lstrip("# ") if header else "", *header[1:]]
             if all(names.intersection(map(_key, header)) for names in wanted):
-                named = labels and _key(header[0]).strip("#.") in (*map(_key, labels), *_NUMBERING)
-                body = _body(rows, header, path, named=bool(named))
+                named = bool(labels) and (
+                    _key(header[0]) in map(_key, labels)
+                    or not any(_key(header[0]) in names for names in wanted)
+                )
+                body = _body(rows, header, path, labels, named=named)
                 kept = tuple(islice(body, most_rows and most_rows + 1))
                 if most_rows and len(kept) > most_rows:
                     raise InputError(
@@ -210,7 +212,7 @@ def _may_be_named_row(cells: list[str]) -> bool:
 def _without_struck_rows(table: TextTable) -> TextTable:
     """Between `1` and `3`, `#2` is struck out, as in Braid's lists of tags. `#post` may be."""
     names = [cells[0] for _, cells in table.rows]
-    if any(map(str.isdecimal, names)):
+    if _number_places(names):
         return replace(table, rows=tuple(row for row in table.rows if row[1][0][:1] != "#"))
     marked = [row for row, name in enumerate(names) if name.startswith("#")]
     for row in marked if len(marked) < len(names) else ():
@@ -236,11 +238,16 @@ def _split(text: str, delimiter: str, path: Path) -> Iterator[Row]:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from None
 
 
-def _body(rows: Iterator[Row], header: list[str], path: Path, *, named: bool) -> Iterator[Row]:
+def _body(
+    rows: Iterator[Row], header: list[str], path: Path, labels: Collection[str], *, named: bool
+) -> Iterator[Row]:
     empty = True
+    places = [place for place, title in enumerate(header) if _key(title) in map(_key, labels)]
     width = max(index for index, title in enumerate(header) if title) + 1
     for line, cells in rows:
         if cells == header or (_is_remark(cells) and not (named and _may_be_named_row(cells))):
+            continue
+        if any(_SUMMARY.fullmatch(cells[place]) for place in places if place < len(cells)):
             continue
         if any(cells[width:]):
             raise InputError(

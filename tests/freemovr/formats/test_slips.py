@@ -82,7 +82,7 @@ def test_headings_are_read_in_their_unit(saved, title, quarter):
     assert path.orientations_xyzw[0] == pytest.approx([0, 0, 0.5**0.5, 0.5**0.5])
 
 
-@pytest.mark.parametrize("title", ["name", "Point #", "#", "No."])
+@pytest.mark.parametrize("title", ["name", "Point #", "#", "No.", "marker"])
 def test_points_may_be_numbered_with_a_hash(saved, title):
     text = f"{title},x,y,z\n#1,0,0,1\n# a remark, 1, 2\n#2,1,2,3\n#checked\nc,1,1,1\nTotal,2,3,5\n"
     survey = read_survey(saved(text))
@@ -90,12 +90,22 @@ def test_points_may_be_numbered_with_a_hash(saved, title):
     assert title != "name" or list(survey) == ["#1", "#2", "c"]
 
 
+@pytest.mark.parametrize("total", ["Total", "Total (m)", "Sum of points", "Avg", "Totale"])
+@pytest.mark.parametrize("layout", ["{},{}", "{1},{0}"])
+def test_a_total_is_no_point_wherever_the_names_stand(saved, layout, total):
+    rows = [("name", "x,y,z"), ("summit", "0,0,1"), ("b", "1,2,3"), (total, "1,2,4")]
+    text = "\n".join(layout.format(*row) for row in rows)
+    assert list(read_survey(saved(text))) == ["summit", "b"]
+
+
 def test_a_row_that_may_be_struck_out_is_refused(saved):
     with pytest.raises(InputError, match=r"line 3: .* a name or a comment"):
         read_survey(saved("name,x,y,z\na,0,0,1\n#post,1,2,3"))
 
 
-@pytest.mark.parametrize("text", ["x,y,z\n1,2,3\n#4,5,6", "id,x,y,z\n1,0,0,1\n#2,1,2,3"])
+@pytest.mark.parametrize(
+    "text", ["x,y,z\n1,2,3\n#4,5,6", "id,x,y,z\n1,0,0,1\n#2,1,2,3", "t,x,y,z\n.5,0,0,1\n#.6,1,2,3"]
+)
 def test_a_row_of_numbers_can_be_struck_out(saved, text):
     assert list(read_survey(saved(text))) == ["1"]
 
