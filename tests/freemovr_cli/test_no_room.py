@@ -24,6 +24,8 @@ SLOW = [
     "calibrate pattern --out old.pdf",
     "export run a.parquet",
     "export run a.braidz",
+    "new experiment mine",
+    "new rig mine",
     "render rig --world textured_cylinder --out old.png",
     "replay run --seconds 0.1",
     "subject mouse --new",

@@ -39,6 +39,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Start an experiment, a world or a rig in a new folder. A plugin comes with a test."""
+    from freemovr.plumbing.drafts import filling
     from freemovr.recording import require_unused
 
     if (from_original and kind != "experiment") or (assets and not from_original):
@@ -56,16 +57,12 @@ def command(
         files = {place: text.encode() for place, text in told.pop("files").items()}
     else:
         files = _rig_files(name, like) if kind == "rig" else _plugin_files(kind, name)
-    try:
+    with filling(folder):
         for missing in told.get("missing", ()):
             (folder / missing).parent.mkdir(parents=True, exist_ok=True)
         for relative, content in files.items():
             (folder / relative).parent.mkdir(parents=True, exist_ok=True)
             (folder / relative).write_bytes(content)
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write there ({error.strerror}). Choose another --out."
-        ) from None
     main_file = shlex.quote(str(folder / ("rig.yaml" if kind == "rig" else next(iter(files)))))
     steps = [f"freemovr check {main_file}"]
     if kind != "rig" and not from_original:
