@@ -171,6 +171,9 @@ def test_a_missing_table_is_named_first_and_nothing_else_is_blamed(run, no_anima
     (age(run) / name).unlink()
     summary = write_report(run)
     assert f"{name} is missing" in summary["in_short"]
+    if name == "trials.csv":
+        assert "No trial counted" not in summary["in_short"]
+        assert "No result" not in (run / "report.html").read_text()
     assert not any(
         "lighting" in alert or "no trial started" in alert for alert in summary["alerts"]
     )

@@ -92,12 +92,14 @@ def counts(study: Study) -> Section:
     headline = Headline(
         "Trials counted", f"{len(kept):,}", detail, "good", "Some in each condition"
     )
-    if kept.empty:
+    if lost := study.recording.damage(TRIALS.file, TRIAL_STARTS.file):
+        headline = Headline("Trials counted", "unknown", "", "poor", "A table is damaged")
+    elif kept.empty:
         headline = headline._replace(tone="poor", verdict="No result")
     elif lacking:
         headline = headline._replace(tone="fair", verdict=f"None in {listed(lacking, 3)}")
     section.headlines.append(headline)
-    if trials.empty and (lost := study.recording.damage(TRIALS.file, TRIAL_STARTS.file)):
+    if trials.empty and lost:
         section.blocks.append(Text(f"The trials are unknown. {lost[0]}"))
     elif trials.empty:
         section.blocks.append(Text("No trial started, so the experiment has no results."))

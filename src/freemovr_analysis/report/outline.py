@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from freemovr.tables.trial_tables import TRIAL_STARTS, TRIALS
 from freemovr_analysis.grades import EXCLUDED
 from freemovr_analysis.report import methods
 from freemovr_analysis.report.blocks import Section, Text, counted, duration, listed, number
@@ -35,7 +36,9 @@ def what_to_exclude(study: Study, warnings: int) -> tuple[Text, list[int]]:
     trials = study.trials.join(study.delivery.grades)
     trials = trials[trials.counted]
     bad, fair = trials[trials.grade.isin(EXCLUDED)], int((trials.grade == "fair").sum())
-    if trials.empty:
+    if study.recording.damage(TRIALS.file, TRIAL_STARTS.file):
+        text = "Which trials counted is unknown."
+    elif trials.empty:
         text = "No trial counted, so there is nothing to analyse."
     elif len(bad):
         names = listed(list(map(str, bad.trial)), MAX_NAMED_TRIALS)
