@@ -56,6 +56,44 @@ def test_a_note_is_no_formula_in_a_spreadsheet_and_reads_back_as_typed(tmp_path)
     assert Recording(tmp_path)["events"].message.tolist() == NOTES
 
 
+@pytest.mark.parametrize(
+    "note", ["++ strong", "--A1", "+-A1", "+$A$1", '-"a"', "+'x'!A1", "-.5*2", "-{1}", "\n=1"]
+)
+def test_a_sign_before_any_operand_is_guarded(note):
+    assert guarded(note) == f"'{note}"
+
+
+def test_a_table_that_is_saved_over_during_a_run_is_not_vouched_for(tmp_path):
+    """An editor puts a new file in its place, and the later rows never reach that."""
+    path = tmp_path / "events.csv"
+    with writer(tmp_path) as log:
+        log.add_event(1.0, "operator", "info", "first")
+        wait_until(lambda: path.exists() and "first" in path.read_text())
+        (tmp_path / "saved").write_bytes(path.read_bytes())
+        (tmp_path / "saved").replace(path)
+        log.add_event(2.0, "operator", "info", "second")
+    with pytest.warns(UserWarning, match="events.csv has lost its end"):
+        Recording(tmp_path)["events"]
+
+
+def test_a_table_that_a_spreadsheet_has_rounded_is_not_only_called_cut(tmp_path):
+    with writer(tmp_path) as log:
+        log.add_event(1800000000.123456, "operator", "info", "note")
+    path = tmp_path / "events.csv"
+    path.write_text(path.read_text().replace(".123456", ""))
+    with pytest.warns(UserWarning, match="or a spreadsheet has saved it"):
+        assert Recording(tmp_path)["events"].message.tolist() == ["note"]
+
+
+def test_a_bag_may_be_packed_or_left_behind(tmp_path):
+    with writer(tmp_path):
+        (tmp_path / "topics.bag").write_bytes(bytes(100))
+    (tmp_path / "topics.bag").write_bytes(bytes(10))
+    assert not Recording(tmp_path).damage()
+    (tmp_path / "topics.bag").unlink()
+    assert not Recording(tmp_path).damage()
+
+
 @given(st.text("'=+-@1.A \t/"))
 def test_the_guard_is_undone_exactly(text):
     assert unguarded(guarded(text)) == text and not guarded(text).startswith(("=", "@", "\t"))

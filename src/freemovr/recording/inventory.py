@@ -27,6 +27,7 @@ from freemovr.tables.video_tables import VIDEO_FOLDER
 
 Entry = dict[str, Any]
 MISSING, CUT, CHANGED = "is missing", "has lost its end", "has changed since it was recorded"
+CUT_OR_SAVED = f"{CUT}, or a spreadsheet has saved it"
 BEGUN: Entry = {"size": 0}
 _COPIES = ("rig/**/*", f"{COPIES_FOLDER}/**/*", "live/*")
 _BULKY = (f"{VIDEO_FOLDER}/*", "*.bag")
@@ -130,12 +131,14 @@ def expected_files(folder: Path, manifest: Mapping[str, Any]) -> dict[str, Entry
 
 
 def fault_of(folder: Path, name: str, entry: Entry, closed_tables: Collection[str]) -> str:
-    """MISSING, CUT, CHANGED or nothing. `closed_tables` are the files that must end in a row."""
+    """Nothing, if it is sound. `closed_tables` are the files that must end in a row."""
     path = folder / name
+    if path.suffix == ".bag" and "sha256" not in entry:
+        return ""  # no result comes from it, and labs pack it or leave it behind
     if not path.is_file():
         return "" if name.startswith(f"{VIDEO_FOLDER}/") else MISSING  # its reader says where
     if (size := path.stat().st_size) < entry["size"]:
-        return CUT
+        return CUT_OR_SAVED if path.suffix == ".csv" and _ends_whole(path) else CUT
     if "sha256" in entry:
         return "" if size == entry["size"] and known_sha256(path) == entry["sha256"] else CHANGED
     return CUT if name in closed_tables and not _ends_whole(path) else ""

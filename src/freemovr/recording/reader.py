@@ -77,7 +77,7 @@ class Recording:
     @property
     def truncated(self) -> set[str]:
         """Files read so far that were once whole, and have lost their end."""
-        return {name for name, fault in self._faults.items() if fault == CUT}
+        return {name for name, fault in self._faults.items() if fault.startswith(CUT)}
 
     def smoothing(self) -> Derived:
         return Derived(self.folder / SMOOTHED.file, self.folder, SMOOTHING_INPUTS)

@@ -42,6 +42,11 @@ class TableFile:
         return self._saved_bytes
 
     @property
+    def size(self) -> int:
+        """What the file should hold now."""
+        return self._saved_bytes + len(self._saved_end)
+
+    @property
     def waiting_bytes(self) -> int:
         return len(self._waiting)
 
@@ -88,7 +93,7 @@ class TableFile:
                 done += os.pwrite(self._descriptor, data[done:], self._saved_bytes + done)
         except OSError:
             with suppress(OSError):
-                os.ftruncate(self._descriptor, self._saved_bytes + len(self._saved_end))
+                os.ftruncate(self._descriptor, self.size)
                 os.pwrite(self._descriptor, self._saved_end, self._saved_bytes)
             raise
         self._saved_bytes += len(self._waiting)
@@ -107,7 +112,7 @@ class TableFile:
                 self._rewrite(table, size)
                 self._carry_on(table)
                 return
-        os.truncate(self._path, self._saved_bytes + len(self._saved_end))
+        os.truncate(self._path, self.size)
 
     def _rewrite(self, table: Table, size: int) -> None:
         """Slow, but only a power cut or a kill in mid-write needs it."""

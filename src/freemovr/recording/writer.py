@@ -214,6 +214,8 @@ class RecordingWriter(Log):
     def _list_contents(self) -> None:
         most_bytes = _CLOSING_HASH_BYTES if self._live else math.inf
         found = take_inventory(self.folder, self.manifest, self._hashes, most_bytes)
+        for name in found.keys() & self._files.keys():  # another program may have saved over it
+            found[name]["size"] = self._files[name].size
         self.update_manifest(**{CONTENTS_KEY: self.manifest[CONTENTS_KEY] | found})
 
     def _follow_files(self) -> None:

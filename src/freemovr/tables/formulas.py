@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-_FORMULA = re.compile(r"'*(?![-+][\d.]+\Z)([=@\t\r]|[-+]\s*[\w(=@])")
+_FORMULA = re.compile(r"""'*(?![-+][\d.]+\Z)([=@\t\r\n]|[-+][-+\s]*[\w(=@$.{"'])""")
 """How such text begins, after any apostrophes. Numbers and the genotype `+/+` do not."""
 
 
