@@ -26,6 +26,7 @@ class Delivery:
         self.latency = Latency(run.recording)
         self.stalls: Stalls | None = None
         self.grades = pd.DataFrame(index=run.trials.index, columns=[c.name for c in GRADE_COLUMNS])
+        self.grades = self.grades.astype(float).assign(disturbed="", grade="unknown", marks="")
         self.most_added_lag_s = 0.0
         self.half_body_deg = math.nan
         self.failed_frames = 0

@@ -179,6 +179,13 @@ def test_a_missing_table_is_named_first_and_nothing_else_is_blamed(run, no_anima
     )
 
 
+def test_trials_without_their_rig_have_no_grade(run, no_animation):
+    (run / "rig/rig.yaml").unlink()
+    summary = write_report(run)
+    assert "rig.yaml is missing" in summary["in_short"]
+    assert summary["grades"]["unknown"] == len(Recording(run)["trials"]) > 0
+
+
 def test_the_command_line_says_it_once_and_plainly(run, freemovr):
     (run / "trials.csv").unlink()
     said = freemovr("export", "run", "a.h5").stderr
