@@ -74,7 +74,7 @@ def internal(imported):
 
 def test_docs_examples_and_templates_import_only_listed_names():
     imported = imports_in(samples())
-    assert ("tutorial.md", "freemovr_experiment", "dry_run") in imported
+    assert ("experiment.md", "freemovr_experiment", "dry_run") in imported
     assert internal(imported) == []
 
 

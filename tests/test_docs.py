@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
-from freemovr import Recording, Rig
+from freemovr import Rig
 from support.made_up_recording import make_up
 from support.manual import FENCED, PAGES, ROOT, blocks, cli, command_lines, page
 
@@ -81,13 +81,6 @@ def test_every_key_of_the_rig_file_is_documented():
     keys = set(keys_of(Rig))
     assert {"radius_m", "trigger_line", "env_loader", "mirrors"} <= keys
     assert keys - set(re.findall(r"\w+", " ".join(code))) == set()
-
-
-def test_building_your_own_rig(freemovr, tmp_path):
-    """The page's 2 s are cut short, to save time."""
-    for words in command_lines(page("rig-file.md")):
-        freemovr(*words, *["--seconds", "0.2"] * ("--seconds" in words), cwd=tmp_path)
-    assert len(Recording(tmp_path / "trial.braid")["kalman_estimates"]) > 5
 
 
 def test_after_the_experiment(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
 
 import typer
@@ -44,6 +45,8 @@ def main() -> None:
     # Imports make many objects and no garbage. Searching them, also on exit, takes a tenth of a
     # short command.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, TextIOWrapper):  # a user's text, on a terminal that lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     names = command_names()
     register([name for name in sys.argv[1:2] if name in names] or names)
     announce_damage()

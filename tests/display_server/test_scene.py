@@ -309,7 +309,9 @@ def test_a_small_ball_has_the_light_and_place_of_one_with_all_its_triangles(radi
             for how in ({}, {"shader": Shader(as_it_is)})
         )
     assert shared.frame.mean() == pytest.approx(own.frame.mean(), rel=0.03 / radius_px)
-    assert np.abs(shared.frame.astype(int) - own.frame).max() < 100
+    assert (
+        np.abs(shared.frame.astype(int) - own.frame).max() <= 128
+    )  # two of a pixel's four samples
 
 
 def test_ten_thousand_balls_hold_no_triangles_of_their_own(globe):

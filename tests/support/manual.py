@@ -10,7 +10,7 @@ import typer
 from freemovr_cli.main import app, command_names, register
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/README.md"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "examples/README.md"]
 FENCED = re.compile(r"(?ms)^ *```(\w*)[^\n]*\n(.*?)^ *```$")
 _COMMAND = re.compile(r"\s*(?:\w+=\S+ )*(?:\.venv/bin/)?freemovr (.*?)(?: [>|] .*)?$")
 

@@ -88,10 +88,11 @@ def write_replay(
         if film and not film.sightings:
             notes.append(f"No video was saved of that time. {VIDEO_FILES.file} lists what was.")
         if follow_head and facings[HEAD] < facings.total():
-            notes.append(
-                f"Of {facings.total()} pictures, {facings[BODY]} face {BODY}, since no head was "
-                f"seen, and {facings[ARENA]} face {ARENA}, since no animal was followed."
-            )
+            reasons = {BODY: "no head was seen", ARENA: "no animal was followed"}
+            parts = [
+                f"{facings[w]} face {w}, since {why}" for w, why in reasons.items() if facings[w]
+            ]
+            notes.append(f"Of {facings.total()} pictures, {', and '.join(parts)}.")
         return {
             "video": str(out / VIDEO_FILE),
             "mp4": str(out / MP4_FILE),

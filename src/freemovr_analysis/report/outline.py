@@ -19,7 +19,7 @@ def what_happened(study: Study) -> Text:
     trials, span = study.trials, duration(study.end_s - study.start_s)
     tracks = counted(len(study.tracks.numbers), "track")
     if trials.empty:
-        return Text(f"In {span} there were {tracks}" + (", and no trial." if study.rig else "."))
+        return Text(f"{span} of tracking gave {tracks}" + (", and no trial." if study.rig else "."))
     kept = trials[trials.counted]
     text = f"In {span}, {tracks} gave {counted(len(trials), 'trial')}, "
     text += f"of which {len(kept):,} counted."

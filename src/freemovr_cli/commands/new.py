@@ -36,6 +36,22 @@ def command(
         list[Path] | None,
         typer.Option(metavar="DIR", help="Where its images, models and drawings are. Repeatable."),
     ] = None,
+    from_video: Annotated[
+        Path | None,
+        typer.Option(metavar="VIDEO", help="For a rig: make its one camera this overhead video."),
+    ] = None,
+    width_m: Annotated[
+        float | None,
+        typer.Option(help="What the video spans from left to right, where the animals are."),
+    ] = None,
+    species: Annotated[
+        Literal["fly", "fish", "mouse"] | None,
+        typer.Option(case_sensitive=False, help="What the video's animals are most like."),
+    ] = None,
+    frame_rate: Annotated[
+        float | None,
+        typer.Option(min=1, max=10_000, help="Frames a second, for a video that does not say."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Start an experiment, a world or a rig in a new folder. A plugin comes with a test."""
@@ -46,6 +62,12 @@ def command(
         raise InputError(
             "Write it as: freemovr new experiment NAME --from-original FILE --assets DIR"
         )
+    of_video = from_video, width_m, species
+    if (any(of_video) or frame_rate) and (kind != "rig" or None in of_video):
+        raise InputError(
+            "Write it as: freemovr new rig NAME --from-video VIDEO --width-m METRES "
+            "--species fly|fish|mouse"
+        )
     name = _rig_name(name) if kind == "rig" or from_original else _plugin_name(name, kind)
     folder = out or Path(name)
     require_unused(folder)
@@ -55,6 +77,10 @@ def command(
 
         told = asdict(convert(from_original, name, assets or ()))
         files = {place: text.encode() for place, text in told.pop("files").items()}
+    elif from_video and species and width_m is not None:
+        from freemovr_cli.video_rig import video_rig
+
+        files = {"rig.yaml": video_rig(name, from_video, width_m, species, frame_rate).encode()}
     else:
         files = _rig_files(name, like) if kind == "rig" else _plugin_files(kind, name)
     with filling(folder):
@@ -65,6 +91,9 @@ def command(
             (folder / relative).write_bytes(content)
     main_file = shlex.quote(str(folder / ("rig.yaml" if kind == "rig" else next(iter(files)))))
     steps = [f"freemovr check {main_file}"]
+    if from_video:
+        given = f"{shlex.quote(str(from_video))} --rig {main_file}"
+        steps = [f"freemovr tune {given}", f"freemovr track {given} --out tracks.braid"]
     if kind != "rig" and not from_original:
         steps.append(f"pytest {shlex.quote(str(folder))}")
     if kind == "experiment":
@@ -78,7 +107,8 @@ def command(
         if told:
             done, total = len(told["converted"]), len(told["converted"]) + len(told["left_out"])
             print(f"Converted {done} of {total} conditions.", *told["notes"], sep="\n  ")
-        print(f"Wrote {', '.join(sorted(files))} in {folder}. Edit {main_file}, then:")
+        then = "Next" if from_video else f"Edit {main_file}, then"
+        print(f"Wrote {', '.join(sorted(files))} in {folder}. {then}:")
         print("\n".join(f"  {step}" for step in steps))
 
 

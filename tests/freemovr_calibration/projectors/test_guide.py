@@ -1,4 +1,4 @@
-"""Runs the commands of docs/calibration.md, from images alone to a verified rig."""
+"""Runs the commands of the guide to calibration, from images alone to a verified rig."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from support.grotto import write_grotto
 from support.in_process import freemovr_here
 
 ROOT = Path(__file__).parents[3]
-GUIDE = (ROOT / "docs/calibration.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs/guides/calibrate.md").read_text(encoding="utf-8")
 SLOW = pytest.mark.slow
 
 
