@@ -1,4 +1,8 @@
-"""Monitors, and the choice of window."""
+"""Monitors, and the choice of window.
+
+Under Wayland a window is Xwayland's, whose "flips" are stamped when the compositor asks for the
+next frame. Wayland's presentation times are out of reach, since Debian 12's GLFW speaks only X11.
+"""
 
 import fcntl
 import os

@@ -1,4 +1,11 @@
-"""Finds the animals in one camera's images, by background subtraction."""
+"""Finds the animals in one camera's images, by background subtraction.
+
+Blobs are judged against the animals' own size and contrast. Whatever is under 30% of a body's width
+is peeled off, as a leg or a cable. Whatever has under 40% of their contrast is a shadow. A newcomer
+beside a distinct animal needs 60%, and one within a known count of two or more needs only 25%.
+
+`FREEMOVR_SIMD=portable` forces the plain loops in place of AVX2's. They give the same bits.
+"""
 
 import os
 from importlib import import_module

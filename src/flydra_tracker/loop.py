@@ -1,4 +1,12 @@
-"""The one path from image to pose, for a rig, a simulation and files alike."""
+"""The one path from image to pose, for a rig, a simulation and files alike.
+
+A frame's wait begins once half its cameras have reported. It lasts as long as the missing camera
+has needed in 98% of its last 256 images, with a margin, and is `max_wait_s` until that is known.
+A late image is tracked in afterwards, unless that would take over a quarter of a period.
+
+`published_s` is the end of the last write to a subscriber, less any time in which a reader other
+than a display had the sender's core.
+"""
 
 import math
 import os

@@ -1,4 +1,10 @@
-"""Blobs from several cameras in, animals in 3D out."""
+"""Blobs from several cameras in, animals in 3D out.
+
+The filters observe pixels, so one camera is enough for an update, and each camera is weighed by its
+measured noise. A track is born of spare blobs that agree, once the next frames confirm them. One
+that begins where a just-lost animal could have darted takes its number. Of two tracks on one
+animal, the younger ends. In a tank, each track claims the blobs of its own mirror images.
+"""
 
 import math
 from collections import deque

@@ -1,4 +1,8 @@
-"""USB3 Vision and GigE Vision cameras of any make, through Aravis."""
+"""USB3 Vision and GigE Vision cameras of any make, through Aravis.
+
+It has met only Aravis's fake GigE camera, and feature descriptions written for the tests. USB, a
+pulse on a trigger line, resent packets and jumbo frames are untested.
+"""
 
 import ctypes
 import threading

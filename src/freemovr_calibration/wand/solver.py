@@ -1,4 +1,9 @@
-"""Cameras from the blobs of a waved light, or of animals."""
+"""Cameras from the blobs of a waved light, or of animals.
+
+The best pair of cameras starts, by RANSAC, and the others join one at a time. In each frame, the
+point that most cameras agree on picks the light from among reflections. Bundle adjustment then
+refines poses, lenses and points. A doubtful result is tried again from other starts.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -37,7 +37,8 @@ def command(
     ] = None,
     display: Annotated[str | None, typer.Option(help="Which one. By default, the first.")] = None,
     view: Annotated[
-        ViewName, typer.Option(help="The projector's frame, or a debug view.")
+        ViewName,
+        typer.Option(help="The projector's frame, or a debug view. A panorama is centred on +x."),
     ] = "projector",
     antialias: Annotated[bool | None, typer.Option(help="Overrides the rig's setting.")] = None,
     cube_px: Annotated[int | None, typer.Option(help="Overrides the rig's setting.")] = None,

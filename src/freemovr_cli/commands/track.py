@@ -31,13 +31,14 @@ def command(
         float | None, typer.Option(help="Track on the level plane at this height, in metres.")
     ] = None,
     water_z: Annotated[
-        float | None, typer.Option(help="The height of the water's surface, in metres.")
+        float | None,
+        typer.Option(help="The height of the water's surface, in metres. Adds water if need be."),
     ] = None,
     free_running: Annotated[
         bool, typer.Option("--free-running", help="The cameras did not expose together.")
     ] = False,
     frame_rate: Annotated[
-        float | None, typer.Option(help="Frames a second, for movies that do not say.")
+        float | None, typer.Option(help="Frames a second, in place of the input's.")
     ] = None,
     offset: Annotated[
         list[str] | None,

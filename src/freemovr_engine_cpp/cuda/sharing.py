@@ -1,6 +1,9 @@
 """OpenGL buffers that kernels read and write where they lie, on the card.
 
 CuPy has no call for this, so it uses NVIDIA's own bindings to the driver.
+
+Sharing buffers, and not the textures themselves, costs two copies a frame. It leaves the kernels
+with plain pointers, so that the host can run and test every line of them.
 """
 
 from collections.abc import Callable

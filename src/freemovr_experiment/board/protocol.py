@@ -1,4 +1,25 @@
-"""The bytes between the computer and the board. `data/board.h` is the other side."""
+"""The bytes between the computer and the board. `data/board.h` is the other side.
+
+A frame is escaped and ended as in SLIP. Its last two bytes are a CRC-16/CCITT-FALSE, high byte
+first, and other numbers have their low byte first. A0 is pin 14. Sizes in brackets are in bytes.
+
+A command is a number (2), a letter and its arguments. Any command keeps the outputs alive.
+
+    p  Nothing.
+    c  Pin, role, flag, ticks (4). The flag inverts or pulls up. The ticks are the debounce, or the
+       time between samples.
+    d  Pin, duty, last width (5); for a train also the count less one (3), width (5), gap (5) and
+       256ths of a tick for the gap. It drives the pin at (duty + 1)/256.
+    o  Pin, which it switches off.
+    x  Switches all off.
+    l  Records each digital pin's level.
+
+A message from the board is a letter, a number (2) and a body.
+
+    H  `FVIO` and a `Hello`, every 0.3 s while no commands come.
+    A  An `ACK`, for one command or several.
+    R  Up to 8 records, each of pin * 1024 + value (2) and a tick (4).
+"""
 
 import math
 import struct

@@ -1,4 +1,8 @@
-"""Keypoints from an ONNX network that gives a heat map for each."""
+"""Keypoints from an ONNX network that gives a heat map for each.
+
+The conventions of SLEAP and of DeepLabCut 3 were checked against their own predictors. Those of
+DeepLabCut's TensorFlow engine were only read from its source. Part affinity fields are not used.
+"""
 
 import math
 from typing import Annotated, Any, Literal, NamedTuple, Self
