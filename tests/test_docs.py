@@ -1,13 +1,17 @@
 """The manual's links lead somewhere, its commands exist, and it leaves out no key of a rig file."""
 
 import re
+from functools import cache
+from itertools import repeat
 from pathlib import Path
 from typing import get_args
 
 import pytest
+import yaml
 from pydantic import BaseModel
 
-from freemovr import Rig
+from freemovr import Animal, Experiment, Finder, Ramp, Rig, Settings, World
+from freemovr.plugins import Plugins
 from support.made_up_recording import make_up
 from support.manual import FENCED, PAGES, ROOT, blocks, cli, command_lines, page
 
@@ -37,9 +41,8 @@ def test_links_resolve(path):
 
 def test_the_readme_leads_to_every_page():
     readme = prose(ROOT / "README.md")
-    assert [
-        path.name for path in ROOT.glob("docs/*.md") if f"(docs/{path.name}" not in readme
-    ] == []
+    pages = [path.relative_to(ROOT) for path in ROOT.glob("docs/**/*.md")]
+    assert [path for path in pages if f"({path}" not in readme] == []
 
 
 def find_command(words):
@@ -81,6 +84,55 @@ def test_every_key_of_the_rig_file_is_documented():
     keys = set(keys_of(Rig))
     assert {"radius_m", "trigger_line", "env_loader", "mirrors"} <= keys
     assert keys - set(re.findall(r"\w+", " ".join(code))) == set()
+
+
+@cache
+def settings_classes():
+    for kind in World, Experiment, Animal, Finder:
+        Plugins().all(kind)
+    found = [Settings]
+    for known in found:
+        found += known.__subclasses__()
+    return [known for known in found if known.__module__.startswith("freemovr")]
+
+
+def tables_of_defaults(text):
+    """For each such table: each key's last part, and what stands beside it."""
+    for header, body in re.findall(r"(?m)^(\|.*\| Default \|.*)\n\|-.*\n((?:\|.*\n)+)", text):
+        column, stated = [cell.strip() for cell in header.split("|")].index("Default"), {}
+        for cells in (line.split("|") for line in body.splitlines()):
+            keys = re.findall(r"`(?:\w+\.)*(\w+)`", cells[column - 1])
+            said = cells[column].strip()
+            values = said.split(", ") if len(keys) > 1 else [said]
+            stated |= dict(
+                zip(keys, values if len(values) == len(keys) else repeat(said), strict=False)
+            )
+        yield stated
+
+
+def plain(default):
+    return default.value if isinstance(default, Ramp) else default
+
+
+def test_every_table_of_settings_gives_the_codes_keys_and_defaults():
+    checked, wrong = 0, []
+    for path in PAGES:
+        for stated in tables_of_defaults(path.read_text(encoding="utf-8")):
+            for key, said in stated.items():
+                owners = [kind for kind in settings_classes() if key in kind.model_fields]
+                assert owners, f"{path.name}: nothing has the setting {key}"
+                shared = [len(stated.keys() & kind.model_fields.keys()) for kind in owners]
+                defaults = [
+                    plain(kind.model_fields[key].default)
+                    for kind, count in zip(owners, shared, strict=True)
+                    if count == max(shared)
+                ]
+                # None stands for a default that is worked out, which the page may spell out.
+                if re.fullmatch(r"[-−]?[\d.]+|true|false|`\w+`", said) and None not in defaults:
+                    checked += 1
+                    if yaml.safe_load(said.strip("`").replace("−", "-")) not in defaults:
+                        wrong.append((path.name, key, said, defaults))
+    assert checked > 100 and wrong == []
 
 
 def test_after_the_experiment(tmp_path, monkeypatch):
