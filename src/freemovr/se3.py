@@ -24,18 +24,14 @@ def hat(vectors: ArrayLike) -> Floats:
 def exp(twists: ArrayLike) -> Floats:
     """Rodrigues' R = I + aW + bW² and the translation V v, with V = I + bW + cW², W = hat(ω)."""
     array = np.asarray(twists, float)
-    angle = _lengths(array[..., :3])[..., None, None]
-    small, square = angle < _SMALL_RAD, angle**2
-    safe = np.where(small, 1.0, angle)
-    a = np.sinc(angle / np.pi)
-    b = np.sinc(angle / (2 * np.pi)) ** 2 / 2
-    c = np.where(small, 1 / 6 - square / 120 + square**2 / 5040, (1 - a) / safe**2)
-    w = hat(array[..., :3])
-    w2 = w @ w
+    omega, v = np.split(np.moveaxis(array, -1, 0).copy(), 2)
+    a, b, c = _coefficients(omega)
+    axes = np.eye(3).reshape(3, 3, *[1] * (array.ndim - 1))
     poses = np.zeros((*array.shape[:-1], 4, 4))
-    poses[..., :3, :3] = np.eye(3) + a * w + b * w2
-    poses[..., :3, 3] = array[..., 3:] + _times(b * w + c * w2, array[..., 3:])
-    poses[..., 3, 3] = 1
+    entries = np.moveaxis(poses, (-2, -1), (0, 1))
+    entries[:3, :3] = _rodrigues(omega[:, None], a, b, axes)
+    entries[:3, 3] = _rodrigues(omega, b, c, v)
+    entries[3, 3] = 1
     return poses
 
 
@@ -67,14 +63,26 @@ def adjoint(a_from_b: ArrayLike) -> Floats:
 
 
 def moved(world_from_body: Floats, body_twists: Floats) -> Floats:
-    """T ← exp(ξ) T, where ξ is the body's twist taken to the world's frame by the adjoint."""
-    return exp(_times(adjoint(world_from_body), body_twists)) @ world_from_body
+    """T ← T exp(ξ). That is exp(Ad ξ) T, with the twist taken to the world's frame."""
+    return world_from_body @ exp(body_twists)
+
+
+def displacements(world_from_body: Floats, body_twists: Floats) -> Floats:
+    """How far `moved` takes each origin, in the world's frame, for a fraction of its cost.
+
+    Both need equally many leading axes. Twists in Fortran's order are quickest.
+    """
+    omega, v = body_twists.T[:3], body_twists.T[3:]
+    _, b, c = _coefficients(omega)
+    columns = world_from_body.T[:3, :3].copy()
+    return np.einsum("ji...,j...->i...", columns, _rodrigues(omega, b, c, v)).T
 
 
 def made_rigid(poses: Floats) -> Floats:
     """Takes out the rounding that many products leave, by one Newton step towards RᵀR = I."""
-    rotations, rigid = poses[..., :3, :3], poses.copy()
-    rigid[..., :3, :3] = rotations @ (1.5 * np.eye(3) - 0.5 * rotations.mT @ rotations)
+    columns, rigid = poses.T[:3, :3].copy(), poses.copy()
+    products = np.einsum("ik...,jk...->ij...", columns, columns)
+    rigid.T[:3, :3] = 1.5 * columns - 0.5 * np.einsum("ij...,jk...->ik...", products, columns)
     return rigid
 
 
@@ -94,8 +102,37 @@ def quaternions(poses: Floats) -> Floats:
 def rotation_vectors(xyzw: Floats) -> Floats:
     """Axis times angle of unit quaternions, the shorter way round."""
     vector, w = xyzw[..., :3], xyzw[..., 3]
-    half_rad = np.arctan2(_lengths(vector), np.abs(w))
-    return vector * (np.copysign(2, w) / np.sinc(half_rad / np.pi))[..., None]
+    sine = np.maximum(_lengths(vector), 1e-100)
+    return vector * np.copysign(2 * np.arctan2(sine, np.abs(w)) / sine, w)[..., None]
+
+
+def _coefficients(omega: Floats) -> tuple[Floats, Floats, Floats]:
+    """sin θ / θ, (1 − cos θ) / θ² and (θ − sin θ) / θ³, where θ = |ω| and xyz is the first axis."""
+    square = np.maximum(np.einsum("i...,i...", omega, omega), 1e-200)
+    half = np.sqrt(square) / 2
+    tangent = np.tan(half)
+    ratio = tangent / half
+    a = ratio / (1 + tangent**2)
+    series = 1 / 6 - square * (1 / 120 - square * (1 / 5040))
+    return a, a * ratio / 2, np.where(half < _SMALL_RAD / 2, series, (1 - a) / square)
+
+
+def _rodrigues(omega: Floats, first: Floats, second: Floats, vectors: Floats) -> Floats:
+    """(I + first W + second W²) vectors. With xyz as the first axis, NumPy's loops are long."""
+    once = _cross(omega, vectors)
+    result = _cross(omega, once)
+    result *= second
+    once *= first
+    result += once
+    result += vectors
+    return result
+
+
+def _cross(left: Floats, right: Floats) -> Floats:
+    crossed = np.empty(np.broadcast(left, right).shape)
+    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        np.subtract(left[j] * right[k], left[k] * right[j], out=crossed[i, ...])
+    return crossed
 
 
 def _lengths(vectors: Floats) -> Floats:

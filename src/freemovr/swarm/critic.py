@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from freemovr.arrays import Floats
+from freemovr.swarm.neighbours import Neighbours
 from freemovr.swarm.plume import Plume
 from freemovr.swarm.scenario import Scenario, Site
 
@@ -37,8 +38,8 @@ class Balls:
         """From each point to each ball's surface, negative inside: (..., balls)."""
         from scipy.spatial.distance import cdist
 
-        distances_m = cdist(points_m.reshape(-1, 3), self.centres_m)
-        return distances_m.reshape(*points_m.shape[:-1], len(self)) - self.radii_m
+        distances_m = cdist(self.centres_m, points_m.reshape(-1, 3, order="F"))
+        return (distances_m.T - self.radii_m).reshape(*points_m.shape[:-1], len(self), order="F")
 
 
 class Critic:
@@ -53,6 +54,7 @@ class Critic:
         self._reach_m, self._spacing_m = motion.reach_m, motion.spacing_m
         self.margin_m = min(max(motion.reach_m, motion.length_m), 0.4 * self._arena.room_m)
         """The wall's penalty starts this far from it."""
+        self._neighbours = Neighbours(NEIGHBOURS)
 
     def terms(
         self, ends_m: Floats, attractors: Balls, repellents: Balls, collision: Floats
@@ -79,19 +81,18 @@ class Critic:
 
         `bodies_m` are the agents' positions, then any others'. They go on by `drifts_m`.
         """
-        from scipy.spatial import KDTree
-
-        count, nearest = len(moves_m), min(NEIGHBOURS, len(bodies_m) - 1)
-        if not nearest:
-            return np.zeros(moves_m.shape[:2])
-        tree = KDTree(bodies_m, balanced_tree=False, compact_nodes=False)
-        others = tree.query(bodies_m[:count], range(2, nearest + 2))[1].T
-        # Axes are xyz, neighbour, candidate, agent: NumPy is quickest along a long last axis.
-        apart_m = (bodies_m.T[:, None, :count] - bodies_m.T[:, others])[:, :, None]
-        closing_m = moves_m.T.copy()[:, None] - drifts_m.T[:, others][:, :, None]
-        along = np.einsum("i...,i...", apart_m, closing_m)
-        square = np.einsum("i...,i...", closing_m, closing_m)
-        share = np.clip(-along / np.maximum(square, 1e-30), _SOONEST, 1)
-        closest = (apart_m**2).sum(0) + share * (2 * along + share * square)
-        # It soars towards contact, so that no goal is worth a crash.
-        return np.maximum(self._spacing_m / np.sqrt(np.maximum(closest, 1e-18)) - 1, 0).sum(0).T
+        count = len(moves_m)
+        others = self._neighbours.of(bodies_m)[:, :count]
+        # Axes are xyz, candidate, agent. Taking one neighbour at a time keeps them in the cache.
+        bodies_m, drifts_m, moves_m = bodies_m.T.copy(), drifts_m.T.copy(), moves_m.T
+        depths = np.zeros(moves_m.shape[1:])
+        for other in others:
+            towards_m = bodies_m.take(other, 1) - bodies_m[:, :count]
+            closing_m = moves_m - drifts_m.take(other, 1)[:, None]
+            along = np.einsum("ia,ica->ca", towards_m, closing_m)
+            square = np.einsum("ica,ica->ca", closing_m, closing_m)
+            share = (along / square.clip(1e-30, np.inf)).clip(_SOONEST, 1)
+            closest = (towards_m**2).sum(0) + share * (share * square - 2 * along)
+            # It soars towards contact, so that no goal is worth a crash.
+            depths += self._spacing_m / np.sqrt(closest.clip(1e-18, self._spacing_m**2)) - 1
+        return depths.T

@@ -47,7 +47,10 @@ class Decision:
 
 
 class Flock:
-    """The scenario needs an arena: see `Scenario.within`. One seed gives one run."""
+    """The scenario needs an arena: see `Scenario.within`. One seed gives one run.
+
+    Large arrays are in Fortran's order, which makes NumPy's inner loops run along the agents.
+    """
 
     def __init__(
         self, scenario: Scenario, seed: int | np.random.Generator = 0, step_s: float = STEP_S
@@ -69,7 +72,7 @@ class Flock:
         """`arena_from_body`, (agents, 4, 4). A body flies along its +x."""
         self.poses[:, :3, 3] = walls.open_places(arena, self._rng, count, self._critic.margin_m)
         self.twists[:] = (0, 0, 0, self.motion.min_speed_m_per_s, 0, 0)
-        self.logits = np.zeros((count, len(proposals.STRATEGIES)))
+        self.logits = np.zeros((count, len(proposals.STRATEGIES)), order="F")
         self.mixture = self._mix(self._aims(self.attractors))
         """Each agent's chance of each strategy. One with nothing to aim at gets none."""
         self.decision: Decision | None = None
@@ -84,7 +87,7 @@ class Flock:
 
     @property
     def velocities_m_per_s(self) -> Floats:
-        return (self.poses[:, :3, :3] @ self.twists[:, 3:, None])[..., 0]
+        return np.einsum("aij,aj->ai", self.poses[:, :3, :3], self.twists[:, 3:])
 
     @property
     def headings_rad(self) -> Floats:
@@ -113,8 +116,9 @@ class Flock:
 
         strategies = proposals.draw_strategies(rng, self.mixture, scenario.candidates)
         twists = self._proposer.propose(rng, strategies, starts[:, :3, :3], self.twists, aims)
-        ends_m = se3.moved(starts[:, None], twists * motion.horizon_s)[..., :3, 3]
-        moves_m, drifts_m = ends_m - starts_m[:, None], velocities * motion.horizon_s
+        moves_m = se3.displacements(starts[:, None], twists * motion.horizon_s)
+        ends_m = moves_m + np.asfortranarray(starts_m)[:, None]
+        drifts_m = velocities * motion.horizon_s
         collision = self._critic.collision(moves_m, bodies_m, drifts_m)
         terms = self._critic.terms(ends_m, attractors, repellents, collision)
         scores = reduce(np.add, terms.values())
@@ -161,8 +165,8 @@ class Flock:
 
     def _aims(self, attractors: Balls) -> Floats:
         """Unit vectors to the nearest attractor and up the plume; zero where there is none."""
-        positions_m = self.positions_m
-        aims = np.zeros((len(positions_m), 2, 3))
+        positions_m = np.asfortranarray(self.positions_m)
+        aims = np.zeros((len(positions_m), 2, 3), order="F")
         if attractors:
             nearest = attractors.gaps_m(positions_m).argmin(1)
             aims[:, 0] = attractors.centres_m[nearest] - positions_m
@@ -170,9 +174,9 @@ class Flock:
             sensed = self.plume.at(positions_m) > self.scenario.odour.threshold
             aims[:, 1] = self.plume.gradient_per_m(positions_m) * sensed[:, None]
         lengths = np.linalg.norm(aims, axis=-1, keepdims=True)
-        return np.divide(aims, lengths, out=np.zeros_like(aims), where=lengths > 0)
+        return aims / np.where(lengths > 0, lengths, np.inf)
 
     def _mix(self, aims: Floats) -> Floats:
-        logits = self.logits.copy()
+        logits = self.logits.copy("F")
         logits[:, proposals.ATTRACTOR : proposals.PLUME + 1][~aims.any(-1)] = -np.inf
         return proposals.softmax(logits)

@@ -70,21 +70,35 @@ class Plume:
         # Fading amplitudes would end as subnormal numbers, which are a hundred times slower.
         self._amplitudes[np.abs(self._amplitudes) < 1e-100] = 0
         x, y, z = self._bases
-        amounts = (x @ (y @ self._amplitudes @ z.T).swapaxes(0, 1)).swapaxes(0, 1)
+        amounts = (x @ (y @ self._amplitudes @ z.T.copy()).reshape(len(x), -1)).reshape(self.amounts.shape)
         self.amounts = np.maximum(amounts, 0)  # rounding leaves empty cells at ±1e-17
 
     def at(self, points_m: Floats) -> Floats:
         """The concentration, as the amount that the whole box would hold at that level."""
-        from scipy.ndimage import map_coordinates
-
-        indices = ((points_m - self._first_m) / self.cell_m).reshape(-1, 3).T
-        amounts = map_coordinates(self.amounts, indices, order=1, mode="nearest")
-        return self.amounts.size * amounts.reshape(points_m.shape[:-1])
+        return self._levels(*self._places(points_m)).T
 
     def gradient_per_m(self, points_m: Floats) -> Floats:
-        offsets_m = np.diag(self.cell_m / 2) * [[[1]], [[-1]]]
-        levels = self.at(points_m[..., None, None, :] + offsets_m)
-        return (levels[..., 0, :] - levels[..., 1, :]) / self.cell_m
+        """From the levels half a cell to either side."""
+        offsets = np.array([np.eye(3), -np.eye(3)]).transpose(1, 0, 2) / 2
+        places = zip(self._places(points_m), offsets, strict=True)
+        ahead, behind = self._levels(*(np.add.outer(offset, place) for place, offset in places))
+        return (ahead - behind).T / self.cell_m
+
+    def _places(self, points_m: Floats) -> list[Floats]:
+        """Along x, y and z, in cells from the first. The points' axes are reversed."""
+        return [(points_m.T[i] - self._first_m[i]) / self.cell_m[i] for i in range(3)]
+
+    def _levels(self, *places: Floats) -> Floats:
+        """Trilinear, and level beyond the outer centres. SciPy's takes five times as long."""
+        amounts, shape = self.amounts.ravel(), self.amounts.shape
+        first, axes = np.zeros(np.shape(places[0])), []
+        for place, count, stride in zip(places, shape, (shape[1] * shape[2], shape[2], 1), strict=True):
+            if count > 1:
+                inside = place.clip(0, count - 1)
+                below = np.floor(inside.clip(0, count - 2))
+                first += below * stride
+                axes.append((stride, inside - below))
+        return amounts.size * _blend(amounts, first.astype(int), axes)
 
     def _point(self, position_m: ArrayLike) -> Floats:
         """The amplitudes of one unit, shared among the cells round a point."""
@@ -94,6 +108,18 @@ class Plume:
             away = np.abs(np.arange(len(basis)) - np.clip(index, 0, len(basis) - 1))
             axes.append(np.maximum(1 - away, 0) @ basis)
         return reduce(np.multiply.outer, axes)
+
+
+def _blend(values: Floats, first: np.ndarray, axes: list[tuple[int, Floats]]) -> Floats:
+    """Linear between `values[first]` and the next ones: each axis is a stride, and a share of it."""
+    if not axes:
+        return values.take(first, mode="clip")
+    (stride, share), *rest = axes
+    low, high = _blend(values, first, rest), _blend(values[stride:], first, rest)
+    high -= low
+    high *= share
+    high += low
+    return high
 
 
 def _cosines(count: int) -> Floats:

@@ -1,5 +1,8 @@
 """The four ways to propose a twist, and the learning of their mixture."""
 
+from collections.abc import Iterable
+from itertools import accumulate
+
 import numpy as np
 
 from freemovr import se3
@@ -10,7 +13,7 @@ from freemovr.swarm.scenario import Scenario
 STRATEGIES = ("explore", "attractor", "plume", "jitter")
 EXPLORE, ATTRACTOR, PLUME, JITTER = range(4)
 STRATEGY_COLOURS = dict(zip(STRATEGIES, ("#d08cff", "#ffc83d", "#4aa3ff", "#4fd6a0"), strict=True))
-_CARRIED = np.array([0, 0, 1, 1, 0, 0])
+_CARRIED = slice(2, 4)
 """Jitter is about the present yaw rate and forward speed."""
 _SLIP = 0.25
 """Jitter sideways and upwards, as a share of that forwards."""
@@ -23,13 +26,14 @@ def softmax(logits: Floats) -> Floats:
 
 def draw_strategies(rng: np.random.Generator, mixture: Floats, candidates: int) -> np.ndarray:
     """Indices (agents, candidates), each with its chance in that agent's row of `mixture`."""
-    edges = np.cumsum(mixture[:, None, :-1], axis=-1)
-    return (rng.random((len(mixture), candidates, 1)) >= edges).sum(-1)
+    draws = np.asfortranarray(rng.random((len(mixture), candidates)))
+    edges = accumulate(mixture.T[:-1, :, None])
+    return np.sum([draws.T >= edge.T for edge in edges], 0).T
 
 
 def reinforce(mixture: Floats, winners: np.ndarray, rewards: Floats, eta: float) -> Floats:
     """Δα_c = η (1[c = winner] − softmax(α)_c) reward."""
-    return eta * (np.eye(len(STRATEGIES))[winners] - mixture) * rewards[:, None]
+    return eta * (np.equal.outer(range(len(STRATEGIES)), winners).T - mixture) * rewards[:, None]
 
 
 class Proposer:
@@ -56,26 +60,33 @@ class Proposer:
         """
         motion = self._motion
         slowest, fastest = motion.min_speed_m_per_s, motion.max_speed_m_per_s
-        proposed = np.zeros((*strategies.shape, 6))
+        proposed = np.zeros((*strategies.shape, 6), order="F")
+        parts, kinds = proposed.T.reshape(6, -1), strategies.ravel()
+        # Random numbers are drawn agent by agent, whatever the order in memory.
+        agents = np.arange(len(strategies)).repeat(strategies.shape[1])
+        places = np.arange(kinds.size).reshape(strategies.shape, order="F").ravel()
 
         # Haar measure is invariant: an orientation uniform in the body's frame is so in the world.
-        agent, slot = np.nonzero(strategies == EXPLORE)
-        turns_rad = se3.rotation_vectors(haar_quaternions(rng, len(agent)))
-        proposed[agent, slot, :3] = turns_rad / motion.horizon_s
-        proposed[agent, slot, 3] = rng.uniform(slowest, fastest, len(agent))
+        which = np.flatnonzero(kinds == EXPLORE)
+        turns_rad = se3.rotation_vectors(haar_quaternions(rng, len(which)))
+        speeds = rng.uniform(slowest, fastest, len(which))
+        _put(parts[:4], places[which], [*turns_rad.T / motion.horizon_s, speeds])
 
-        agent, slot = np.nonzero((strategies == ATTRACTOR) | (strategies == PLUME))
-        means = (aims @ rotations)[agent, strategies[agent, slot] - ATTRACTOR]
+        which = np.flatnonzero((kinds == ATTRACTOR) | (kinds == PLUME))
+        own_aims = np.einsum("jia,ika->jka", rotations.T.copy(), aims.T).reshape(3, -1)
+        means = own_aims.take((kinds[which] - ATTRACTOR) * len(aims) + agents[which], 1).T
         ahead, left, up = von_mises_fisher(rng, means, self._concentration).T
-        aside = np.maximum(np.hypot(left, up), 1e-300)
+        aside = np.maximum(np.sqrt(left**2 + up**2), 1e-300)
         # An arc's chord turns half as far as its heading. This one ends on the line of aim.
         rate = 2 * np.arctan2(aside, ahead) / motion.horizon_s
-        proposed[agent, slot, 1] = -rate * (up / aside)
-        proposed[agent, slot, 2] = rate * (left / aside)
-        proposed[agent, slot, 3] = slowest + (fastest - slowest) * (1 + ahead) / 2
+        speeds = slowest + (fastest - slowest) * (1 + ahead) / 2
+        _put(parts[1:4], places[which], [-rate * (up / aside), rate * (left / aside), speeds])
 
-        agent, slot = np.nonzero(strategies == JITTER)
-        proposed[agent, slot] = rng.normal(twists[agent] * _CARRIED, self._jitter)
+        which = np.flatnonzero(kinds == JITTER)
+        jittered = np.asfortranarray(rng.standard_normal((len(which), 6)))
+        jittered *= self._jitter
+        jittered[:, _CARRIED] += twists.T[_CARRIED].take(agents[which], 1).T
+        _put(parts, places[which], jittered.T)
 
         roll_per_s, pitch_per_s = motion.righting_per_s
         proposed[..., 0] -= roll_per_s * np.arctan2(rotations[:, 2, 1:2], rotations[:, 2, 2:])
@@ -92,6 +103,11 @@ class Proposer:
         _shorten(twists[..., :3], motion.max_turn_rad_per_s)
         _shorten(twists[..., 4:], np.sqrt(fastest**2 - twists[..., 3] ** 2))
         return twists
+
+
+def _put(rows: Floats, places: np.ndarray, values: Iterable[Floats]) -> None:
+    for row, value in zip(rows, values, strict=True):
+        row[places] = value
 
 
 def _shorten(vectors: Floats, longest: Floats | float) -> None:

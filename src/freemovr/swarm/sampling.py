@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from freemovr.arrays import Floats, unit
+from freemovr.arrays import Floats, dot, unit
 
 
 def haar_quaternions(rng: np.random.Generator, count: int) -> Floats:
     """Orientations that are uniform on SO(3), as uniform points on the 3-sphere are."""
-    return unit(rng.standard_normal((count, 4)))
+    return unit(np.asfortranarray(rng.standard_normal((count, 4))))
 
 
 def von_mises_fisher(rng: np.random.Generator, means: Floats, concentration: float) -> Floats:
@@ -21,6 +21,6 @@ def von_mises_fisher(rng: np.random.Generator, means: Floats, concentration: flo
         cosine = 1 - 2 * share
     else:
         cosine = 1 + np.log1p(share * np.expm1(-2 * concentration)) / concentration
-    noise = rng.standard_normal(means.shape)
-    across = unit(noise - np.vecdot(noise, means)[:, None] * means)
+    noise = np.asfortranarray(rng.standard_normal(means.shape))
+    across = unit(noise - dot(noise, means)[:, None] * means)
     return cosine * means + np.sqrt(np.maximum(1 - cosine**2, 0)) * across
