@@ -33,6 +33,11 @@ def angle_deg(first: Floats, second: Floats) -> Floats:
     return np.degrees(np.arctan2(across, dot(first, second)))
 
 
+def squares(xyz: Floats) -> Floats:
+    """Squared lengths of vectors that lie along the first axis."""
+    return np.einsum("i...,i...", xyz, xyz)
+
+
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Along the last axis; several times quicker than summing a product."""
     return np.einsum("...i,...i->...", first, second)

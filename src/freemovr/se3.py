@@ -7,9 +7,9 @@ A pose is a 4x4 matrix, as `Pose.matrix` gives it. A twist is six numbers, rotat
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freemovr.arrays import Floats, unit
+from freemovr.arrays import Floats, squares, unit
 
-# Below this angle, two coefficients lose digits to cancellation and come from their series.
+# Below this angle, a coefficient loses digits to cancellation and comes from its series.
 _SMALL_RAD = 0.01
 
 
@@ -24,15 +24,7 @@ def hat(vectors: ArrayLike) -> Floats:
 def exp(twists: ArrayLike) -> Floats:
     """Rodrigues' R = I + aW + bW² and the translation V v, with V = I + bW + cW², W = hat(ω)."""
     array = np.asarray(twists, float)
-    omega, v = np.split(np.moveaxis(array, -1, 0).copy(), 2)
-    a, b, c = _coefficients(omega)
-    axes = np.eye(3).reshape(3, 3, *[1] * (array.ndim - 1))
-    poses = np.zeros((*array.shape[:-1], 4, 4))
-    entries = np.moveaxis(poses, (-2, -1), (0, 1))
-    entries[:3, :3] = _rodrigues(omega[:, None], a, b, axes)
-    entries[:3, 3] = _rodrigues(omega, b, c, v)
-    entries[3, 3] = 1
-    return poses
+    return np.ascontiguousarray(moved(np.eye(4), array))
 
 
 def log(poses: ArrayLike) -> Floats:
@@ -64,23 +56,25 @@ def adjoint(a_from_b: ArrayLike) -> Floats:
 
 def moved(world_from_body: Floats, body_twists: Floats) -> Floats:
     """T ← T exp(ξ). That is exp(Ad ξ) T, with the twist taken to the world's frame."""
-    return world_from_body @ exp(body_twists)
+    poses, twists = _turned_over(world_from_body, body_twists)
+    omega, (a, b, c) = twists[:3], _coefficients(twists[:3])
+    ends = np.empty((4, 4, *np.broadcast(poses[0, 0], a).shape))
+    # A row of R exp(W) is that of R, turned back.
+    ends[:3, :3] = _rodrigues(omega[:, None], -a, b, poses[:3, :3])
+    ends[3, :3] = poses[3, :3] + _shifts(poses, twists, b, c)
+    ends[:, 3] = poses[:, 3]
+    return ends.T
 
 
 def displacements(world_from_body: Floats, body_twists: Floats) -> Floats:
-    """How far `moved` takes each origin, in the world's frame, for a fraction of its cost.
-
-    Both need equally many leading axes. Twists in Fortran's order are quickest.
-    """
-    omega, v = body_twists.T[:3], body_twists.T[3:]
-    _, b, c = _coefficients(omega)
-    columns = world_from_body.T[:3, :3].copy()
-    return np.einsum("ji...,j...->i...", columns, _rodrigues(omega, b, c, v)).T
+    """How far `moved` takes each origin, in the world's frame, for a fraction of its cost."""
+    poses, twists = _turned_over(world_from_body, body_twists)
+    return _shifts(poses, twists, *_coefficients(twists[:3])[1:]).T
 
 
 def made_rigid(poses: Floats) -> Floats:
     """Takes out the rounding that many products leave, by one Newton step towards RᵀR = I."""
-    columns, rigid = poses.T[:3, :3].copy(), poses.copy()
+    columns, rigid = poses.T[:3, :3], poses.copy("K")
     products = np.einsum("ik...,jk...->ij...", columns, columns)
     rigid.T[:3, :3] = 1.5 * columns - 0.5 * np.einsum("ij...,jk...->ik...", products, columns)
     return rigid
@@ -106,19 +100,30 @@ def rotation_vectors(xyzw: Floats) -> Floats:
     return vector * np.copysign(2 * np.arctan2(sine, np.abs(w)) / sine, w)[..., None]
 
 
+def _turned_over(poses: Floats, twists: Floats) -> tuple[Floats, Floats]:
+    """With all axes reversed, so that NumPy's inner loops run along the many, not along xyz."""
+    more = (poses.ndim - 2) - (twists.ndim - 1)
+    poses, twists = poses[(None,) * -more], twists[(None,) * more]
+    return np.ascontiguousarray(poses.T), np.ascontiguousarray(twists.T)
+
+
+def _shifts(poses: Floats, twists: Floats, b: Floats, c: Floats) -> Floats:
+    return np.einsum("ji...,j...->i...", poses[:3, :3], _rodrigues(twists[:3], b, c, twists[3:]))
+
+
 def _coefficients(omega: Floats) -> tuple[Floats, Floats, Floats]:
-    """sin θ / θ, (1 − cos θ) / θ² and (θ − sin θ) / θ³, where θ = |ω| and xyz is the first axis."""
-    square = np.maximum(np.einsum("i...,i...", omega, omega), 1e-200)
+    """sin θ / θ, (1 − cos θ) / θ² and (θ − sin θ) / θ³, where θ = |ω|."""
+    square = np.maximum(squares(omega), 1e-200)
     half = np.sqrt(square) / 2
     tangent = np.tan(half)
     ratio = tangent / half
     a = ratio / (1 + tangent**2)
-    series = 1 / 6 - square * (1 / 120 - square * (1 / 5040))
-    return a, a * ratio / 2, np.where(half < _SMALL_RAD / 2, series, (1 - a) / square)
+    # For a small θ the last loses digits, but what it multiplies is as small as θ².
+    return a, a * ratio / 2, (1 - a) / square
 
 
 def _rodrigues(omega: Floats, first: Floats, second: Floats, vectors: Floats) -> Floats:
-    """(I + first W + second W²) vectors. With xyz as the first axis, NumPy's loops are long."""
+    """(I + first W + second W²) vectors."""
     once = _cross(omega, vectors)
     result = _cross(omega, once)
     result *= second
@@ -131,7 +136,8 @@ def _rodrigues(omega: Floats, first: Floats, second: Floats, vectors: Floats) ->
 def _cross(left: Floats, right: Floats) -> Floats:
     crossed = np.empty(np.broadcast(left, right).shape)
     for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
-        np.subtract(left[j] * right[k], left[k] * right[j], out=crossed[i, ...])
+        part = np.multiply(left[j], right[k], out=crossed[i, ...])
+        part -= left[k] * right[j]
     return crossed
 
 

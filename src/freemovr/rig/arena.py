@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from freemovr.arrays import Floats
+from freemovr.arrays import Floats, dot
 from freemovr.settings import Settings, Vector
 
 MAX_ARENA_M = 30.0
@@ -74,7 +74,7 @@ class Arena(Settings):
         if self.shape == "box":
             wall = (half[:2] - offset[..., :2]).min(-1)
         elif self.shape == "cylinder" or depth_m == 0:
-            wall = rim_m - np.hypot(offset[..., 0], offset[..., 1])
+            wall = rim_m - np.sqrt(dot(offset[..., :2], offset[..., :2]))
         else:  # a spherical cap through the rim and the lowest point
             radius_m = (rim_m**2 + depth_m**2) / (2 * depth_m)
             centre_m = np.array([*self.centre_m[:2], self.lower_m[2] + radius_m])

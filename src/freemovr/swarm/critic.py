@@ -1,11 +1,13 @@
 """Scores the poses that agents propose."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Self
 
 import numpy as np
 
-from freemovr.arrays import Floats
+from freemovr.arrays import Floats, squares
 from freemovr.swarm.neighbours import Neighbours
 from freemovr.swarm.plume import Plume
 from freemovr.swarm.scenario import Scenario, Site
@@ -36,10 +38,9 @@ class Balls:
 
     def gaps_m(self, points_m: Floats) -> Floats:
         """From each point to each ball's surface, negative inside: (..., balls)."""
-        from scipy.spatial.distance import cdist
-
-        distances_m = cdist(self.centres_m, points_m.reshape(-1, 3, order="F"))
-        return (distances_m.T - self.radii_m).reshape(*points_m.shape[:-1], len(self), order="F")
+        offsets_m = map(np.subtract.outer, self.centres_m.T, points_m.T)
+        squares_m2 = reduce(iadd, (np.square(offset, out=offset) for offset in offsets_m))
+        return np.sqrt(squares_m2, out=squares_m2).T - self.radii_m
 
 
 class Critic:
@@ -83,16 +84,22 @@ class Critic:
         """
         count = len(moves_m)
         others = self._neighbours.of(bodies_m)[:, :count]
-        # Axes are xyz, candidate, agent. Taking one neighbour at a time keeps them in the cache.
-        bodies_m, drifts_m, moves_m = bodies_m.T.copy(), drifts_m.T.copy(), moves_m.T
-        depths = np.zeros(moves_m.shape[1:])
-        for other in others:
-            towards_m = bodies_m.take(other, 1) - bodies_m[:, :count]
-            closing_m = moves_m - drifts_m.take(other, 1)[:, None]
-            along = np.einsum("ia,ica->ca", towards_m, closing_m)
-            square = np.einsum("ica,ica->ca", closing_m, closing_m)
-            share = (along / square.clip(1e-30, np.inf)).clip(_SOONEST, 1)
-            closest = (towards_m**2).sum(0) + share * (share * square - 2 * along)
-            # It soars towards contact, so that no goal is worth a crash.
-            depths += self._spacing_m / np.sqrt(closest.clip(1e-18, self._spacing_m**2)) - 1
-        return depths.T
+        # Axes are xyz, then candidate or neighbour or both, then agent.
+        xyz_m, moves_m = np.ascontiguousarray(bodies_m.T), moves_m.T
+        towards_m, theirs_m = xyz_m.take(others, 1), drifts_m.T.take(others, 1)
+        towards_m -= xyz_m[:, None, :count]
+        # Each pair closes by move − theirs. Its products are multiplied out, and worked in place.
+        along = np.einsum("ica,ina->cna", moves_m, towards_m)
+        along -= np.einsum("ina,ina->na", theirs_m, towards_m)
+        square = np.einsum("ica,ina->cna", -2 * moves_m, theirs_m)
+        square += squares(moves_m)[:, None]
+        square += squares(theirs_m)
+        share = along / square.clip(1e-30, np.inf, out=square)
+        share.clip(_SOONEST, 1, out=share)
+        closest = np.multiply(share, square, out=square)
+        closest -= np.add(along, along, out=along)
+        closest *= share
+        closest += squares(towards_m)
+        closest_m = np.sqrt(closest.clip(1e-18, self._spacing_m**2, out=closest), out=closest)
+        # It soars towards contact, so that no goal is worth a crash.
+        return np.divide(self._spacing_m, closest_m, out=closest_m).sum(1).T - len(others)

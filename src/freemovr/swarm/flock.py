@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freemovr import se3
-from freemovr.arrays import Floats
+from freemovr.arrays import Floats, squares
 from freemovr.errors import InputError
 from freemovr.geometry.pose import Pose
 from freemovr.swarm import proposals, walls
@@ -65,10 +65,10 @@ class Flock:
         self._adopt(scenario)
         self.plume.advance(odour.head_start_s)
 
-        self.twists = np.zeros((count, 6))
+        self.twists = np.zeros((count, 6), order="F")
         """In each body's frame: rad/s, then m/s."""
         self.twists[:, 2] = self._rng.uniform(-math.pi, math.pi, count)
-        self.poses = se3.exp(self.twists)
+        self.poses = np.asfortranarray(se3.exp(self.twists))
         """`arena_from_body`, (agents, 4, 4). A body flies along its +x."""
         self.poses[:, :3, 3] = walls.open_places(arena, self._rng, count, self._critic.margin_m)
         self.twists[:] = (0, 0, 0, self.motion.min_speed_m_per_s, 0, 0)
@@ -117,24 +117,24 @@ class Flock:
         strategies = proposals.draw_strategies(rng, self.mixture, scenario.candidates)
         twists = self._proposer.propose(rng, strategies, starts[:, :3, :3], self.twists, aims)
         moves_m = se3.displacements(starts[:, None], twists * motion.horizon_s)
-        ends_m = moves_m + np.asfortranarray(starts_m)[:, None]
+        ends_m = moves_m + starts_m[:, None]
         drifts_m = velocities * motion.horizon_s
         collision = self._critic.collision(moves_m, bodies_m, drifts_m)
         terms = self._critic.terms(ends_m, attractors, repellents, collision)
         scores = reduce(np.add, terms.values())
         best = scores.argmax(1)
-        chosen = np.arange(len(best)), best
+        chosen = best * len(best) + np.arange(len(best))  # in Fortran's order
 
         kept = math.exp(-self.step_s / motion.inertia_s) if motion.inertia_s else 0.0
-        self.twists = kept * self.twists + (1 - kept) * twists[chosen]
+        self.twists = kept * self.twists + (1 - kept) * twists.T.reshape(6, -1).take(chosen, 1).T
         self.poses = se3.made_rigid(se3.moved(starts, self.twists * self.step_s))
         walls.reflect(scenario.walls, self._skin_m, self.poses, self.twists, starts_m)
 
         # The reward is what choosing gained. Where all moves are alike, nothing is learnt.
-        rewards = np.tanh((scores[chosen][:, None] - scores).mean(1))
+        rewards = np.tanh((scores.T.take(chosen) - scores.T).sum(0) / scenario.candidates)
         eta = scenario.learning_per_s * self.step_s
         self.logits *= math.exp(-scenario.forgetting_per_s * self.step_s)
-        self.logits += proposals.reinforce(self.mixture, strategies[chosen], rewards, eta)
+        self.logits += proposals.reinforce(self.mixture, strategies.T.take(chosen), rewards, eta)
         self.decision = Decision(starts, strategies, twists, scores, best, rewards, terms)
         self.steps += 1
 
@@ -165,15 +165,14 @@ class Flock:
 
     def _aims(self, attractors: Balls) -> Floats:
         """Unit vectors to the nearest attractor and up the plume; zero where there is none."""
-        positions_m = np.asfortranarray(self.positions_m)
+        positions_m = self.positions_m
         aims = np.zeros((len(positions_m), 2, 3), order="F")
         if attractors:
             nearest = attractors.gaps_m(positions_m).argmin(1)
-            aims[:, 0] = attractors.centres_m[nearest] - positions_m
+            aims[:, 0] = attractors.centres_m.T.take(nearest, 1).T - positions_m
         if self.plume.has_odour:
-            sensed = self.plume.at(positions_m) > self.scenario.odour.threshold
-            aims[:, 1] = self.plume.gradient_per_m(positions_m) * sensed[:, None]
-        lengths = np.linalg.norm(aims, axis=-1, keepdims=True)
+            aims[:, 1] = self.plume.gradient_per_m(positions_m, self.scenario.odour.threshold)
+        lengths = np.sqrt(squares(aims.T)).T[..., None]
         return aims / np.where(lengths > 0, lengths, np.inf)
 
     def _mix(self, aims: Floats) -> Floats:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from freemovr.arrays import Floats
 
+_STENCIL = np.hstack([np.zeros((3, 1)), np.eye(3), -np.eye(3)])[..., None] / 2
+
 
 class Plume:
     """Solves ∂c/∂t = D∇²c − kc + sources in a closed box, with the seven-point Laplacian.
@@ -66,39 +68,42 @@ class Plume:
             fall = np.maximum(self._rates_per_s * duration_s, 1e-300)
             added = self._inflow_per_s * duration_s * (-np.expm1(-fall) / fall)
             self._step = duration_s, np.exp(-fall), added
-        self._amplitudes = self._amplitudes * self._step[1] + self._step[2]
+        self._amplitudes *= self._step[1]
+        self._amplitudes += self._step[2]
         # Fading amplitudes would end as subnormal numbers, which are a hundred times slower.
         self._amplitudes[np.abs(self._amplitudes) < 1e-100] = 0
         x, y, z = self._bases
-        amounts = (x @ (y @ self._amplitudes @ z.T.copy()).reshape(len(x), -1)).reshape(self.amounts.shape)
-        self.amounts = np.maximum(amounts, 0)  # rounding leaves empty cells at ±1e-17
+        amounts = x @ (y @ self._amplitudes @ z.T.copy()).reshape(len(x), -1)
+        # Rounding leaves empty cells at ±1e-17.
+        self.amounts = amounts.clip(0, np.inf, out=amounts).reshape(self.amounts.shape)
 
     def at(self, points_m: Floats) -> Floats:
         """The concentration, as the amount that the whole box would hold at that level."""
-        return self._levels(*self._places(points_m)).T
+        return self._levels(self._places(points_m)).reshape(points_m.T.shape[1:]).T
 
-    def gradient_per_m(self, points_m: Floats) -> Floats:
-        """From the levels half a cell to either side."""
-        offsets = np.array([np.eye(3), -np.eye(3)]).transpose(1, 0, 2) / 2
-        places = zip(self._places(points_m), offsets, strict=True)
-        ahead, behind = self._levels(*(np.add.outer(offset, place) for place, offset in places))
-        return (ahead - behind).T / self.cell_m
+    def gradient_per_m(self, points_m: Floats, threshold: float = -np.inf) -> Floats:
+        """From the levels half a cell to either side. Zero unless the level exceeds `threshold`."""
+        levels = self._levels(self._places(points_m)[:, None] + _STENCIL).reshape(7, -1)
+        rises = (levels[1:4] - levels[4:]) * (levels[0] > threshold)
+        return rises.reshape(points_m.T.shape).T / self.cell_m
 
-    def _places(self, points_m: Floats) -> list[Floats]:
-        """Along x, y and z, in cells from the first. The points' axes are reversed."""
-        return [(points_m.T[i] - self._first_m[i]) / self.cell_m[i] for i in range(3)]
+    def _places(self, points_m: Floats) -> Floats:
+        """(3, points), in cells from the first."""
+        places = points_m.T.reshape(3, -1) - self._first_m[:, None]
+        places /= self.cell_m[:, None]
+        return places
 
-    def _levels(self, *places: Floats) -> Floats:
-        """Trilinear, and level beyond the outer centres. SciPy's takes five times as long."""
-        amounts, shape = self.amounts.ravel(), self.amounts.shape
-        first, axes = np.zeros(np.shape(places[0])), []
-        for place, count, stride in zip(places, shape, (shape[1] * shape[2], shape[2], 1), strict=True):
-            if count > 1:
-                inside = place.clip(0, count - 1)
-                below = np.floor(inside.clip(0, count - 2))
-                first += below * stride
-                axes.append((stride, inside - below))
-        return amounts.size * _blend(amounts, first.astype(int), axes)
+    def _levels(self, places: Floats) -> Floats:
+        """Trilinear, and level beyond the outer centres. SciPy's takes much longer."""
+        shares, shape = places.reshape(3, -1), self.amounts.shape
+        for along, count in zip(shares, shape, strict=True):
+            along.clip(0.0, count - 1.0, out=along)
+        below = np.floor(shares)
+        shares -= below
+        strides = shape[1] * shape[2], shape[2], 1
+        first = (np.array(strides, float) @ below).astype(int)
+        axes = [(strides[axis], shares[axis]) for axis in range(3) if shape[axis] > 1]
+        return self.amounts.size * _blend(self.amounts.ravel(), first, axes)
 
     def _point(self, position_m: ArrayLike) -> Floats:
         """The amplitudes of one unit, shared among the cells round a point."""
@@ -113,9 +118,10 @@ class Plume:
 def _blend(values: Floats, first: np.ndarray, axes: list[tuple[int, Floats]]) -> Floats:
     """Linear between `values[first]` and the next ones: each axis is a stride, and a share of it."""
     if not axes:
-        return values.take(first, mode="clip")
+        return values.take(first, mode="clip")  # what lies beyond the last has no share
     (stride, share), *rest = axes
-    low, high = _blend(values, first, rest), _blend(values[stride:], first, rest)
+    low = _blend(values, first, rest)
+    high = _blend(values[stride:], first, rest)
     high -= low
     high *= share
     high += low

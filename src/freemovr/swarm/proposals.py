@@ -26,14 +26,13 @@ def softmax(logits: Floats) -> Floats:
 
 def draw_strategies(rng: np.random.Generator, mixture: Floats, candidates: int) -> np.ndarray:
     """Indices (agents, candidates), each with its chance in that agent's row of `mixture`."""
-    draws = np.asfortranarray(rng.random((len(mixture), candidates)))
-    edges = accumulate(mixture.T[:-1, :, None])
-    return np.sum([draws.T >= edge.T for edge in edges], 0).T
+    draws = rng.random((len(mixture), candidates)).T.copy()
+    return sum((draws >= edge).view(np.int8) for edge in accumulate(mixture.T[:-1])).T.astype(int)
 
 
 def reinforce(mixture: Floats, winners: np.ndarray, rewards: Floats, eta: float) -> Floats:
     """Δα_c = η (1[c = winner] − softmax(α)_c) reward."""
-    return eta * (np.equal.outer(range(len(STRATEGIES)), winners).T - mixture) * rewards[:, None]
+    return eta * (np.eye(len(STRATEGIES)).take(winners, 1).T - mixture) * rewards[:, None]
 
 
 class Proposer:
@@ -73,7 +72,7 @@ class Proposer:
         _put(parts[:4], places[which], [*turns_rad.T / motion.horizon_s, speeds])
 
         which = np.flatnonzero((kinds == ATTRACTOR) | (kinds == PLUME))
-        own_aims = np.einsum("jia,ika->jka", rotations.T.copy(), aims.T).reshape(3, -1)
+        own_aims = np.einsum("jia,ika->jka", rotations.T, aims.T).reshape(3, -1)
         means = own_aims.take((kinds[which] - ATTRACTOR) * len(aims) + agents[which], 1).T
         ahead, left, up = von_mises_fisher(rng, means, self._concentration).T
         aside = np.maximum(np.sqrt(left**2 + up**2), 1e-300)
