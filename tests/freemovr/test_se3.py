@@ -54,6 +54,10 @@ def test_a_quarter_circle_by_hand():
 def test_a_body_twist_through_the_adjoint_acts_in_the_bodys_frame():
     poses, twists = scipy_exp(twists_turning(2.0)), twists_turning(0.7)[::-1]
     assert worst(se3.moved(poses, twists), poses @ scipy_exp(twists)) < 1e-12
+    in_world = (se3.adjoint(poses) @ twists[..., None])[..., 0]
+    assert worst(se3.moved(poses, twists), scipy_exp(in_world) @ poses) < 1e-12
+    every = (poses[:, None] @ scipy_exp(twists) - poses[:, None])[..., :3, 3]
+    assert worst(se3.displacements(poses[:, None], twists), every) < 1e-12
     turns = Rotation.from_quat(se3.quaternions(poses))
     assert worst(turns.as_matrix(), poses[:, :3, :3]) < 1e-14
 

@@ -1,8 +1,6 @@
 """Scores the poses that agents propose."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd
 from typing import Self
 
 import numpy as np
@@ -38,9 +36,11 @@ class Balls:
 
     def gaps_m(self, points_m: Floats) -> Floats:
         """From each point to each ball's surface, negative inside: (..., balls)."""
-        offsets_m = map(np.subtract.outer, self.centres_m.T, points_m.T)
-        squares_m2 = reduce(iadd, (np.square(offset, out=offset) for offset in offsets_m))
-        return np.sqrt(squares_m2, out=squares_m2).T - self.radii_m
+        squares_m2 = np.zeros((len(self), points_m.size // 3))
+        for ours_m, theirs_m in zip(self.centres_m.T, points_m.T.reshape(3, -1), strict=True):
+            squares_m2 += (theirs_m - ours_m[:, None]) ** 2
+        gaps_m = np.sqrt(squares_m2) - self.radii_m[:, None]
+        return gaps_m.reshape(len(self), *points_m.T.shape[1:]).T
 
 
 class Critic:

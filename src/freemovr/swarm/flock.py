@@ -168,7 +168,7 @@ class Flock:
         positions_m = self.positions_m
         aims = np.zeros((len(positions_m), 2, 3), order="F")
         if attractors:
-            nearest = attractors.gaps_m(positions_m).argmin(1)
+            nearest = attractors.gaps_m(positions_m).argmin(1) if len(attractors) > 1 else [0]
             aims[:, 0] = attractors.centres_m.T.take(nearest, 1).T - positions_m
         if self.plume.has_odour:
             aims[:, 1] = self.plume.gradient_per_m(positions_m, self.scenario.odour.threshold)

@@ -72,8 +72,9 @@ class Plume:
         self._amplitudes += self._step[2]
         # Fading amplitudes would end as subnormal numbers, which are a hundred times slower.
         self._amplitudes[np.abs(self._amplitudes) < 1e-100] = 0
-        x, y, z = self._bases
-        amounts = x @ (y @ self._amplitudes @ z.T.copy()).reshape(len(x), -1)
+        amounts = self._amplitudes
+        for basis in self._bases:  # each turns the first axis into cells, and puts it last
+            amounts = amounts.reshape(len(basis), -1).T @ basis.T
         # Rounding leaves empty cells at ±1e-17.
         self.amounts = amounts.clip(0, np.inf, out=amounts).reshape(self.amounts.shape)
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from freemovr import se3
-from freemovr.arrays import Floats
+from freemovr.arrays import Floats, squares
 from freemovr.swarm.sampling import haar_quaternions, von_mises_fisher
 from freemovr.swarm.scenario import Scenario
 
@@ -27,7 +27,10 @@ def softmax(logits: Floats) -> Floats:
 def draw_strategies(rng: np.random.Generator, mixture: Floats, candidates: int) -> np.ndarray:
     """Indices (agents, candidates), each with its chance in that agent's row of `mixture`."""
     draws = rng.random((len(mixture), candidates)).T.copy()
-    return sum((draws >= edge).view(np.int8) for edge in accumulate(mixture.T[:-1])).T.astype(int)
+    strategies = np.zeros(draws.shape, np.int8)
+    for edge in accumulate(mixture.T[:-1]):
+        strategies += draws >= edge
+    return strategies.T
 
 
 def reinforce(mixture: Floats, winners: np.ndarray, rewards: Floats, eta: float) -> Floats:
@@ -44,6 +47,9 @@ class Proposer:
         self._level = not scenario.walls.size_m[2]
         turn, speed = motion.max_turn_rad_per_s, motion.max_speed_m_per_s
         self._jitter = scenario.jitter * np.array([turn, turn, turn, speed, *[_SLIP * speed] * 2])
+        # Random numbers are drawn agent by agent, but twists are kept in Fortran's order.
+        self._agents, slots = np.indices((scenario.count, scenario.candidates)).reshape(2, -1)
+        self._places = slots * scenario.count + self._agents
 
     def propose(
         self,
@@ -61,9 +67,7 @@ class Proposer:
         slowest, fastest = motion.min_speed_m_per_s, motion.max_speed_m_per_s
         proposed = np.zeros((*strategies.shape, 6), order="F")
         parts, kinds = proposed.T.reshape(6, -1), strategies.ravel()
-        # Random numbers are drawn agent by agent, whatever the order in memory.
-        agents = np.arange(len(strategies)).repeat(strategies.shape[1])
-        places = np.arange(kinds.size).reshape(strategies.shape, order="F").ravel()
+        agents, places = self._agents, self._places
 
         # Haar measure is invariant: an orientation uniform in the body's frame is so in the world.
         which = np.flatnonzero(kinds == EXPLORE)
@@ -73,7 +77,7 @@ class Proposer:
 
         which = np.flatnonzero((kinds == ATTRACTOR) | (kinds == PLUME))
         own_aims = np.einsum("jia,ika->jka", rotations.T, aims.T).reshape(3, -1)
-        means = own_aims.take((kinds[which] - ATTRACTOR) * len(aims) + agents[which], 1).T
+        means = own_aims.take((kinds[which] == PLUME) * len(aims) + agents[which], 1).T
         ahead, left, up = von_mises_fisher(rng, means, self._concentration).T
         aside = np.maximum(np.sqrt(left**2 + up**2), 1e-300)
         # An arc's chord turns half as far as its heading. This one ends on the line of aim.
@@ -82,10 +86,10 @@ class Proposer:
         _put(parts[1:4], places[which], [-rate * (up / aside), rate * (left / aside), speeds])
 
         which = np.flatnonzero(kinds == JITTER)
-        jittered = np.asfortranarray(rng.standard_normal((len(which), 6)))
-        jittered *= self._jitter
-        jittered[:, _CARRIED] += twists.T[_CARRIED].take(agents[which], 1).T
-        _put(parts, places[which], jittered.T)
+        noise = rng.standard_normal((len(which), 6))
+        jittered = np.multiply(noise.T, self._jitter[:, None], order="C")
+        jittered[_CARRIED] += twists.T[_CARRIED].take(agents[which], 1)
+        _put(parts, places[which], jittered)
 
         roll_per_s, pitch_per_s = motion.righting_per_s
         proposed[..., 0] -= roll_per_s * np.arctan2(rotations[:, 2, 1:2], rotations[:, 2, 2:])
@@ -110,5 +114,5 @@ def _put(rows: Floats, places: np.ndarray, values: Iterable[Floats]) -> None:
 
 
 def _shorten(vectors: Floats, longest: Floats | float) -> None:
-    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    lengths = np.sqrt(squares(vectors.T)).T
     vectors *= (np.minimum(lengths, longest) / np.maximum(lengths, 1e-300))[..., None]

@@ -65,3 +65,17 @@ def test_it_is_stable_for_any_parameters(diffusion, decay, step_s, height_m):
         plume.advance(step_s)
         assert plume.amounts.min() >= 0 and plume.amounts.max() <= peak + 1e-14
     assert plume.amounts.sum() == pytest.approx(np.exp(-3 * decay * step_s), abs=1e-12)
+
+
+@pytest.mark.parametrize(("cells", "height_m"), [(7, 0.6), (7, 0), (2, 0.6), (2, 0)])
+def test_levels_are_scipys_linear_interpolation_inside_the_box_and_out(cells, height_m):
+    rng, plume = np.random.default_rng(0), Plume((0, 0, 0), (1, 0.8, height_m), cells, 0, 0)
+    plume.amounts, points_m = rng.random(plume.amounts.shape), rng.uniform(-0.3, 1.3, (50, 4, 3))
+    places = np.moveaxis((points_m - plume.centres_m[0, 0, 0]) / plume.cell_m, -1, 0)
+    levels = plume.amounts.size * ndimage.map_coordinates(
+        plume.amounts, places, order=1, mode="nearest"
+    )
+    assert plume.at(points_m) == pytest.approx(levels, rel=1e-12)
+    sensed = levels > levels.mean()
+    slopes = plume.gradient_per_m(points_m, levels.mean())
+    assert np.array_equal(slopes, plume.gradient_per_m(points_m) * sensed[..., None])
