@@ -65,14 +65,17 @@ class Critic:
         `ends_m` (agents, candidates, 3) are where the candidates lead.
         """
         weights, reach_m = self._weights, self._reach_m
-        wall = np.maximum(self.margin_m - self._arena.clearance_m(ends_m), 0) / reach_m
-        terms = {"wall": -weights.wall * wall, "collision": -weights.collision * collision}
+        wall_m = (self.margin_m - self._arena.clearance_m(ends_m)).clip(0.0, np.inf)
+        terms = {
+            "wall": -weights.wall / reach_m * wall_m,
+            "collision": -weights.collision * collision,
+        }
         if attractors:
-            goal = -np.maximum(attractors.gaps_m(ends_m).min(-1), 0) / reach_m
-            terms["goal"] = weights.goal * goal
+            goal_m = attractors.gaps_m(ends_m).min(-1).clip(0.0, np.inf)
+            terms["goal"] = -weights.goal / reach_m * goal_m
         if repellents:
-            repellent = np.maximum(-repellents.gaps_m(ends_m), 0).sum(-1) / reach_m
-            terms["repellent"] = -weights.repellent * repellent
+            repellent_m = repellents.gaps_m(ends_m).clip(-np.inf, 0.0).sum(-1)
+            terms["repellent"] = weights.repellent / reach_m * repellent_m
         if self._plume.has_odour:
             terms["plume"] = weights.plume * np.log1p(self._plume.at(ends_m) / self._threshold)
         return terms

@@ -107,7 +107,9 @@ class Flock:
             raise InputError("Another arena, count, preset, motion or odour needs a new Flock.")
         self._adopt(scenario)
 
+    @np.errstate()  # puts back the buffer's size
     def step(self, guest: Guest | None = None) -> None:
+        np.setbufsize(512)  # NumPy copies rows that are shorter than its buffer
         scenario, motion, rng = self.scenario, self.motion, self._rng
         self.plume.advance(self.step_s)
         attractors, repellents, bodies_m, velocities = self._company(guest)

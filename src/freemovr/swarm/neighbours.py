@@ -89,11 +89,11 @@ def _newcomers(xyz_m: Floats, spans_m2: Floats, old: np.ndarray) -> tuple[np.nda
     firsts = along_m.searchsorted(np.minimum.reduceat(along_m - spans_m, tops))
     ends = along_m.searchsorted(np.maximum.reduceat(along_m + spans_m, tops), "right")
     blocks, widths = each // _BLOCK, ends - firsts
-    known += (each - tops[blocks]) * widths[blocks] - firsts[blocks]
+    known = (known + ((each - tops[blocks]) * widths[blocks] - firsts[blocks])).T.copy()
     found = []
     for top, first, end in zip(tops.tolist(), firsts.tolist(), ends.tolist(), strict=True):
         near = (rows[top : top + _BLOCK] @ columns[:, first:end] <= 0).ravel()
-        near.put(known[:, top : top + _BLOCK], False)
+        near[known[top : top + _BLOCK].ravel()] = False
         found.append(near.nonzero()[0])
     tops, firsts, widths = np.repeat([tops, firsts, widths], list(map(len, found)), 1)
     row, column = np.divmod(np.concatenate(found), widths)

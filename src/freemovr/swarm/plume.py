@@ -91,8 +91,7 @@ class Plume:
     def _places(self, points_m: Floats) -> Floats:
         """(3, points), in cells from the first."""
         places = points_m.T.reshape(3, -1) - self._first_m[:, None]
-        places /= self.cell_m[:, None]
-        return places
+        return np.multiply(places, 1 / self.cell_m[:, None], out=places)
 
     def _levels(self, places: Floats) -> Floats:
         """Trilinear, and level beyond the outer centres. SciPy's takes much longer."""
@@ -117,7 +116,7 @@ class Plume:
 
 
 def _blend(values: Floats, first: np.ndarray, axes: list[tuple[int, Floats]]) -> Floats:
-    """Linear between `values[first]` and the next ones: each axis is a stride, and a share of it."""
+    """Linear from `values[first]` to the next ones. An axis is a stride, and a share of it."""
     if not axes:
         return values.take(first, mode="clip")  # what lies beyond the last has no share
     (stride, share), *rest = axes

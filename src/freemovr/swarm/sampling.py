@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from freemovr.arrays import Floats, dot, unit
+from freemovr.arrays import Floats, unit
 
 
 def haar_quaternions(rng: np.random.Generator, count: int) -> Floats:
@@ -16,11 +16,11 @@ def von_mises_fisher(rng: np.random.Generator, means: Floats, concentration: flo
     SciPy's takes one mean at a time. In three dimensions the cosine's distribution has an
     inverse in closed form, written here so that it holds for any κ.
     """
-    share = rng.random((len(means), 1))
+    share = rng.random(len(means))
     if concentration < 1e-12:
         cosine = 1 - 2 * share
     else:
         cosine = 1 + np.log1p(share * np.expm1(-2 * concentration)) / concentration
-    noise = np.asfortranarray(rng.standard_normal(means.shape))
-    across = unit(noise - dot(noise, means)[:, None] * means)
-    return cosine * means + np.sqrt(np.maximum(1 - cosine**2, 0)) * across
+    noise, axes = rng.standard_normal(means.shape).T.copy(), means.T
+    noise -= np.einsum("in,in->n", noise, axes) * axes
+    return (cosine * axes + np.sqrt(np.maximum(1 - cosine**2, 0)) * unit(noise.T).T).T
