@@ -48,7 +48,10 @@ class History:
 def read_history(
     recording: Recording | None = None, checkpoint: Mapping[str, Any] | None = None
 ) -> History:
-    """`checkpoint` is from `Runner.checkpoint`. With one, the long tables need not be read."""
+    """`checkpoint` is from `Runner.checkpoint`. With one, the long tables need not be read.
+
+    Only a checkpoint knows of a pause, and only the recording has every earlier trial.
+    """
     latest = _from_checkpoint(checkpoint) if checkpoint else None
     if recording is None:
         return latest or History()

@@ -15,7 +15,11 @@ _ORDER_STREAM = 0
 
 
 def cycle_order(count: int, order: Order, seed: int, cycle: int) -> list[int]:
-    """The order of the conditions in one pass through them all."""
+    """The order of the conditions in one pass through them all.
+
+    "balanced" takes the rows of a Williams square, so that within passes each condition takes each
+    place, and follows each other one, equally often.
+    """
     if order == "sequential":
         return list(range(count))
     if order == "shuffled":

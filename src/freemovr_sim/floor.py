@@ -1,4 +1,7 @@
-"""What animals leave on the floor: their shadows, and their droppings."""
+"""What animals leave on the floor: their shadows, and their droppings.
+
+Water does not bend a shadow's light here.
+"""
 
 import math
 from collections.abc import Sequence

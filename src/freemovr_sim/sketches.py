@@ -1,4 +1,10 @@
-"""For a quick rehearsal: the blobs that the detectors would find, with no images between."""
+"""For a quick rehearsal: the blobs that the detectors would find, with no images between.
+
+A blob is the trunk, projected through the water and the true lens, and blurred. It is lost behind
+an obstacle or a mask, or below the threshold, and merges with one that it overlaps. Its centre,
+tips and axis scatter about as the detector's do. There are no shadows, glints, specks, droppings or
+limbs, a resting animal never fades, and no head is mistaken for a tail.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

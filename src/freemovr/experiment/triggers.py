@@ -18,7 +18,10 @@ class Trigger(Settings):
     """In the recording. Each of an experiment's triggers needs its own."""
     zone: Zone | None = None
     heading_deg: float | None = None
-    """The animal points this way, anticlockwise from +x, to `within_deg`."""
+    """The animal points this way, anticlockwise from +x, to `within_deg`.
+
+    It has turned away only once it is a margin further off, so that noise cannot fire it again.
+    """
     within_deg: Annotated[float, Field(gt=0, le=150)] = 30.0
     input: Name | None = None
     """A digital input comes on."""

@@ -17,7 +17,11 @@ _USUAL_RATE_HZ = 100.0
 
 
 class InputSettings(LineSettings):
-    """On a port that is not our I/O board, each line of text is one reading."""
+    """On a port that is not our I/O board, each line of text is one reading.
+
+    On the board, a debounced edge has the time of its first contact, and an analogue sample may
+    wait 5 ms for others on its way to the plugin.
+    """
 
     kind: Literal["digital", "analogue"] = "digital"
     pull_up: bool = False

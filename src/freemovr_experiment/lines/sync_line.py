@@ -1,4 +1,7 @@
-"""Pulses at irregular intervals, by which another system's clock is matched to the rig's."""
+"""Pulses at irregular intervals, by which another system's clock is matched to the rig's.
+
+The intervals are drawn from the run's seed and its start, so no two nights have the same pattern.
+"""
 
 import math
 from collections.abc import Callable, Mapping

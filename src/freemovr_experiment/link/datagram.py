@@ -1,4 +1,8 @@
-"""What linked rigs tell each other. Each datagram says it all, so that any may be lost."""
+"""What linked rigs tell each other. Each datagram says it all, so that any may be lost.
+
+The link is UDP and not ROS, so that each rig keeps its own master and outlives the others, and a
+cut leaves no connection to mend and no backlog of old positions.
+"""
 
 import hashlib
 import json

@@ -14,7 +14,11 @@ _SPEED_LAG_S = 0.05
 
 
 class Response(Settings):
-    """What the animal does when an output comes on. Both effects grow with its intensity."""
+    """What the animal does when an output comes on. Both effects grow with its intensity.
+
+    A train counts as one stimulus. The animal goes on steering, so a turn fades as it makes for its
+    goal again.
+    """
 
     to: str
     """One of the rig's outputs, or `sound`."""

@@ -1,4 +1,7 @@
-"""Stripes and checks in GLSL, filtered so that they neither crawl nor alias."""
+"""Stripes and checks in GLSL, filtered so that they neither crawl nor alias.
+
+They start to fade to their mean at four texels of the cube map a period, and are gone at two.
+"""
 
 WAVES = """
 // Both run from -1 to 1, are positive in the first half of a cycle, and fade to 0 where a pixel,

@@ -114,7 +114,11 @@ class Drum(_Shown):
 
 
 class Stripes(_Shown):
-    """StimulusCylinderGrating. Its light goes by sin(2 pi q / wavelength + phase)."""
+    """StimulusCylinderGrating. Its light goes by sin(2 pi q / wavelength + phase).
+
+    Geometry 0 is a drum, where q mixes the azimuth and the angle from +z by the orientation.
+    Geometry 1 is a floor, where it mixes x and y. A positive velocity drifts towards lower q.
+    """
 
     _info = GratingInfo(False, 0.0, math.tau, math.radians(20), 1.0, 0.0)
     _phase_rad = Ramp(rate=math.tau)

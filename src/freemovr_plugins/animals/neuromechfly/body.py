@@ -1,4 +1,8 @@
-"""FlyGym's fly on a level floor. Its millimetres, grams and w-first quaternions end here."""
+"""FlyGym's fly on a level floor. Its millimetres, grams and w-first quaternions end here.
+
+Adhesion presses a foot on to the floor, with 40 µN when steered and 1 µN in a replay, and the
+ground pushes back against that too. Ground plus adhesion averages to the fly's weight of 10 µN.
+"""
 
 import importlib
 import math
