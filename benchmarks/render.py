@@ -82,6 +82,9 @@ def sightline(runs: int) -> None:
             eye_m = json.loads((folder / "case.json").read_text())["eye"]
             given = "--scene", balls, "--eye", *eye_m, "--out", folder / "frame.png"
             cases[surface] = command_timer(config, *given)
+            if surface == "cylinder":
+                drum = "--world", "textured_cylinder", *given[2:-1], folder / "drum.png"
+                cases["cylinder, textured_cylinder"] = command_timer(config, *drum)
             renderer, *_ = still.open_renderer(str(config), None)
             moment = Moment(0, 0, Pose(eye_m))
             cases[f"{surface}, every pixel redrawn"] = timer(

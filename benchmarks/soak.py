@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import pandas as pd
 from movie_rig import movie_rig
 
 from freemovr import Recording
@@ -49,6 +50,8 @@ def main() -> None:
         tracked = sum(len(chunk) for chunk in recording.chunks("tracker_timing", ["frame"]))
         print(f"{tracked} frames tracked, {len(recording['trials'])} trials.")
         print(f"Rows lost: {recording.manifest.get('lost_rows', 0)}.")
+        shown = pd.concat(recording.chunks("frames", ["status", "late"]))
+        print(f"Display frames: {shown.status.value_counts().to_dict()}; {shown.late.sum()} late.")
         print(recording["events"].query("level != 'info'").message.str[:70].value_counts()[:8])
     print("At a tenth of the run, half way, and at the end:")
     print("| Process | Memory (MiB) | Threads | Descriptors |\n|---|---|---|---|")

@@ -27,7 +27,7 @@ def command_lines(text):
     """The arguments of each `freemovr` command in a code block."""
     for _, body in FENCED.findall(text):
         for line in body.replace("\\\n", " ").splitlines():
-            if found := _COMMAND.match(line):
+            if found := _COMMAND.match(line.replace("$seed", "1")):
                 yield shlex.split(found[1], comments=True)
 
 
