@@ -1,4 +1,9 @@
-"""Where the time went between an exposure and the light that answered it."""
+"""Where the time went between an exposure and the light that answered it.
+
+Clocks are compared between an exposure and its images' arrival, and between that arrival and both
+the sending of its tracks and the start of each frame drawn from them. A frame that started before
+its tracks were stamped as sent has waited no time. Tracks never sent are left out.
+"""
 
 import numpy as np
 import pandas as pd

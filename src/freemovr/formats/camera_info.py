@@ -1,4 +1,7 @@
-"""ROS camera_info YAML: one lens and no pose."""
+"""ROS camera_info YAML: one lens and no pose.
+
+`camera_matrix` is used and not the rectified projection, since we work on raw pixels.
+"""
 
 from typing import Any
 

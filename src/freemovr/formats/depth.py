@@ -1,4 +1,8 @@
-"""Brings 16-bit pixels down to 8 bits, on one scale for all of a camera's images."""
+"""Brings 16-bit pixels down to 8 bits, on one scale for all of a camera's images.
+
+A camera may fill the lower or the upper bits. A stamp and hot pixels do not set the scale: they
+become white, as does a later pixel that is too bright for it.
+"""
 
 from collections.abc import Callable, Iterable
 

@@ -1,4 +1,7 @@
-"""What a rig's video takes of memory and disk, worked out before it begins."""
+"""What a rig's video takes of memory and disk, worked out before it begins.
+
+The forecast counts `trials` as if they never paused, and demands room for a minute of `clips`.
+"""
 
 import math
 import re

@@ -1,4 +1,9 @@
-"""From pairs of times to a mapping: one line if that explains them, or else several."""
+"""From pairs of times to a mapping: one line if that explains them, or else several.
+
+A jump is unknown from the pulse before it to the one after, or two pulses further if it is long
+enough for one pulse to be mistaken for another. Pairs that disagree with their neighbours, or lie
+beside a long jump, are outliers and enter no figure.
+"""
 
 import math
 from itertools import pairwise

@@ -1,4 +1,8 @@
-"""What to draw over one camera image: its blobs, and the tracks of its moment, in its pixels."""
+"""What to draw over one camera image: its blobs, and the tracks of its moment, in its pixels.
+
+Blobs travel with their image. Tracks are projected through the calibration and the water, so an
+offset between the two shows a poor calibration.
+"""
 
 from dataclasses import dataclass
 from typing import Any

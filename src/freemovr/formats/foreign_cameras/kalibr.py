@@ -1,4 +1,7 @@
-"""Kalibr's camera chains, in metres and in the frame of the first camera."""
+"""Kalibr's camera chains, in metres and in the frame of the first camera.
+
+The IMU's pose and time shift are not used.
+"""
 
 import re
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""The grey levels of a decoded video frame."""
+"""The grey levels of a decoded video frame.
+
+Video that does not state its range is taken as limited, unless over 1% of its first image lies
+well outside that range.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""What a video's time stamps say of its frame rate."""
+"""What a video's time stamps say of its frame rate.
+
+Uneven frames are numbered at a multiple of the usual rate, so that velocities stay true. Only a
+gap of two whole periods then counts as a missing frame.
+"""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,7 @@
-"""MP4, AVI and the other videos that FFmpeg decodes, through PyAV."""
+"""MP4, AVI and the other videos that FFmpeg decodes, through PyAV.
+
+An AVI holds only the times of decoding, so with B-frames a gap may be placed a few frames off.
+"""
 
 from collections.abc import Container, Iterator
 from contextlib import contextmanager

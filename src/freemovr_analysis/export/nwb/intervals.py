@@ -1,4 +1,8 @@
-"""Trials, with a column for each parameter of their conditions; and times not to be trusted."""
+"""Trials, with a column for each parameter of their conditions; and times not to be trusted.
+
+The parameters' JSON stays too, for programs that read it. With a line for each key, DANDI's
+inspector does not take it for a dictionary.
+"""
 
 import json
 import math

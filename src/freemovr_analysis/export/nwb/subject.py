@@ -1,4 +1,8 @@
-"""Puts what was said of the subject into NWB's fields. What was not said is never guessed."""
+"""Puts what was said of the subject into NWB's fields. What was not said is never guessed.
+
+Facts without a field go in the description. An age in dpf or hpf counts from fertilisation, which
+NWB calls gestational.
+"""
 
 import re
 from collections.abc import Mapping

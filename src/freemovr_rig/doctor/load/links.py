@@ -1,4 +1,8 @@
-"""What each camera sent in a load trial, against what its link can carry."""
+"""What each camera sent in a load trial, against what its link can carry.
+
+A link's speed is known only for USB cameras with a `serial` on the main computer. The need counts
+pixels, whatever compression or colour they travel in.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Judges a load trial's images, frames, clocks and disk. What was not measured is never ok."""
+"""Judges a load trial's images, frames, clocks and disk. What was not measured is never ok.
+
+Cameras' clocks are compared with their median, or two with each other. Behind a trigger box all
+stamps are the box's, so only arrivals are compared.
+"""
 
 from collections.abc import Iterator
 
