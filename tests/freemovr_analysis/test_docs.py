@@ -16,15 +16,31 @@ DEFINED = {
     "fidelity": ("analysis.md", fidelity_columns(DISTANCES_M)),
     "trials": ("analysis.md", GRADE_COLUMNS),
 }
+ENDINGS = {unit: unit for unit in ("s", "ms", "m", "mm", "px", "rad")}
+ENDINGS |= {"deg": "°", "hz": "Hz", "percent": "%"}
+
+
+def unit_by_ending(name):
+    stem, _, ending = name.rpartition("_")
+    return ENDINGS.get(ending, "") if stem else ""
 
 
 def documented(page, heading):
-    """The names and units in the first table under that heading. A row may name several."""
+    """The names and units after "Columns:" under that heading. Meanings are in round brackets."""
     text = (DOCS / page).read_text()
-    found = re.search(rf"(?ms)^### `{re.escape(heading)}`$.*?^\|---[^\n]*\n(.*?\|)$(?!\n\|)", text)
+    found = re.search(rf"(?ms)^### `{re.escape(heading)}`$.*?^Columns:(.*?)(?=^#|\Z)", text)
     assert found, f"docs/{page} needs a section for {heading}"
-    rows = [[cell.strip() for cell in line.split("|")[1:3]] for line in found[1].splitlines()]
-    return [(name, unit) for names, unit in rows for name in re.findall("`(.+?)`", names)]
+    groups = re.findall(r"`([^`]+)`(?:\s\[(.+?)\])?", re.sub(r"\([^()]*\)", "", found[1]))
+    return [
+        (name, unit or unit_by_ending(name))
+        for names, unit in groups
+        for name in re.split(r",\s", names)
+    ]
+
+
+def test_the_endings_that_give_units_are_explained():
+    text = (DOCS / "recordings.md").read_text()
+    assert re.findall(r"`_(\w+)`", text) == list(ENDINGS)
 
 
 @pytest.mark.parametrize("heading", DEFINED)
@@ -40,5 +56,9 @@ def test_no_table_is_documented_that_does_not_exist():
 
 def test_the_limits_of_the_grades():
     text = (DOCS / "analysis.md").read_text()
-    for name, (fair, poor, _) in LIMITS.items():
-        assert f"| `{name}` | {fair:g} | {poor:g} |".replace("inf", "never") in text
+    stated = {
+        name: (float(fair), float(poor.replace("never", "inf")))
+        for names, fair, poor in re.findall(r"(?m)^\| (`.+`) \| (\w+) \| (\w+) \|$", text)
+        for name in re.findall("`(.+?)`", names)
+    }
+    assert stated == {name: (fair, poor) for name, (fair, poor, _) in LIMITS.items()}
