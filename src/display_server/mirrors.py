@@ -160,9 +160,9 @@ class ShapeMirror(Mirror):
         self._shape: Any = source.shape if isinstance(source, Instances) else source
         self._drawn = engine.Node()
         self.node.add(self._drawn)
-        shape = self._shape
+        shape: Any = self._shape
         # A user's shader and the rows of Instances count in the shape's own metres.
-        self._shares = isinstance(source, Solid) and not source.shader
+        self._shares = isinstance(source, Solid) and source.is_plain() and not source.shader
         geometry = shape.form.triangles if self._shares else shape.geometry
         backdrop = isinstance(shape, Backdrop)
         lights = shop.lights if shape.lit and not backdrop else 0

@@ -29,6 +29,9 @@ from freemovr import (
     World,
     size_for_angle_m,
 )
+from freemovr.scene.posable import Posed
+from freemovr.scene.shapes import Shape
+from freemovr.scene.whereabouts import vertices_m
 from support.drawing import (
     BLACK,
     BLUE,
@@ -332,3 +335,37 @@ def test_a_stretched_solid_is_shaded_as_its_own_triangles_are(globe):
             for how in ({}, {"shader": Shader("vec4 shade(vec4 colour) { return colour; }")})
         )
         assert own.any() and np.abs(shared - own).max() <= 1
+
+
+def test_a_solid_shows_the_vertices_that_a_program_gives_it(globe):
+    class Egg(Sphere):
+        vertices_m = Posed(np.array)
+
+    class Brick(Sphere):
+        def __init__(self, centre_m):
+            Shape.__init__(self, centre_m)
+            self.geometry = Box(size_m=(0.2, 0.2, 0.6)).geometry
+
+    at_m = EYE_M + towards(0)
+    edited, egg = Sphere(at_m, diameter_m=0.2), Egg(at_m, diameter_m=0.2)
+    edited.geometry.vertices_m[:, 2] *= 3
+    egg.vertices_m = edited.geometry.vertices_m
+    for tall in edited, egg, Brick(at_m):
+        view = globe.look(tall)
+        assert view.along(towards(0, 14)) == WHITE and view.along(towards(14)) == BLACK
+        assert vertices_m(tall)[:, 2].max() == pytest.approx(0.3)
+
+
+def test_one_solids_triangles_are_no_others_and_cannot_be_replaced():
+    edited, other = Box(size_m=(1, 1, 1)), Box(size_m=(1, 1, 1))
+    with pytest.raises(InputError, match="geometry is fixed once it is made"):
+        other.geometry = edited.geometry
+    edited.geometry.uv[:] /= 4
+    assert other.geometry.uv.max() == 1
+
+
+def test_an_eye_just_above_a_large_ball_sees_the_sky_however_coarse_the_cube():
+    globe = Globe(120, cube_px=32, near_m=0.001)
+    with globe.renderer:
+        view = globe.look(Sphere(EYE_M - (0, 0, 5.005), diameter_m=10))
+    assert view.along(towards(0, 20)) == BLACK and view.along(towards(0, -20)) == WHITE

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -92,7 +93,17 @@ class Solid(Shape):
     @cached_property
     def geometry(self) -> Triangles:  # type: ignore[override]
         unit = self.form.triangles
-        return unit._replace(vertices_m=unit.vertices_m * self.stretch_m)
+        return deepcopy(unit)._replace(vertices_m=unit.vertices_m * self.stretch_m)
+
+    def is_plain(self) -> bool:
+        """Whether its form is all there is: no program has had its triangles, or given it any."""
+        inherited = type(self).geometry is Solid.geometry
+        return inherited and "geometry" not in vars(self) and not hasattr(self, "vertices_m")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "geometry" and "form" in vars(self):
+            raise InputError(f"{self}: geometry is fixed once it is made. Make a Mesh instead.")
+        super().__setattr__(name, value)
 
 
 class Sphere(Solid):

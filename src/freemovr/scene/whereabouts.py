@@ -120,6 +120,6 @@ def _placed_box(ends: bytes, rig_from_object: bytes) -> Bounds:
 
 
 def vertices_m(shape: Shape) -> Floats:
-    if isinstance(shape, Solid):  # its `geometry` would be kept
+    if isinstance(shape, Solid) and shape.is_plain():  # its `geometry` would be kept
         return shape.form.triangles.vertices_m * shape.stretch_m
     return np.asarray(getattr(shape, "vertices_m", shape.geometry.vertices_m))

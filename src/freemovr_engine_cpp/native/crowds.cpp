@@ -114,7 +114,8 @@ struct StandIns : osg::Drawable::DrawCallback {
   void drawImplementation(osg::RenderInfo& info, const osg::Drawable* mesh) const override {
     // By distance and not by depth, so that faces agree about what lies on their seam.
     const View view(*info.getState());
-    const float pixel = view.pixel_rad * info.getState()->getModelViewMatrix().getTrans().length();
+    const float to_centre = info.getState()->getModelViewMatrix().getTrans().length();
+    const float pixel = view.pixel_rad * (to_centre - view.largest_scale);  // on the near side
     for (const auto& [coarse, max_px] : meshes) {
       if (view.largest_scale <= max_px * pixel) return coarse->drawImplementation(info);
     }
