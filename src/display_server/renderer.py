@@ -59,11 +59,20 @@ class Shot(NamedTuple):
 
     def is_twin(self, other: "Shot") -> bool:
         """Whether both show the same world from the same eye, and nothing on top of it."""
-        if any(shot.patches or not shot.stage or shot.stage.overlays for shot in (self, other)):
-            return False
+        for stage, _, _, patches in self, other:
+            if patches or not stage or stage.overlays or stage.scene.knows_display():
+                return False
         own, others = self.moment, other.moment
         same_arrays = own.arrays is others.arrays or not (own.arrays or others.arrays)
-        return same_arrays and self.world == other.world and _WHEN(own) == _WHEN(others)
+        return same_arrays and _WHEN(own) == _WHEN(others) and _alike(self.world, other.world)
+
+
+def _alike(one: World | None, other: World | None) -> bool:
+    """By their parameters. `==` would compare private attributes, which may be arrays."""
+    if one is None or other is None or one is other:
+        return one is other
+    first, second = (world.model_dump_json(fallback=repr) for world in (one, other))
+    return type(one) is type(other) and first == second
 
 
 class Renderer:

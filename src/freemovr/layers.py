@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
 from pydantic import (
+    BaseModel,
     ConfigDict,
     PlainSerializer,
     PlainValidator,
@@ -136,8 +137,17 @@ def read_world(spec: WorldSpec, plugins: Plugins | None) -> World:
             return world
     kind = _find(spec.name, plugins)
     world = validate(kind, dict(spec.parameters), f"World {spec.name}", plugins=plugins)
-    _last_read[:] = [(spec, plugins, world)]
+    if not _has_private(world):  # or one display's `build` could fill another's lists
+        _last_read[:] = [(spec, plugins, world)]
     return world
+
+
+def _has_private(value: object) -> bool:
+    if isinstance(value, BaseModel):
+        return value.__pydantic_private__ is not None or any(_has_private(v) for _, v in value)
+    if isinstance(value, dict):
+        return any(map(_has_private, value.values()))
+    return isinstance(value, tuple | list) and any(map(_has_private, value))
 
 
 def names_in(name: str, parameters: Mapping[str, Any]) -> Iterator[str]:

@@ -184,3 +184,66 @@ def test_three_projectors_are_seen_as_their_whole_frames_light_the_screen(moved_
         seen, reach_m = screen.light(eye_m, ways, 0)
     whole = screen_light(projector_maps(rig), eye_m + reach_m[:, None] * ways).light(frames)
     assert np.ptp(whole) > 0.4 and seen == pytest.approx(whole, abs=0.02)
+
+
+OWN_WORLDS = """
+import numpy as np
+from freemovr import Sphere, World
+
+class Private(World):
+    _levels: np.ndarray
+
+    def build(self, scene):
+        self._levels = np.array([0.2, 0.4, 0.6])
+
+    def pose(self, scene, moment):
+        scene.background = self._levels
+
+class Listing(World):
+    _balls: list = []
+
+    def build(self, scene):
+        self._balls.append(scene.add(Sphere(diameter_m=9, colour="black")))
+
+    def pose(self, scene, moment):
+        self._balls[0].colour = "white"
+
+class ByProjector(World):
+    def build(self, scene):
+        scene.background = "white" if scene.display.name == {last!r} else "black"
+
+class InLayer(World):
+    def build(self, scene):
+        scene.add_layer("only", ByProjector().build)
+"""
+
+
+@pytest.mark.parametrize("name", ["private", "by_projector", "in_layer"])
+def test_a_users_world_is_seen_as_each_projector_shows_it(name, tmp_path):
+    rig, eye_m = load_rig("flycave"), np.array([0.0, 0.0, 0.5])
+    ways, frames = towards(np.arange(0, 360, 5)), {}
+    (tmp_path / "own.py").write_text(OWN_WORLDS.format(last=rig.displays[-1].name))
+    state = WorldState(0, WorldSpec(name, {}), 0.0, 0.0, SIMULATED_CLOCK)
+    with ExitStack() as stack:
+        displays = open_displays(stack, rig, Plugins([tmp_path / "own.py"]), Log())
+        screen = Screen(rig, displays, Log())
+        for own, display in displays.items():
+            display.set_world_state(state)
+            assert display.draw(0.0).status == "world"
+            screen.show(own, 0.0, display.shot)
+            frames[own] = display.read_pixels()
+        seen, reach_m = screen.light(eye_m, ways, 0)
+    whole = screen_light(projector_maps(rig), eye_m + reach_m[:, None] * ways).light(frames)
+    assert whole.max() > 0.1 and seen == pytest.approx(whole, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "world", [WorldSpec("listing", {}), WorldSpec("layers", {"only": {"world": "listing"}})]
+)
+def test_displays_in_one_process_do_not_share_a_worlds_private_lists(world, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_WORLDS.format(last=""))
+    with ExitStack() as stack:
+        plugins = Plugins([tmp_path / "own.py"])
+        for display in open_displays(stack, load_rig("flycave"), plugins, Log()).values():
+            display.set_world_state(WorldState(0, world, 0.0, 0.0, SIMULATED_CLOCK))
+            assert display.draw(0.0).status == "world" and display.panorama(16).min() == 255

@@ -1,6 +1,7 @@
 """The scene that a World builds and poses."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,13 +30,13 @@ class Scene(Posable):
     """The light that reaches every side of a shape, once the scene has a Light."""
     items = Posed(tuple[Item, ...])
     seed: int
-    display: DisplayInfo
     data: dict[str, Any]
     """For whatever `build` prepares and `pose` reads."""
     xp: Any
     """CuPy where the display draws with CUDA, and else NumPy: for the arrays of `Dots`."""
     layers: dict[str, "Scene"]
     """Those that `Layers` built. Their items are this scene's too, but their names are not."""
+    _display: DisplayInfo
     _held: dict[Item, None]
     _named: dict[str, Item]
     _files: list[Path]
@@ -43,9 +44,17 @@ class Scene(Posable):
 
     def __init__(self, seed: int = 0, display: DisplayInfo | None = None, xp: Any = np) -> None:
         self.background, self.ambient, self.items = "black", 0.3, ()
-        self.seed, self.display, self.data = seed, display or DisplayInfo(), {}
+        self.seed, self._display, self.data = seed, display or DisplayInfo(), {}
         self.xp, self.layers = xp, {}
         self._held, self._named, self._files, self._lights = {}, {}, [], [(), []]
+
+    @cached_property
+    def display(self) -> DisplayInfo:
+        return self._display
+
+    def knows_display(self) -> bool:
+        """Whether `display` has been read, so that other projectors may have another scene."""
+        return "display" in vars(self) or any(map(Scene.knows_display, self.layers.values()))
 
     def add(self, item: Added) -> Added:
         self._require_building()
@@ -66,7 +75,8 @@ class Scene(Posable):
 
     def add_layer(self, name: str, build: Callable[["Scene"], None]) -> None:
         self._require_building()
-        layer = self.layers[name] = Scene(self.seed, self.display, self.xp)
+        display = vars(self).get("display", self._display)  # which is not to read it
+        layer = self.layers[name] = Scene(self.seed, display, self.xp)
         build(layer)
         if len(self.lights) + len(layer.lights) > MAX_LIGHTS:
             raise InputError(f"Layers have at most {MAX_LIGHTS} lights between them. Remove one.")
