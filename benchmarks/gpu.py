@@ -126,7 +126,7 @@ def rows(size_px: tuple[int, int], frames: int, folder: Path) -> Iterator[Row]:
     try:
         card = find_card()
     except CudaUnavailable as error:
-        yield Row("CUDA", "cuda", f"not tried: {error.problem}", not error.lacking)
+        yield Row("CUDA", "cuda", f"not tried: {error.problem}: {error.remedy}", not error.lacking)
     else:
         backends.append("cuda")
         yield Row("CUDA", "cuda", card.name)
