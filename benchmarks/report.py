@@ -3,7 +3,8 @@
     python benchmarks/report.py [--hours 12] [--keep DIR]
 
 The recording is made up: one fly in `flycave`, a trial every 15 s, and a world state for every
-camera frame. Twelve hours need about 4 GB of disk, and as long to make as to report.
+camera frame. The first report starts with an empty cache, so it also checks the files'
+hashes. Twelve hours need about 4 GB of disk, and as long to make as to report.
 """
 
 import argparse
@@ -39,10 +40,11 @@ def unpacking_s(folder: Path) -> tuple[float, int]:
     return time.process_time() - began_s, size
 
 
-def report(folder: Path) -> dict[str, float]:
+def report(folder: Path, cache: Path) -> dict[str, float]:
     began_s = time.perf_counter()
     command = [sys.executable, "-m", "freemovr_cli", "report", str(folder), "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         assert process.stdout
         summary = json.load(process.stdout)
         usage = os.wait4(process.pid, 0)[2]
@@ -71,11 +73,12 @@ def main() -> None:
             # Apart, since a child's peak memory starts from its parent's.
             arguments = ["--make-only", f"--hours={options.hours}", f"--keep={folder}"]
             subprocess.run([sys.executable, __file__, *arguments], check=True)
-        (folder / "smoothed_estimates.csv.gz").unlink(missing_ok=True)
+        for path in folder.glob("smoothed_estimates.*"):
+            path.unlink()
         peer_s, size = unpacking_s(folder)
         print(f"{size / 1e9:.2f} GB of tables; zlib alone unpacks them in {peer_s:.1f} s")
         for label in ("first report, which smooths the tracks", "second report"):
-            figures = report(folder)
+            figures = report(folder, Path(scratch) / "cache")
             figures["times_zlib"] = figures["processor_s"] / peer_s
             print(f"{label}:", ", ".join(f"{k} {round(v, 1):,}" for k, v in figures.items()))
     return None
