@@ -13,8 +13,9 @@ from flydra_tracker.native_model import native_cameras, native_settings
 from flydra_tracker.options import recorded_settings
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
-from freemovr.formats.detections import open_detections
-from freemovr.formats.frame_order import FrameCursor
+from freemovr.formats.braid import BraidPositions
+from freemovr.formats.detections import DetectionSource
+from freemovr.formats.frame_order import INDEX, FrameCursor, find_points
 from freemovr.geometry.triangulation import RAYLEIGH_MEDIAN
 from freemovr.recording import Recording
 from freemovr.recording.reader import SMOOTHING_INPUTS
@@ -93,39 +94,36 @@ class _Smoother:
 
     def _blob_blocks(self) -> Iterator[tuple[float, Floats]]:
         """The last frame of each block, and its rows of frame, camera, index, exposure, x, y."""
-        for block in open_detections(self._recording.folder, self._recording.cameras).blocks():
+        file = BraidPositions(self._recording.folder)
+        for block in DetectionSource(file, self._recording.cameras, None).blocks():
             rows = block.image_rows(least=0)[:, [1, 0, 4, 2]]
             yield block.frames[-1], np.column_stack([rows, block.points["x"], block.points["y"]])
         yield np.inf, np.empty((0, 6))
 
     def _add(self, estimates: Floats, links: Floats, blobs: Floats) -> None:
-        import pandas as pd
-
+        links = np.asfortranarray(links)
         for camera in range(len(self._noise_px)):
-            residuals_px = links[links[:, _CAMERA] == camera, _RESIDUAL]
+            residuals_px = links[:, _RESIDUAL].compress(links[:, _CAMERA] == camera)
             if len(residuals_px) >= 20:
                 noise_px = np.median(residuals_px) / RAYLEIGH_MEDIAN
                 # A fit leaves about two thirds of the variance in its residuals.
                 self._noise_px[camera] = max(_LEAST_NOISE_PX, float(noise_px) * 1.2)
-        keys = ["frame", "camera", "point"]
-        joined = (
-            pd.DataFrame(links[:, :_RESIDUAL], columns=["frame", "obj_id", "camera", "point"])
-            .drop_duplicates(keys, keep=False)  # a blob of two animals locates neither
-            .merge(pd.DataFrame(blobs, columns=[*keys, "exposure_s", "x", "y"]), on=keys)
-        )
-        sightings = joined[["frame", "camera", "exposure_s", "x", "y"]].to_numpy(float)
-        owners = joined["obj_id"].to_numpy()
+        places, found = find_points(blobs, links[:, [_FRAME, _CAMERA, _POINT]])
+        owners, places = links[:, _OBJ_ID][found], places[found]
+        alone = np.bincount(places)[places] == 1  # a blob of two animals locates neither
+        owners, sightings = owners[alone], np.delete(blobs, INDEX, 1).take(places[alone], 0)
         for obj_id in np.unique(estimates[:, _OBJ_ID]).tolist():
             track = self._pending.setdefault(obj_id, _Pending(estimates[:0], sightings[:0]))
             track.estimates = np.vstack(
                 [track.estimates, estimates[estimates[:, _OBJ_ID] == obj_id]]
             )
-            track.sightings = np.vstack([track.sightings, sightings[owners == obj_id]])
+            track.sightings = np.vstack([track.sightings, sightings.compress(owners == obj_id, 0)])
 
     def _smooth(self, track: _Pending, ended: bool) -> Floats:
         frames, times_s = track.estimates[:, _FRAME], track.estimates[:, _TIME]
-        sightings = track.sightings[np.isin(track.sightings[:, 0], frames)]
-        rows = frames.searchsorted(sightings[:, 0])
+        rows = frames.searchsorted(track.sightings[:, 0])
+        estimated = frames.take(rows, mode="clip") == track.sightings[:, 0]
+        sightings, rows = track.sightings.compress(estimated, 0), rows[estimated]
         leads_s = sightings[:, 2] - times_s[rows]
         leads_s[~(np.abs(leads_s) <= self._period_s) | (not self._free_running)] = 0
         steps_s = np.diff(frames, prepend=frames[0] - 1) * self._period_in(frames, times_s)

@@ -87,6 +87,19 @@ State MotionStep::Retreat(const State& gradient) const {
   return earlier;
 }
 
+void MotionStep::Retreat(StateCovariance& curvature) const {
+  const double reach = transition(0, 2), gain = transition(1, 2), left = transition(2, 2);
+  const auto retreat = [=, step = step_s](double position, double& velocity, double& acceleration) {
+    acceleration = reach * position + gain * velocity + left * acceleration;
+    velocity += step * position;
+  };
+  double* const cells = curvature.data();
+  for (int i = 0; i < 27; ++i) retreat(cells[i], cells[27 + i], cells[54 + i]);
+  for (double* column = cells; column < cells + 81; column += 9) {
+    for (int axis = 0; axis < 3; ++axis) retreat(column[axis], column[3 + axis], column[6 + axis]);
+  }
+}
+
 Correction Correct(const Evidence& evidence, const Vector3& offset_m, State& state,
                    StateCovariance& covariance) {
   const Vector3 innovation = evidence.pull - evidence.information * offset_m;

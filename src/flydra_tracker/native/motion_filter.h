@@ -26,6 +26,15 @@ struct Evidence {
     const Eigen::Matrix<double, 3, 2> weighted = jacobian.transpose() * weight;
     return {weighted * jacobian, weighted * residual_px};
   }
+  /// Adds a pixel of equal weight in all directions, more quickly.
+  void AddRoundPixel(const Matrix23& jacobian, const Vector2& residual_px, double weight) {
+    for (int j = 0; j < 3; ++j) {
+      pull[j] += weight * jacobian.col(j).dot(residual_px);
+      for (int i = 0; i <= j; ++i) {
+        information(j, i) = information(i, j) += weight * jacobian.col(i).dot(jacobian.col(j));
+      }
+    }
+  }
   /// The factor by which it multiplies the precision of a prior.
   Matrix3 Growth(const Matrix3& prior) const { return Matrix3::Identity() + information * prior; }
   void operator+=(const Evidence& other) { information += other.information, pull += other.pull; }
@@ -64,6 +73,8 @@ struct MotionStep {
 
   /// Carries a gradient back in time: the transposed transition.
   State Retreat(const State& gradient) const;
+  /// The same for a second derivative, in place.
+  void Retreat(StateCovariance& curvature) const;
 
   double step_s;
   Vector3 free_axes;

@@ -19,11 +19,55 @@ struct Moment {
   Vector3 reference_m, velocity_m_per_s = Vector3::Zero();
   double strength = 1;  // of the process noise that leads here
   State predicted;
-  StateCovariance covariance;  // of the prediction
-  Vector3 pull;                // the innovation, weighted by its inverse covariance
-  Matrix3 weight;              // that inverse covariance
+  Eigen::Matrix<double, 9, 6> covariance;  // of the prediction, with its position and velocity
+  Vector3 pull;                            // the innovation, weighted by its inverse covariance
+  Matrix3 weight;                          // that inverse covariance
   double noise_used, noise_expected;
 };
+
+struct IdealBlob {
+  size_t moment, camera;
+  double lead_s;
+  Vector2 ideal_px;
+};
+
+std::vector<IdealBlob> Undistorted(const std::vector<Camera>& cameras, const Rows<5>& sightings) {
+  std::vector<IdealBlob> blobs;
+  blobs.reserve(sightings.rows());
+  for (const auto& row : sightings.rowwise()) {
+    const size_t camera = static_cast<size_t>(row[1]);
+    if (const std::optional<IdealPixel> ideal = cameras.at(camera).Undistort(row.tail<2>())) {
+      blobs.push_back({static_cast<size_t>(row[0]), camera, row[2], ideal->position});
+    }
+  }
+  return blobs;
+}
+
+// By columns, since Eigen does not vectorise products with 9 rows.
+Eigen::Matrix<double, 9, 3> Times(const StateCovariance& left,
+                                  const Eigen::Matrix<double, 9, 3>& right) {
+  Eigen::Matrix<double, 9, 3> product;
+  for (int j = 0; j < 3; ++j) {
+    State sum = left.col(0) * right(0, j);
+#pragma GCC unroll 8
+    for (int k = 1; k < 9; ++k) sum += left.col(k) * right(k, j);
+    product.col(j) = sum;
+  }
+  return product;
+}
+
+// The process noise joins only the position, velocity and acceleration of the same axis.
+void TallyNoise(const MotionStep& step, const State& gradient, const StateCovariance& curvature,
+                Moment& moment) {
+  moment.noise_used = moment.noise_expected = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Vector3 slope(gradient[axis], gradient[3 + axis], gradient[6 + axis]);
+    const Eigen::Map<const Matrix3, 0, Eigen::Stride<27, 3>> bend(&curvature(axis, axis));
+    const double strength = moment.strength * step.free_axes[axis];
+    moment.noise_used += strength * slope.dot(step.noise * slope);
+    moment.noise_expected += strength * bend.cwiseProduct(step.noise).sum();
+  }
+}
 
 class Smoother {
  public:
@@ -37,23 +81,20 @@ class Smoother {
   }
 
   void Observe(const std::vector<Camera>& cameras, const std::vector<double>& noise_px,
-               const Rows<5>& sightings) {
+               const std::vector<IdealBlob>& blobs) {
     for (Moment& moment : moments_) moment.evidence = {};
-    for (const auto& row : sightings.rowwise()) {
-      Moment& moment = moments_.at(static_cast<size_t>(row[0]));
-      const size_t camera = static_cast<size_t>(row[1]);
-      const std::optional<IdealPixel> ideal = cameras.at(camera).Undistort(row.tail<2>());
-      if (!ideal) continue;
+    for (const auto& [place, camera, lead_s, ideal_px] : blobs) {
+      Moment& moment = moments_.at(place);
       const Camera& model = cameras[camera];
-      const Vector3 point_m = moment.reference_m + row[2] * moment.velocity_m_per_s;
-      const Projection projection = model.has_tank()
-                                        ? ThroughNearestWall(model, point_m, ideal->position)
-                                        : model.Project(point_m, model.only_wall());
-      const Vector2 residual = ideal->position - projection.pixel;
+      const Vector3 point_m = moment.reference_m + lead_s * moment.velocity_m_per_s;
+      const Projection projection = model.has_tank() ? ThroughNearestWall(model, point_m, ideal_px)
+                                                     : model.Project(point_m, model.only_wall());
+      const Vector2 residual = ideal_px - projection.pixel;
       const double variance =
           std::max(std::pow(noise_px.at(camera), 2), residual.squaredNorm() / kInlierSigmas2);
-      Matrix2 weight = Matrix2::Identity() / variance;
-      if (paths_.size() > 1) {
+      if (paths_.size() < 2) {
+        moment.evidence.AddRoundPixel(projection.jacobian, residual, 1 / variance);
+      } else {
         Matrix2 covariance = variance * Matrix2::Identity();
         for (const Path& path : paths_) {
           const Vector2 pull = PullOfImage(model.Project(point_m, path).pixel - projection.pixel,
@@ -62,9 +103,8 @@ class Smoother {
           if (pull.dot(residual) > noise_px[camera] * pull.norm())
             covariance += pull * pull.transpose();
         }
-        weight = covariance.inverse();
+        moment.evidence += Evidence::FromPixel(projection.jacobian, residual, covariance.inverse());
       }
-      moment.evidence += Evidence::FromPixel(projection.jacobian, residual, weight);
     }
   }
 
@@ -80,7 +120,7 @@ class Smoother {
         covariance = step_.Advance(covariance, moment.strength);
       }
       moment.predicted = state;
-      moment.covariance = covariance;
+      moment.covariance = covariance.leftCols<6>();
       const Correction correction =
           Correct(moment.evidence, state.head<3>() - moment.reference_m, state, covariance);
       moment.pull = correction.pull;
@@ -88,7 +128,8 @@ class Smoother {
     }
   }
 
-  void Backwards(Rows<9>& result) {
+  // Only the last pass has a result to fill.
+  void Backwards(Rows<9>* result) {
     // The gradient and curvature of the later blobs' log likelihood in the predicted state.
     State gradient = State::Zero();
     StateCovariance curvature = StateCovariance::Zero();
@@ -97,24 +138,26 @@ class Smoother {
       const Eigen::Matrix<double, 9, 3> cross = moment.covariance.leftCols<3>();
       const Eigen::Matrix<double, 9, 3> gain = cross.lazyProduct(moment.weight);
       gradient.head<3>() += (moment.pull - gain.transpose().lazyProduct(gradient)).eval();
-      curvature.leftCols<3>() -= curvature.lazyProduct(gain).eval();
-      curvature.topRows<3>() -= gain.transpose().lazyProduct(curvature).eval();
-      curvature.topLeftCorner<3, 3>() += moment.weight;
+      curvature.leftCols<3>() -= Times(curvature, gain);
+      // It is symmetric, so only the corner needs the same product from the left.
+      const Matrix3 corner = gain.transpose().lazyProduct(curvature.leftCols<3>());
+      curvature.topLeftCorner<3, 3>() += moment.weight - corner;
+      curvature.triangularView<Eigen::StrictlyUpper>() = curvature.transpose();
 
-      const State smoothed = moment.predicted + moment.covariance.lazyProduct(gradient);
-      const Vector3 learnt = curvature.lazyProduct(cross).cwiseProduct(cross).colwise().sum();
-      result.row(k) << smoothed.head<6>().transpose(),
-          (cross.topRows<3>().diagonal() - learnt).transpose();
+      const Eigen::Matrix<double, 6, 1> smoothed =
+          moment.predicted.head<6>() + moment.covariance.transpose().lazyProduct(gradient);
       moment.reference_m = smoothed.head<3>();
-      moment.velocity_m_per_s = smoothed.segment<3>(3);
-
-      const StateCovariance noise =
-          StepTo(k).Advance(StateCovariance::Zero().eval(), moment.strength);
-      moment.noise_used = gradient.dot(noise.lazyProduct(gradient));
-      moment.noise_expected = curvature.cwiseProduct(noise).sum();
-      gradient = step_.Retreat(gradient);
-      for (auto column : curvature.colwise()) column = step_.Retreat(column);
-      for (auto row : curvature.rowwise()) row = step_.Retreat(row.transpose());
+      moment.velocity_m_per_s = smoothed.tail<3>();
+      const MotionStep& step = StepTo(k);
+      if (result) {
+        const Vector3 learnt = Times(curvature, cross).cwiseProduct(cross).colwise().sum();
+        result->row(k) << smoothed.transpose(),
+            (cross.topRows<3>().diagonal() - learnt).transpose();
+      } else {
+        TallyNoise(step, gradient, curvature, moment);
+      }
+      gradient = step.Retreat(gradient);
+      step.Retreat(curvature);
     }
   }
 
@@ -167,11 +210,12 @@ Rows<9> Smooth(const MotionSettings& settings, double body_length_m,
   Rows<9> result(live.rows(), 9);
   if (!live.rows()) return result;
   Smoother smoother(settings, body_length_m, live);
+  const std::vector<IdealBlob> blobs = Undistorted(cameras, sightings);
   for (int pass = 0; pass < kPasses; ++pass) {
     if (pass) smoother.Reweigh();
-    smoother.Observe(cameras, noise_px, sightings);
+    smoother.Observe(cameras, noise_px, blobs);
     smoother.Forwards();
-    smoother.Backwards(result);
+    smoother.Backwards(pass + 1 == kPasses ? &result : nullptr);
   }
   return result;
 }

@@ -16,6 +16,7 @@ import numpy as np
 from freemovr.arrays import Floats
 from freemovr.errors import InputError, refusing
 from freemovr.formats.flydra_xml import parse_flydra_xml
+from freemovr.formats.frame_order import BRAID_COLUMNS, Y
 from freemovr.formats.manifest import MANIFEST_FILE
 from freemovr.formats.point_details import PointDetails
 from freemovr.formats.tracker_files import (
@@ -189,6 +190,15 @@ class BraidArchive(FileOfTables):
 
     def frame_rate_hz(self) -> float | None:
         return declared_rate_hz(row.get("message", "") for row in self.records("textlog"))
+
+
+class BraidPositions(BraidArchive):
+    """Reads of each blob only where and when it was seen, which is quicker."""
+
+    detection_columns = BRAID_COLUMNS[: Y + 1]
+
+    def detection_rows(self, details: PointDetails) -> Iterable[Floats]:
+        return FileOfTables.detection_rows(self, details)
 
 
 def _most_bytes(packed_bytes: int) -> int:

@@ -59,8 +59,8 @@ class DetectionSource:
     def _usable(self, rows: Floats) -> Floats:
         numbered = (rows[:, FRAME] >= 0) & (rows[:, FRAME] < 2**53) & (rows[:, CAMERA] >= 0)
         self._unnumbered += len(rows) - int(numbered.sum())
-        rows = rows[numbered]
-        self._numbers.update(rows[:, CAMERA].tolist())
+        rows = rows.compress(numbered, 0)
+        self._numbers.update(np.unique(rows[:, CAMERA]).tolist())
         # Braid has no trigger time until its clock model has settled.
         unknown = ~np.isfinite(rows[:, EXPOSURE])
         rows[unknown, EXPOSURE] = rows[unknown, RECEIVED]
@@ -119,34 +119,41 @@ class DetectionSource:
     def _unwatched_blocks(self) -> Iterator[FrameBlock]:
         for rows in self._details.widen(self._rows):
             rows[:, CAMERA] = self._camera_indices[self._file_numbers.searchsorted(rows[:, CAMERA])]
-            rows = rows[rows[:, CAMERA] >= 0]
+            rows = rows.compress(rows[:, CAMERA] >= 0, 0)
             if len(rows):
-                yield self._block(rows[np.lexsort((rows[:, CAMERA], rows[:, FRAME]))])
+                yield self._block(frame_order.in_order(rows, by=(FRAME, CAMERA)))
 
     def _block(self, rows: Floats) -> FrameBlock:
         unknown = ~np.isfinite(rows[:, EXPOSURE])
         rows[unknown, EXPOSURE] = rows[unknown, FRAME] / self.frame_rate_hz
         unknown = ~np.isfinite(rows[:, RECEIVED])  # which Braid's reader would refuse
         rows[unknown, RECEIVED] = rows[unknown, EXPOSURE]
-        same_image = (rows[1:, :INDEX] == rows[:-1, :INDEX]).all(1)
+        same_image = _as_above(rows, FRAME, CAMERA)
         restarted = same_image & (abs(np.diff(rows[:, EXPOSURE])) > _SAME_IMAGE_S)
         if restarted.any():
             raise InputError(
                 f"{self.path}: frame {rows[restarted.argmax(), FRAME]:.0f} occurs at two times, so "
                 "the numbering restarted. Split the recording there and track each part."
             )
-        repeated = same_image & (rows[1:, [INDEX, X, Y]] == rows[:-1, [INDEX, X, Y]]).all(1)
+        repeated = same_image & _as_above(rows, INDEX, X, Y)
         is_point = np.isfinite(rows[:, X] + rows[:, Y]) & np.r_[True, ~repeated]
-        points = np.ascontiguousarray(rows[is_point, X:COLUMNS]).view(POINT)[:, 0]
+        fields, details = np.hsplit(rows.compress(is_point, 0)[:, X:], [COLUMNS - X])
+        points = np.full((len(fields), COLUMNS - X), np.nan)  # for fields that were not read
+        points[:, : fields.shape[1]] = fields
         starts = np.flatnonzero(np.r_[True, ~same_image])
-        images = rows[np.ix_(starts, [FRAME, CAMERA, EXPOSURE, RECEIVED])]
+        images = rows.take(starts, 0)[:, [FRAME, CAMERA, EXPOSURE, RECEIVED]]
         counts = np.add.reduceat(is_point, starts, dtype=np.int64)
-        shapes, keypoints = np.hsplit(rows[is_point, COLUMNS:], [len(SHAPE_FIELDS)])
+        shapes, keypoints = np.hsplit(details, [len(SHAPE_FIELDS)])
         return FrameBlock.of_images(
-            *(self.camera_names, self.clock, images, counts, points),
+            *(self.camera_names, self.clock, images, counts, points.view(POINT)[:, 0]),
             None if np.isnan(shapes).all() else np.ascontiguousarray(shapes).view(SHAPE)[:, 0],
             None if np.isnan(keypoints).all() else keypoints.reshape(len(points), -1, 3),
         )
+
+
+def _as_above(rows: Floats, *columns: int) -> np.ndarray:
+    """For each row but the first, whether these columns repeat those of the row before."""
+    return np.all([rows[1:, column] == rows[:-1, column] for column in columns], axis=0)
 
 
 def match_names(

@@ -2,7 +2,7 @@
 
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class SortedRows:
             self.add(block)
 
     def add(self, block: Floats) -> None:
-        rows, self._width = _sorted(block), block.shape[1]
+        rows, self._width = in_order(block), block.shape[1]
         for start in range(0, len(rows), _PAGE_ROWS):
             self._add_page(rows[start : start + _PAGE_ROWS])
 
@@ -66,7 +66,7 @@ class SortedRows:
         for start in range(0, len(self._pages), _PAGES_AT_ONCE):
             end = start + _PAGES_AT_ONCE
             pages = [self._read(offset, size) for _, offset, size in self._pages[start:end]]
-            rows = _sorted(np.concatenate([waiting, *pages]))
+            rows = in_order(np.concatenate([waiting, *pages]))
             # No page still unread holds a frame before the first of the next page.
             horizon = self._pages[end][0] if end < len(self._pages) else np.inf
             ready, waiting = np.split(rows, [np.searchsorted(rows[:, FRAME], horizon)])
@@ -78,8 +78,24 @@ class SortedRows:
         return np.frombuffer(self._spool.read(size)).reshape(-1, self._width)
 
 
-def _sorted(rows: Floats) -> Floats:
-    return rows[np.lexsort((rows[:, INDEX], rows[:, CAMERA], rows[:, FRAME]))]
+def in_order(rows: Floats, by: Sequence[int] = (FRAME, CAMERA, INDEX)) -> Floats:
+    """Rows that are already in order, as most are, are not copied."""
+    keys, rising = [rows[:, column] for column in reversed(by)], np.ones(len(rows[1:]), bool)
+    for key in keys:
+        rising = (key[1:] > key[:-1]) | (rising & (key[1:] == key[:-1]))
+    return rows if rising.all() else rows.take(np.lexsort(keys), 0)
+
+
+def find_points(rows: Floats, wanted: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """For each wanted point, its place among sorted rows, and whether it is there at all."""
+    keys, wanted_keys = _keys(rows), _keys(wanted)
+    places = keys.searchsorted(wanted_keys)
+    return places, np.append(keys, np.nan)[places] == wanted_keys
+
+
+def _keys(rows: Floats) -> np.ndarray:
+    """In the order of the rows: NumPy sorts complex numbers by their real parts first."""
+    return rows[:, FRAME] + 1j * (rows[:, CAMERA] * 2**24 + rows[:, INDEX])
 
 
 class FrameCursor:

@@ -6,7 +6,7 @@ import numpy as np
 
 from freemovr.arrays import Floats
 from freemovr.errors import InputError
-from freemovr.formats.frame_order import CAMERA, FRAME, INDEX, FrameCursor, SortedRows
+from freemovr.formats.frame_order import FRAME, INDEX, FrameCursor, SortedRows, find_points
 from freemovr.observations import MAX_KEYPOINTS, Detections
 from freemovr.tables.tracking_tables import SHAPE_FIELDS, keypoint_2d_rows, shape_rows
 
@@ -70,12 +70,5 @@ class PointDetails:
 def _joined(rows: Floats, details: FrameCursor) -> tuple[np.ndarray, Floats]:
     """For the next block of points, gives the row that each detail is of, and its values."""
     due = details.through(rows[-1, FRAME])
-    keys, wanted = _keys(rows), _keys(due)
-    places = keys.searchsorted(wanted).clip(max=len(keys) - 1)
-    found = keys[places] == wanted
+    places, found = find_points(rows, due)
     return places[found], due[found, _VALUES:]
-
-
-def _keys(rows: Floats) -> np.ndarray:
-    """In the order of the rows: NumPy sorts complex numbers by their real parts first."""
-    return rows[:, FRAME] + 1j * (rows[:, CAMERA] * 2**24 + rows[:, INDEX])

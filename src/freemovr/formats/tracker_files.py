@@ -71,6 +71,8 @@ class TrackerFile(ABC):
 class FileOfTables(TrackerFile):
     """Braid took its tables over from Flydra."""
 
+    detection_columns: Sequence[str] = BRAID_COLUMNS
+
     @abstractmethod
     def has(self, table: str) -> bool: ...
 
@@ -86,7 +88,7 @@ class FileOfTables(TrackerFile):
                 f"{self.path}: it has no 2D detections ({DETECTIONS.name}). Give the original "
                 "recording, not a retracked file."
             )
-        return self.numbers(DETECTIONS.name, BRAID_COLUMNS, required=("frame", "camn", "x", "y"))
+        return self.numbers(DETECTIONS.name, self.detection_columns, ("frame", "camn", "x", "y"))
 
     def estimates(self) -> "DataFrame":
         required = ("obj_id", "frame", "x", "y", "z")
