@@ -33,17 +33,15 @@ class TrackingError:
 
 def camera_residuals(run: RecordedRun) -> pd.DataFrame:
     """For each camera, the distance from the blobs that tracks used to where the tracks project."""
-    recording, estimates, first, last = run.recording, 0, np.inf, -np.inf
-    for rows in recording.chunks(ESTIMATES, ["frame"]):
-        estimates += len(rows)
-        first, last = np.fmin(first, rows.frame.min()), np.fmax(last, rows.frame.max())
+    recording, (first, last) = run.recording, run.tracked_frames
+    estimates = sum(map(run.tracks.count, run.tracks.numbers))
     names = recording[CAM_INFO].cam_id
-    whole, thirds = Distribution(len(names)), Distribution(3 * len(names))
+    thirds = Distribution(3 * len(names))
     for rows in recording.chunks(ASSOCIATIONS, ["frame", "cam_num", "residual_px"]):
         rows = rows[rows.cam_num.between(0, len(names) - 1) & rows.frame.between(first, last)]
         third = (3 * (rows.frame - first) / (last - first + 1)).astype(int)
-        whole.add(rows.residual_px, rows.cam_num)
         thirds.add(rows.residual_px, 3 * rows.cam_num + third)
+    whole = thirds.joined(3)
     if not any(map(whole.count, range(len(names)))):
         return pd.DataFrame()
     return pd.DataFrame(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from freemovr.arrays import Floats, angle_deg
 from freemovr.geometry.refraction import Tank
@@ -66,14 +67,11 @@ class Parallax:
     def gains(self, eyes_m: Floats, distances_m: Sequence[float]) -> Floats:
         """Radians per metre of error: a column for each distance of object."""
         near_m = np.linalg.norm(self._screen.nearest_m(eyes_m) - eyes_m, axis=1).clip(1e-6)
-        squares = (self._outline**2).sum(1)[:, None] - 2 * np.einsum(
-            "ik,kj->ij", self._outline, np.ascontiguousarray(eyes_m.T)
-        )
-        far_m = np.sqrt((squares.max(0) + (eyes_m**2).sum(1)).clip(near_m**2))
+        far_m = np.sqrt(cdist(self._outline, eyes_m, "sqeuclidean").max(0)).clip(near_m)
         if self._tank:
             near_m, far_m = _least_apparent_m(self._tank, near_m), np.full_like(far_m, np.inf)
-        closeness = 1 / np.asarray(distances_m, float)
-        return np.maximum(1 / near_m[:, None] - closeness, closeness - 1 / far_m[:, None])
+        closeness = 1 / np.asarray(distances_m, float)[:, None]
+        return np.maximum(1 / near_m - closeness, closeness - 1 / far_m).T
 
 
 def _least_apparent_m(tank: Tank, distances_m: Floats) -> Floats:
@@ -118,10 +116,10 @@ def _errors(
     behind_m, from_head = wanted_m - drawn_m, run.heads.drew(frames)
     missed_m = run.heads.missed_m(frames, from_head)
     error_m, now_m = np.linalg.norm(behind_m + missed_m, axis=1), now_m + missed_m
-    gains = np.full((len(frames), len(run.distances_m)), np.nan)
+    gains = np.full((len(frames), len(run.distances_m)), np.nan, order="F")
     if (known := np.isfinite(error_m)).any():
         eyes_m = np.where(np.isfinite(now_m), now_m, drawn_m)
-        gains[known] = parallax.gains(eyes_m[known], run.distances_m)
+        gains[known] = parallax.gains(eyes_m.compress(known, 0), run.distances_m)
     angles_deg = np.degrees(np.arctan(error_m[:, None] * gains))
     return {
         "trial": run.showings.trials_of(frames.state.to_numpy()),
@@ -142,6 +140,9 @@ def _true_errors(
     shown_s: Floats,
     from_head: np.ndarray,
 ) -> dict[str, np.ndarray]:
+    names = ("true_error_m", "true_error_deg", "true_total_m", "true_total_deg", "true_gaze_deg")
+    if not run.true_heads.numbers:
+        return {name: np.full(len(frames), np.nan) for name in names}
     drawn_m, lag_s = frames[XYZ].to_numpy(), frames.added_lag_s.to_numpy()
 
     def against(eyes_m: Floats) -> tuple[Floats, Floats]:
@@ -153,5 +154,4 @@ def _true_errors(
     unwanted = against(eyes_m)
     total = against(run.true_eye(frames, shown_s)) if lag_s.any() else unwanted
     gaze_deg = np.where(from_head, angle_deg(gazes(frames), true_gazes), np.nan)
-    names = ("true_error_m", "true_error_deg", "true_total_m", "true_total_deg")
-    return dict(zip(names, (*unwanted, *total), strict=True)) | {"true_gaze_deg": gaze_deg}
+    return dict(zip(names, (*unwanted, *total, gaze_deg), strict=True))

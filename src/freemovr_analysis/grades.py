@@ -10,7 +10,7 @@ from freemovr.arrays import Floats
 from freemovr.observations import NO_ANIMAL
 from freemovr.tables.table import Column
 from freemovr_analysis.latency import Latency
-from freemovr_analysis.series import SeriesStore
+from freemovr_analysis.series import Ints, SeriesStore
 from freemovr_analysis.stalls import Stalls
 from freemovr_analysis.statistics import Distribution
 from freemovr_analysis.trials import rows_at
@@ -129,8 +129,10 @@ class Grader:
     def add(self, frames: pd.DataFrame) -> None:
         """Takes a chunk from `frame_errors`."""
         rows = self._rows.get_indexer(frames.trial)
+        codes, names = frames.display.factorize()
+        displays = pd.Index(list(self._periods_s)).get_indexer(names)[codes]
         showing = (frames.status == "world").to_numpy()
-        self._add_blanks(frames, np.where(showing, rows, -1))
+        self._add_blanks(frames, displays, np.where(showing, rows, -1))
         used = (rows >= 0) & frames.follows.to_numpy()
         self._fixed[rows[(rows >= 0) & showing & (frames.focal_id == NO_ANIMAL).to_numpy()]] = True
         for name, spread in self._spreads.items():
@@ -140,14 +142,16 @@ class Grader:
             sums += np.bincount(rows[used], np.nan_to_num(values[used]), len(sums))
         self._has_truth[rows[used & frames.true_error_m.notna().to_numpy()]] = True
         far = (frames.true_error_deg > _FAR_OFF_DEG) | (frames.true_gaze_deg > _BACKWARDS_DEG)
-        self._far_off_s += self._time_shown_s(frames, rows, used & far.to_numpy())
+        self._far_off_s += self._time_shown_s(displays, rows, used & far.to_numpy())
 
-    def _add_blanks(self, frames: pd.DataFrame, shown_rows: np.ndarray) -> None:
+    def _add_blanks(self, frames: pd.DataFrame, displays: Ints, shown_rows: Ints) -> None:
+        """`displays` gives the place of each frame's display in the rig, or -1."""
         times_s = frames.display_s.to_numpy()
         due = rows_at(self._trials, times_s)
-        allowed_s = (_STATE_REFRESHES * frames.display.map(self._periods_s)).clip(lower=_STATE_S)
+        periods_s = np.array([*self._periods_s.values(), np.nan])
+        allowed_s = np.maximum(_STATE_REFRESHES * periods_s, _STATE_S)[displays]
         replaced_s = self._replaced.at(0, frames.state.to_numpy(float), 0)[:, 0]
-        stale = (frames.started_s - allowed_s).to_numpy() > replaced_s
+        stale = frames.started_s.to_numpy() - allowed_s > replaced_s
         wrong = np.flatnonzero((due >= 0) & ((due != shown_rows) | stale))
         trials = self._trials.iloc[due[wrong]]
         settled = times_s[wrong] > trials.start_s.to_numpy() + _SWITCH_S
@@ -156,13 +160,13 @@ class Grader:
         shown = frames.iloc[wrong]
         asked = (shown.status == "idle") & (self._rows.get_indexer(shown.trial) == due[wrong])
         asked &= ~stale[wrong]
-        self._blank_s += self._time_shown_s(shown, due[wrong], ~asked.to_numpy())
+        self._blank_s += self._time_shown_s(displays[wrong], due[wrong], ~asked.to_numpy())
 
-    def _time_shown_s(self, frames: pd.DataFrame, rows: np.ndarray, chosen: np.ndarray) -> Floats:
+    def _time_shown_s(self, displays: Ints, rows: Ints, chosen: np.ndarray) -> Floats:
         """Of the chosen frames, by display and trial. `rows` gives each frame's trial."""
         times_s = []
-        for name, period_s in self._periods_s.items():
-            own = rows[chosen & (frames.display == name).to_numpy()]
+        for place, period_s in enumerate(self._periods_s.values()):
+            own = rows[chosen & (displays == place)]
             times_s.append(np.bincount(own, minlength=len(self._trials)) * period_s)
         return np.array(times_s)
 

@@ -86,8 +86,11 @@ class RecordedRun(ExitStack):
 
     def smoothed(self) -> Iterator[pd.DataFrame]:
         """The smoothed tracks in chunks. They are worked out if the recording lacks them."""
+        return self._smoothed(SMOOTHED.column_names)
+
+    def _smoothed(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         recording, table = self._smoothed_in
-        for rows in recording.chunks(table, SMOOTHED.column_names):
+        for rows in recording.chunks(table, columns):
             yield rows.assign(timestamp=self.times_s(rows))
 
     @cached_property
@@ -129,12 +132,27 @@ class RecordedRun(ExitStack):
         """The `timestamp` column. Some of Braid's files have none, and count frames instead."""
         return rows.timestamp.fillna(rows.frame / self.frame_rate_hz).to_numpy()
 
-    @cached_property
+    @property
     def tracks(self) -> SeriesStore:
         """By `obj_id`: time, smoothed position and velocity."""
-        columns = ["timestamp", *XYZ, "xvel", "yvel", "zvel"]
-        chunks = ((rows.obj_id, rows[columns].to_numpy()) for rows in self.smoothed())
-        return self.enter_context(SeriesStore(7, chunks))
+        return self._tracks[0]
+
+    @property
+    def tracked_frames(self) -> tuple[float, float]:
+        """The first and the last frame with a track."""
+        return self._tracks[1]
+
+    @cached_property
+    def _tracks(self) -> tuple[SeriesStore, tuple[float, float]]:
+        columns, ends = ["timestamp", *XYZ, "xvel", "yvel", "zvel"], []
+
+        def chunks() -> Iterator[tuple[pd.Series, Floats]]:
+            for rows in self._smoothed(["obj_id", "frame", *columns]):
+                ends.extend([rows.frame.min(), rows.frame.max()] if len(rows) else ())
+                yield rows.obj_id, rows[columns].to_numpy()
+
+        store = self.enter_context(SeriesStore(7, chunks()))
+        return store, (min(ends, default=math.inf), max(ends, default=-math.inf))
 
     @cached_property
     def heads(self) -> Heads:

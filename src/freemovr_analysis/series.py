@@ -43,12 +43,12 @@ class SeriesStore(ExitStack):
         self._pieces: dict[int, list[_Piece]] = defaultdict(list)
         for numbers, rows in chunks:
             for number, places in groups(np.asarray(numbers)):
-                part = rows[places[np.isfinite(rows[places, 0])]]
-                if len(part):
-                    part = part[np.argsort(part[:, 0], kind="stable")]
+                places = places[np.isfinite(rows[places, 0])]
+                if len(places):
+                    part = rows[places[np.argsort(rows[places, 0], kind="stable")]]
                     piece = _Piece(part[0, 0], part[-1, 0], self._file.tell(), len(part))
                     self._pieces[number].append(piece)
-                    self._file.write(part.astype(float).tobytes())
+                    self._file.write(np.ascontiguousarray(part, float).data)
         self._file.flush()
         self._pieces = {number: sorted(self._pieces[number]) for number in sorted(self._pieces)}
 
@@ -67,7 +67,8 @@ class SeriesStore(ExitStack):
         for piece in self._pieces.get(number, ()):
             if piece.last >= low and piece.first <= high:
                 rows = self._read(piece)
-                rows = rows[(rows[:, 0] >= low) & (rows[:, 0] <= high)]
+                keys = rows[:, 0]
+                rows = rows[keys.searchsorted(low) : keys.searchsorted(high, "right")].copy()
                 if len(rows):
                     yield rows
 
@@ -86,7 +87,7 @@ class SeriesStore(ExitStack):
 
     def at(self, numbers: ArrayLike, keys: Floats, max_gap: float) -> Floats:
         """The values between rows, without the key. NaN outside a series, or in a wider gap."""
-        values = np.full((len(keys), self._width - 1), np.nan)
+        values = np.full((self._width - 1, len(keys)), np.nan)  # NumPy is quicker by columns
         for number, places in groups(np.broadcast_to(np.asarray(numbers), keys.shape)):
             places = places[np.isfinite(keys[places])]
             if not len(places):
@@ -98,12 +99,14 @@ class SeriesStore(ExitStack):
             rows = np.concatenate(near)
             if (np.diff(rows[:, 0]) < 0).any():  # a restart can use a key again
                 rows = rows[np.argsort(rows[:, 0], kind="stable")]
-            after = np.searchsorted(rows[:, 0], wanted).clip(0, len(rows) - 1)
-            exact = rows[after, 0] == wanted
-            first, second = rows[np.where(exact, after, (after - 1).clip(0))], rows[after]
-            gap = second[:, 0] - first[:, 0]
-            known = (first[:, 0] <= wanted) & (wanted <= second[:, 0]) & (gap <= max_gap)
-            share = (wanted - first[:, 0]) / np.where(gap > 0, gap, 1)
-            between = first[:, 1:] + share[:, None] * (second[:, 1:] - first[:, 1:])
-            values[places[known]] = between[known]
-        return values
+            columns = np.ascontiguousarray(rows.T)
+            after = columns[0].searchsorted(wanted).clip(0, len(rows) - 1)
+            exact = columns[0][after] == wanted
+            before = np.where(exact, after, (after - 1).clip(0))
+            first, second = columns.take(before, 1), columns.take(after, 1)
+            gap = second[0] - first[0]
+            known = (first[0] <= wanted) & (wanted <= second[0]) & (gap <= max_gap)
+            share = np.where(known, (wanted - first[0]) / np.where(gap > 0, gap, 1), np.nan)
+            for own, low, high in zip(values, first[1:], second[1:], strict=True):
+                own[places] = low + share * (high - low)
+        return values.T

@@ -59,7 +59,8 @@ class Shown:
         conditions = dict(zip(trials.trial, trials.condition, strict=True))
         for states in run.recording.chunks(WORLD_STATES):
             self._keep_states(states)
-            states = states[states.world != ""]
+            shown = states[["trial", "focal_id", "world", "parameters", "added_lag_s"]]
+            states = shown[(shown != shown.shift()).any(axis=1) & (shown.world != "")]
             states = states.assign(
                 condition=[conditions.get(n, BETWEEN_TRIALS) for n in states.trial.tolist()]
             )

@@ -25,14 +25,29 @@ class Distribution:
         """NaN is no value."""
         array = np.asarray(values, float)
         known = np.isfinite(array)
-        array, rows = array[known], np.broadcast_to(groups, known.shape)[known]
+        if not known.any():
+            return
+        array, rows = array[known], np.asarray(groups)[known] if np.ndim(groups) else groups
         exponents = np.log10(array.clip(10.0**_LOWEST_EXPONENT)) - _LOWEST_EXPONENT
         width = self._counts.shape[1]
         bins = (exponents * self._bins_per_decade).astype(int).clip(0, width - 1)
         np.add.at(self._counts.reshape(-1), rows * width + bins, np.uint32(1))
-        np.add.at(self._squares, rows, array**2)
-        np.minimum.at(self._least, rows, array)
-        np.maximum.at(self._most, rows, array)
+        squares, least, most = array**2, array, array
+        if not np.ndim(rows):
+            squares, least, most = squares.sum(), array.min(), array.max()
+        np.add.at(self._squares, rows, squares)
+        np.minimum.at(self._least, rows, least)
+        np.maximum.at(self._most, rows, most)
+
+    def joined(self, size: int) -> "Distribution":
+        """With each `size` groups in a row made one."""
+        firsts = np.arange(0, len(self._counts), size)
+        whole = Distribution(len(firsts), self._bins_per_decade)
+        whole._counts = np.add.reduceat(self._counts, firsts, dtype=np.uint32)
+        whole._squares = np.add.reduceat(self._squares, firsts)
+        whole._least = np.minimum.reduceat(self._least, firsts)
+        whole._most = np.maximum.reduceat(self._most, firsts)
+        return whole
 
     def count(self, group: int = 0) -> int:
         return int(self._counts[group].sum())

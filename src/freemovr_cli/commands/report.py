@@ -30,6 +30,9 @@ def command(
     from freemovr_analysis import write_report
     from freemovr_analysis.recorded_run import DISTANCES_M
 
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise the
+    # kernel clears fresh pages for every piece of every table.
+    bytes(30 * 2**20)
     with progress("Reporting") as advance:
         result = write_report(
             folder,
