@@ -52,7 +52,7 @@ def smooth_recording(folder: str | Path) -> int:
 
 def _cursor(recording: Recording, table: Table, *columns: str) -> FrameCursor:
     names = ["frame", "obj_id", *columns]
-    chunks = (chunk[names].to_numpy(float) for chunk in recording.chunks(table, names))
+    chunks = (chunk.to_numpy(float) for chunk in recording.chunks(table, names))
     return FrameCursor(chunks, len(names), str(recording.folder / table.file))
 
 

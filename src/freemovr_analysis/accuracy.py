@@ -38,9 +38,10 @@ def camera_residuals(run: RecordedRun) -> pd.DataFrame:
     names = recording[CAM_INFO].cam_id
     thirds = Distribution(3 * len(names))
     for rows in recording.chunks(ASSOCIATIONS, ["frame", "cam_num", "residual_px"]):
-        rows = rows[rows.cam_num.between(0, len(names) - 1) & rows.frame.between(first, last)]
-        third = (3 * (rows.frame - first) / (last - first + 1)).astype(int)
-        thirds.add(rows.residual_px, 3 * rows.cam_num + third)
+        frames, camns = rows.frame.to_numpy(), rows.cam_num.to_numpy()
+        used = (camns >= 0) & (camns < len(names)) & (frames >= first) & (frames <= last)
+        third = (3 * (frames[used] - first) / (last - first + 1)).astype(int)
+        thirds.add(rows.residual_px.to_numpy()[used], 3 * camns[used] + third)
     whole = thirds.joined(3)
     if not any(map(whole.count, range(len(names)))):
         return pd.DataFrame()

@@ -50,14 +50,16 @@ class Delivery:
             for part in (self.latency, self.stalls, grader):
                 part.add(frames)
             for name, errors in self.errors.items():
-                errors.add(frames[name])
+                errors.add(frames[name].to_numpy())
             elapsed_s = frames.display_s.to_numpy() - run.start_s
             for name, timeline in self.timelines.items():
                 timeline.add(elapsed_s, frames[name].to_numpy())
             self.most_added_lag_s = max(self.most_added_lag_s, float(frames.added_lag_s.max()))
             self.failed_frames += int((frames.status == "error").sum())
-            self.tracked_frames += int(frames.follows.sum())
-            self.head_frames += int(frames.from_head[frames.status == "world"].sum())
+            self.tracked_frames += int(frames.follows.to_numpy().sum())
+            self.head_frames += int(
+                (frames.status.array[frames.from_head.to_numpy()] == "world").sum()
+            )
             run.progress(elapsed_s[-1] / max(run.end_s - run.start_s, 1e-3))
         self.stalls.finish(complete=run.recording.manifest["complete"])
         disturbed = disturbances_of(run.recording, run.trials)

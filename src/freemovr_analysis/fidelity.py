@@ -97,12 +97,14 @@ def frame_errors(run: RecordedRun) -> Iterator[pd.DataFrame]:
     truth = TrueError(run.recording, run.distances_m) if known else None
     for frames in run.recording.chunks(FRAMES):
         if len(frames):
-            follows = (frames.status == "world").to_numpy() & (frames.track_frame >= 0).to_numpy()
+            follows = (frames.status == "world").to_numpy() & (frames.track_frame.to_numpy() >= 0)
             shown_s = np.where(follows, frames.display_s, np.nan)
             columns = _errors(run, parallax, frames, shown_s)
             columns |= _true_errors(run, truth, frames, shown_s, columns["from_head"])
             columns["follows"] = follows
-            columns["latency_s"] = shown_s - frames.exposure_s - frames.added_lag_s
+            columns["latency_s"] = (
+                shown_s - frames.exposure_s.to_numpy() - frames.added_lag_s.to_numpy()
+            )
             yield pd.concat([frames, pd.DataFrame(columns, frames.index)], axis=1)
 
 

@@ -134,15 +134,17 @@ class Grader:
         showing = (frames.status == "world").to_numpy()
         self._add_blanks(frames, displays, np.where(showing, rows, -1))
         used = (rows >= 0) & frames.follows.to_numpy()
-        self._fixed[rows[(rows >= 0) & showing & (frames.focal_id == NO_ANIMAL).to_numpy()]] = True
+        used_rows = rows[used]
+        self._fixed[rows[(rows >= 0) & showing & (frames.focal_id.to_numpy() == NO_ANIMAL)]] = True
         for name, spread in self._spreads.items():
-            spread.add(frames[name].to_numpy()[used], rows[used])
+            spread.add(frames[name].to_numpy()[used], used_rows)
         for name, sums in self._sums.items():
-            values = frames[name].to_numpy(float)
-            sums += np.bincount(rows[used], np.nan_to_num(values[used]), len(sums))
-        self._has_truth[rows[used & frames.true_error_m.notna().to_numpy()]] = True
-        far = (frames.true_error_deg > _FAR_OFF_DEG) | (frames.true_gaze_deg > _BACKWARDS_DEG)
-        self._far_off_s += self._time_shown_s(displays, rows, used & far.to_numpy())
+            values = frames[name].to_numpy(float)[used]
+            sums += np.bincount(used_rows, np.nan_to_num(values, copy=False), len(sums))
+        self._has_truth[rows[used & ~np.isnan(frames.true_error_m.to_numpy())]] = True
+        far = frames.true_error_deg.to_numpy() > _FAR_OFF_DEG
+        far |= frames.true_gaze_deg.to_numpy() > _BACKWARDS_DEG
+        self._far_off_s += self._time_shown_s(displays, rows, used & far)
 
     def _add_blanks(self, frames: pd.DataFrame, displays: Ints, shown_rows: Ints) -> None:
         """`displays` gives the place of each frame's display in the rig, or -1."""
@@ -153,9 +155,10 @@ class Grader:
         replaced_s = self._replaced.at(0, frames.state.to_numpy(float), 0)[:, 0]
         stale = frames.started_s.to_numpy() - allowed_s > replaced_s
         wrong = np.flatnonzero((due >= 0) & ((due != shown_rows) | stale))
-        trials = self._trials.iloc[due[wrong]]
-        settled = times_s[wrong] > trials.start_s.to_numpy() + _SWITCH_S
-        wrong = wrong[settled & (times_s[wrong] < trials.seen_s.to_numpy())]
+        settled = times_s[wrong] > self._trials.start_s.to_numpy()[due[wrong]] + _SWITCH_S
+        wrong = wrong[settled & (times_s[wrong] < self._trials.seen_s.to_numpy()[due[wrong]])]
+        if not len(wrong):
+            return
         # A trial may ask for the safe background, which is then what its own state shows.
         shown = frames.iloc[wrong]
         asked = (shown.status == "idle") & (self._rows.get_indexer(shown.trial) == due[wrong])

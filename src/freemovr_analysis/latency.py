@@ -65,17 +65,20 @@ class Latency:
 
     def add(self, frames: pd.DataFrame) -> None:
         """Takes a chunk from `frame_errors`."""
-        self.compute["draw"].add(frames.draw_s)
-        self.stages["draw"].add(frames.swap_s - frames.started_s)
-        self.stages["display"].add(frames.display_s - frames.swap_s)
-        self.total.add(frames.latency_s)
+        started_s, swap_s = frames.started_s.to_numpy(), frames.swap_s.to_numpy()
+        self.compute["draw"].add(frames.draw_s.to_numpy())
+        self.stages["draw"].add(swap_s - started_s)
+        self.stages["display"].add(frames.display_s.to_numpy() - swap_s)
+        self.total.add(frames.latency_s.to_numpy())
         # Added lag is spent waiting for an older track, which would blur this stage.
-        tracked = frames.track_frame.where(frames.follows & ~(frames.added_lag_s > 0))
-        published_s, ready_s = self._published.at(0, tracked.to_numpy(float), 0).T
+        prompt = frames.follows.to_numpy() & ~(frames.added_lag_s.to_numpy() > 0)
+        tracked = np.where(prompt, frames.track_frame.to_numpy(), np.nan)
+        published_s, ready_s = self._published.at(0, tracked, 0).T
         # A display can have the tracks before the tracker has stamped them as sent.
-        self.stages["wait"].add((frames.started_s - published_s).clip(lower=0))
-        for name, elapsed_s in (frames.started_s - ready_s).groupby(frames.display):
-            self._check_order(f"display {name} and the tracker", elapsed_s)
+        self.stages["wait"].add((started_s - published_s).clip(0))
+        if (started_s - ready_s < -_SKEW_S).any():
+            for name, elapsed_s in (frames.started_s - ready_s).groupby(frames.display):
+                self._check_order(f"display {name} and the tracker", elapsed_s)
 
     def _add_timing(self, timing: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         camera_s = timing.received_s - timing.exposure_s

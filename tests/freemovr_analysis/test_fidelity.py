@@ -191,3 +191,13 @@ def test_quantiles_in_bounded_memory_agree_with_numpy():
     assert list(map(sizes.quantile, shares)) == pytest.approx(
         np.quantile(values, shares), rel=0.004
     )
+
+
+def test_joined_groups_hold_the_values_of_their_parts():
+    rng, parts = np.random.default_rng(3), Distribution(6)
+    values, groups = rng.lognormal(-6, 2, 20_000), rng.integers(0, 6, 20_000)
+    parts.add(values, groups)
+    whole, own, shares = parts.joined(3), values[groups >= 3], (0, 0.5, 1)
+    assert (whole.count(1), whole.rms(1)) == (len(own), pytest.approx(np.sqrt(np.mean(own**2))))
+    found = [whole.quantile(share, 1) for share in shares]
+    assert found == pytest.approx(np.quantile(own, shares), rel=0.004)

@@ -107,7 +107,10 @@ class DetectionSource:
         """The same frames, many at a time."""
         watch = StampWatch(self.frame_rate_hz, free_running=self.free_running)
         for block in self._unwatched_blocks():
-            for row, off in enumerate((abs(block.leads_s) > watch.tolerance_s).any(1).tolist()):
+            offs = abs(block.leads_s) > watch.tolerance_s
+            for row, off in enumerate(
+                offs.any(1).tolist() if watch.suspicious or offs.any() else ()
+            ):
                 if off or watch.suspicious:
                     complaints = watch.check(block.bundle(row))
                     self.notes += [each for each in complaints if each not in self.notes]

@@ -198,8 +198,9 @@ def _parse(table: Table, text: bytes, columns: Sequence[str] | None) -> "DataFra
             include_columns=list(columns or kinds),
             null_values=[""],
         ),
+        memory_pool=pa.system_memory_pool(),
     )
     for name in parsed.column_names:
         if kinds[name] is not float and parsed[name].null_count:
             raise ValueError(f"a row has no {name}")
-    return parsed.to_pandas(use_threads=False)
+    return parsed.to_pandas(pa.system_memory_pool(), use_threads=False)
