@@ -95,9 +95,7 @@ class _Smoother:
     def _blob_blocks(self) -> Iterator[tuple[float, Floats]]:
         """The last frame of each block, and its rows of frame, camera, index, exposure, x, y."""
         file = BraidPositions(self._recording.folder)
-        for block in DetectionSource(file, self._recording.cameras, None).blocks():
-            rows = block.image_rows(least=0)[:, [1, 0, 4, 2]]
-            yield block.frames[-1], np.column_stack([rows, block.points["x"], block.points["y"]])
+        yield from DetectionSource(file, self._recording.cameras, None).positions()
         yield np.inf, np.empty((0, 6))
 
     def _add(self, estimates: Floats, links: Floats, blobs: Floats) -> None:

@@ -144,7 +144,8 @@ class RecordedRun(ExitStack):
 
     @cached_property
     def _tracks(self) -> tuple[SeriesStore, tuple[float, float]]:
-        columns, ends = ["timestamp", *XYZ, "xvel", "yvel", "zvel"], []
+        columns = ["timestamp", *XYZ, "xvel", "yvel", "zvel"]
+        ends: list[float] = []
 
         def chunks() -> Iterator[tuple[pd.Series, Floats]]:
             for rows in self._smoothed(["obj_id", "frame", *columns]):

@@ -27,13 +27,14 @@ class Distribution:
         known = np.isfinite(array)
         if not known.any():
             return
-        array, rows = array[known], np.asarray(groups)[known] if np.ndim(groups) else groups
+        rows = np.asarray(groups)
+        array, rows = array[known], rows[known] if rows.ndim else rows
         exponents = np.log10(array.clip(10.0**_LOWEST_EXPONENT)) - _LOWEST_EXPONENT
         width = self._counts.shape[1]
         bins = (exponents * self._bins_per_decade).astype(int).clip(0, width - 1)
         np.add.at(self._counts.reshape(-1), rows * width + bins, np.uint32(1))
         squares, least, most = array**2, array, array
-        if not np.ndim(rows):
+        if not rows.ndim:
             squares, least, most = squares.sum(), array.min(), array.max()
         np.add.at(self._squares, rows, squares)
         np.minimum.at(self._least, rows, least)

@@ -14,7 +14,7 @@ from freemovr.formats import frame_order
 from freemovr.formats.bundles import Bundle, StampWatch, measured_rate_hz
 from freemovr.formats.facing import facing_the_scene
 from freemovr.formats.flytrax import FlytraxFile
-from freemovr.formats.frame_block import FrameBlock
+from freemovr.formats.frame_block import FrameBlock, places_within
 from freemovr.formats.frame_order import CAMERA, COLUMNS, EXPOSURE, FRAME, INDEX, RECEIVED, X, Y
 from freemovr.formats.point_details import PointDetails
 from freemovr.formats.tracker_files import TrackerFile, open_tracker_file
@@ -116,17 +116,33 @@ class DetectionSource:
                     self.notes += [each for each in complaints if each not in self.notes]
             yield block
 
+    def positions(self) -> Iterator[tuple[float, Floats]]:
+        """Each block's last frame, and its points' frame, camera, index, exposure, x and y."""
+        for rows in self._ordered():
+            starts, is_point, counts = self._images(rows)
+            points = rows.compress(is_point, 0)[:, [FRAME, CAMERA, INDEX, EXPOSURE, X, Y]]
+            points[:, INDEX] = places_within(counts)
+            points[:, EXPOSURE] = rows[:, EXPOSURE][starts].repeat(counts)
+            yield rows[-1, FRAME], points
+
     def _unwatched(self) -> Iterator[Bundle]:
         return chain.from_iterable(self._unwatched_blocks())
 
     def _unwatched_blocks(self) -> Iterator[FrameBlock]:
+        return map(self._block, self._ordered())
+
+    def _ordered(self) -> Iterator[Floats]:
         for rows in self._details.widen(self._rows):
             rows[:, CAMERA] = self._camera_indices[self._file_numbers.searchsorted(rows[:, CAMERA])]
             rows = rows.compress(rows[:, CAMERA] >= 0, 0)
             if len(rows):
-                yield self._block(frame_order.in_order(rows, by=(FRAME, CAMERA)))
+                yield frame_order.in_order(rows, by=(FRAME, CAMERA))
 
-    def _block(self, rows: Floats) -> FrameBlock:
+    def _images(self, rows: Floats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each image starts, which rows are points, and how many each image has.
+
+        It fills in the stamps that are missing.
+        """
         unknown = ~np.isfinite(rows[:, EXPOSURE])
         rows[unknown, EXPOSURE] = rows[unknown, FRAME] / self.frame_rate_hz
         unknown = ~np.isfinite(rows[:, RECEIVED])  # which Braid's reader would refuse
@@ -140,12 +156,15 @@ class DetectionSource:
             )
         repeated = same_image & _as_above(rows, INDEX, X, Y)
         is_point = np.isfinite(rows[:, X] + rows[:, Y]) & np.r_[True, ~repeated]
+        starts = np.flatnonzero(np.r_[True, ~same_image])
+        return starts, is_point, np.add.reduceat(is_point, starts, dtype=np.int64)
+
+    def _block(self, rows: Floats) -> FrameBlock:
+        starts, is_point, counts = self._images(rows)
         fields, details = np.hsplit(rows.compress(is_point, 0)[:, X:], [COLUMNS - X])
         points = np.full((len(fields), COLUMNS - X), np.nan)  # for fields that were not read
         points[:, : fields.shape[1]] = fields
-        starts = np.flatnonzero(np.r_[True, ~same_image])
         images = rows.take(starts, 0)[:, [FRAME, CAMERA, EXPOSURE, RECEIVED]]
-        counts = np.add.reduceat(is_point, starts, dtype=np.int64)
         shapes, keypoints = np.hsplit(details, [len(SHAPE_FIELDS)])
         return FrameBlock.of_images(
             *(self.camera_names, self.clock, images, counts, points.view(POINT)[:, 0]),

@@ -92,8 +92,7 @@ class FrameBlock:
         rows, cameras = np.nonzero(self.counts != NO_IMAGE)
         counts = self.counts[rows, cameras].clip(least)
         images = np.column_stack([cameras, self.frames[rows], self.stamps_s[rows, cameras]])
-        numbers = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        return np.column_stack([np.repeat(images, counts, axis=0), numbers])
+        return np.column_stack([np.repeat(images, counts, axis=0), places_within(counts)])
 
     def __iter__(self) -> Iterator[Bundle]:
         return map(self.bundle, range(len(self.frames)))
@@ -112,6 +111,11 @@ class FrameBlock:
                     )
                 )
         return Bundle(frame, float(self.exposures_s[row]), images)
+
+
+def places_within(counts: Integers) -> Integers:
+    """The number of each point in its image."""
+    return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
 
 
 def _shapes_of(images: list[Detections]) -> Records | None:

@@ -68,7 +68,7 @@ def _inflate(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
                 stream, data, start = isal_zlib.decompressobj(wbits=31), stream.unused_data, b""
         if rest := stream.flush():
             yield rest, stream.eof
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise zlib.error(error) from None
 
 
