@@ -27,9 +27,11 @@ def video_rig(name: str, video: Path, width_m: float, species: str, rate_hz: flo
             f"--width-m is in metres, from {_WIDTHS_M[0]:g} to {_WIDTHS_M[1]:g}, not {width_m:g}. "
             "For 35 mm, give 0.035."
         )
-    movie, times_s, shape = open_movie(video), [], None
+    movie, times_s, shape = open_movie(video), list[float](), None
     for time_s, image in islice(movie, 1 if rate_hz or movie.frame_rate_hz else _TIMED_FRAMES):
-        times_s, shape = times_s + [time_s] * (time_s is not None), image.shape
+        shape = image.shape
+        if time_s is not None:
+            times_s.append(time_s)
     if shape is None:
         raise InputError(f"{video} has no image that can be read. Give another video.")
     rate_hz = rate_hz or movie.frame_rate_hz or usual_rate_hz(np.array(times_s))

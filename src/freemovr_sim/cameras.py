@@ -134,7 +134,16 @@ class VirtualCamera:
 
     def _paint(self, layer: _Layer) -> None:
         for sight in self._sights(layer) if isinstance(self._water, Tank) else (layer,):
-            self._film.paint(self._viewpoint, *sight.figure, *sight[1:], self._shown(sight))
+            figure, level, strength, velocity_m_per_s, wall = sight
+            self._film.paint(
+                self._viewpoint,
+                *figure,
+                level,
+                strength,
+                velocity_m_per_s,
+                wall,
+                self._shown(sight),
+            )
 
     def _sights(self, layer: _Layer) -> Iterator[_Layer]:
         """Of a thing in a tank: one through each wall that shows it, and its mirror images."""
