@@ -32,7 +32,7 @@ from freemovr.plugins import Plugins
 from freemovr.recording import Recording
 from freemovr.recording.assets import file_sha256, files_under
 from freemovr.recording.braid_files import is_freemovrs
-from freemovr.rig import load_rig
+from freemovr.rig import Rig, load_rig
 from freemovr.rig.expectation import expecting
 from freemovr.rig.tank import in_tank
 from freemovr.rig.tracking import DetectorSettings, TrackerSettings
@@ -71,6 +71,12 @@ def _recorded_tank(path: Path) -> Tank | None:
         if cameras and isinstance(cameras.water, Tank):
             return cameras.water
     return None
+
+
+def _is_its_movie(rig: Rig, inputs: Sequence[Path]) -> bool:
+    """Whether the rig's only camera plays this input, and so says how fast it was filmed."""
+    played = [device.path and device.path.resolve() for device in rig.cameras.devices.values()]
+    return len(played) == 1 and played == [path.resolve() for path in inputs]
 
 
 def open_for_tracking(
@@ -113,6 +119,8 @@ def open_for_tracking(
     mode = "free" if tracking.free_running else chosen.cameras.sync.mode if chosen else None
     devices = devices_with_options(chosen.cameras.devices if chosen else {}, offsets, bit_depth)
     plugins = Plugins(plugin_paths) if detecting.finder else None
+    if rig and chosen and frame_rate_hz is None and _is_its_movie(chosen, inputs):
+        frame_rate_hz = chosen.cameras.frame_rate_hz
     options = InputOptions(cameras, detecting, frame_rate_hz, mode, devices, plugins)
     source = open_input(inputs, options)
     if source.cameras is None:

@@ -50,7 +50,7 @@ def command(
     ] = None,
     frame_rate: Annotated[
         float | None,
-        typer.Option(min=1, max=10_000, help="Frames a second, for a video that does not say."),
+        typer.Option(min=1, max=10_000, help="Frames a second as filmed, if the video's differ."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
