@@ -47,6 +47,7 @@ class Sources:
             raise UntrustedError(
                 f"Drawing {what} would run code from the recording. Read it in "
                 f"{self._folder / COPIES_FOLDER}, and pass --trust-plugins if you trust it."
+                + ("" if scripts else " If the world is your own, give its file as --plugins.")
             )
         if missing:
             plugins = self._with_copies(World, set(missing))

@@ -176,6 +176,7 @@ def test_no_code_from_a_recording_runs_unless_it_is_trusted(run, tmp_path):
     command.command()(replay_command)
     refusal = CliRunner().invoke(command, [str(folder)]).exception
     assert isinstance(refusal, UntrustedError) and "--trust-plugins" in str(refusal)
+    assert "give its file as --plugins" in str(refusal)
     summary = write_report(folder)
     assert not run.ran.exists() and not (folder / "replay").exists()
     assert summary["trials"] == 5 and all("--trust-plugins" in note for note in summary["notes"])

@@ -119,7 +119,7 @@ def test_the_report_and_track_tell_of_dropped_absent_and_damaged_video(whole, tm
     with Study(out) as study:
         section = video_section(study)
     assert f"rsync -a east:/data/run/ {out}/video/" in section.alerts[0]
-    assert "7 images" in section.alerts[1] and "affected: 0." in section.alerts[1]
+    assert "7 images" in section.alerts[1] and "affects trial 0." in section.alerts[1]
     assert section.summary == {"video_images": 120, "video_images_dropped": 7}
 
     (file,) = files_of(out / "video", "camera1")

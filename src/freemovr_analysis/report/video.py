@@ -25,7 +25,8 @@ def video(study: Study) -> Section:
             if ((own.start_s <= trial.end_s) & (own.end_s >= trial.start_s)).any()
         ]
         listed = ", ".join(hit[:MAX_LISTED_TRIALS]) + " and more" * (len(hit) > MAX_LISTED_TRIALS)
-        section.alerts.append(f"{alert} The trials affected: {listed or 'none'}.")
+        trials = f"trial{'s' * (len(hit) > 1)} {listed}" if hit else "no trial"
+        section.alerts.append(f"{alert} This affects {trials}.")
     if not (saved.files or len(drops)):
         return section
     rows = []

@@ -103,10 +103,11 @@ def judge_error(
     outcome: Outcome, error_m: float, radius_m: float, max_error_m: float | None, remedy: str
 ) -> None:
     limit_m = max_error_m or WORST_SHARE * radius_m
-    if not error_m <= min(limit_m, GOOD_SHARE * radius_m):
+    good_m = min(limit_m, GOOD_SHARE * radius_m)
+    if not error_m <= good_m:
         outcome.report(
-            f"Held-out points are off by {1000 * error_m:.3g} mm (the limit is "
-            f"{1000 * limit_m:.3g}). {remedy}",
+            f"Held-out points are off by {1000 * error_m:.3g} mm (up to {1000 * good_m:.3g} is "
+            f"good, and the limit is {1000 * limit_m:.3g}). {remedy}",
             fails=not error_m <= limit_m,
         )
 

@@ -14,7 +14,8 @@ from freemovr.geometry.camera import CameraSystem
 from freemovr.geometry.refraction import Water
 from freemovr.rig import load_rig
 from freemovr.rig.arena import Arena
-from freemovr_calibration.placing.align import align_to_points
+from freemovr_calibration.common.outcome import Outcome
+from freemovr_calibration.placing.align import align_to_points, judge_error
 from freemovr_calibration.placing.arena_fit import align_to_arena
 from freemovr_calibration.placing.outlines import Outline, read_flydra_arena
 from freemovr_calibration.placing.survey import read_survey
@@ -60,6 +61,13 @@ def test_a_table_of_points_gives_the_scale_and_the_error(calibrate, undrawn, tmp
     result = calibrate(*words)
     assert (result["scale"], result["error_mm"]) == pytest.approx((0.4, 1))
     assert "the limit is 0.5" in calibrate(*words, "--max-error-mm", 0.5, fails=True)["problems"][0]
+
+
+def test_a_warning_under_the_limit_says_what_would_be_good():
+    outcome = Outcome("align", [], {})
+    judge_error(outcome, 0.0004, 0.04, None, "Check the survey.")
+    assert not outcome.problems
+    assert "0.4 mm (up to 0.2 is good, and the limit is 4)" in outcome.warnings[0]
 
 
 def test_the_water_goes_with_the_cameras():
