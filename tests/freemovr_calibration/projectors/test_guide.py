@@ -47,7 +47,7 @@ def walk_through(folder, row, rig, seed):
     return folder, results
 
 
-@pytest.mark.parametrize("row", ["flycave", "fishvr", "tank", "your own"])
+@pytest.mark.parametrize("row", ["flycave", "fishvr", "tank", "irregular"])
 def test_the_commands_of_the_slow_walks_still_parse(row):
     steps = typer.main.get_command(command).commands
     lines = [words for words in commands_for(row) if words[0] == "freemovr"]
@@ -64,11 +64,11 @@ def test_the_commands_of_the_slow_walks_still_parse(row):
         pytest.param("tank", 9, "floor", marks=SLOW),
         pytest.param("flycave", 6, "projector2", marks=SLOW),
         pytest.param("mousemaze", 7, "floor", marks=SLOW),
-        pytest.param("your own", 8, "east", marks=SLOW),
+        pytest.param("irregular", 8, "east", marks=SLOW),
     ],
 )
 def test_the_guide_meets_its_targets(tmp_path, row, seed, display):
-    rig = write_grotto(tmp_path / "design") if row == "your own" else row
+    rig = write_grotto(tmp_path / "design") if row == "irregular" else row
     room, results = walk_through(tmp_path, row, rig, seed)
     score, check = results["score"], results["verify"]
     print(row, score, check, sep="\n")
