@@ -119,10 +119,16 @@ def open_for_tracking(
     mode = "free" if tracking.free_running else chosen.cameras.sync.mode if chosen else None
     devices = devices_with_options(chosen.cameras.devices if chosen else {}, offsets, bit_depth)
     plugins = Plugins(plugin_paths) if detecting.finder else None
-    if rig and chosen and frame_rate_hz is None and _is_its_movie(chosen, inputs):
-        frame_rate_hz = chosen.cameras.frame_rate_hz
     options = InputOptions(cameras, detecting, frame_rate_hz, mode, devices, plugins)
-    source = open_input(inputs, options)
+    source, notes = open_input(inputs, options), list(damage)
+    if rig and chosen and frame_rate_hz is None and _is_its_movie(chosen, inputs):
+        own_hz, filmed_hz = source.frame_rate_hz, chosen.cameras.frame_rate_hz
+        if not (own_hz and math.isclose(own_hz, filmed_hz, rel_tol=0.01)):
+            source = open_input(inputs, replace(options, frame_rate_hz=filmed_hz))
+            notes.append(
+                f"The movie was taken to have {filmed_hz:g} frames a second, as the rig says and "
+                "it does not. Give --frame-rate if the rig is wrong."
+            )
     if source.cameras is None:
         raise InputError(
             f"{inputs[0]} holds no calibration. Give one with --calibration FILE, or --rig."
@@ -139,7 +145,6 @@ def open_for_tracking(
         cameras = replace(cameras, water=replace(water, height_m=water_z_m))
     if source.free_running:
         tracking = tracking.changed(free_running=True)
-    notes = list(damage)
     if recorded and not isinstance(cameras.water, Tank):
         notes.append("The recording has a tank but the rig has none, so no glass was allowed for.")
     if len(cameras) == 1 and tracking.plane_z_m is None:

@@ -66,7 +66,7 @@ def in_short(cohort: Cohort) -> list[Text]:
         clear = tested[tested[f"clear{end}"].astype(bool)]
         names = cohort.measures.meaning[cohort.measures.measure.isin(clear.measure)]
         second += (
-            f" Of {len(tested)} intervals, {len(clear)} miss zero, where chance alone would give "
+            f" Of {len(tested)} intervals, {len(clear)} missed zero, where chance alone would give "
             f"about {0.05 * len(tested):.1f}."
         )
         second += f" They are in: {'; '.join(names[:MAX_MEASURES])}." * bool(len(clear))

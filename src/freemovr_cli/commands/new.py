@@ -68,6 +68,8 @@ def command(
             "Write it as: freemovr new rig NAME --from-video VIDEO --width-m METRES "
             "--species fly|fish|mouse"
         )
+    if from_video and like != "flycave":
+        raise InputError("A rig comes from a video or from a built-in one. Leave out --like.")
     name = _rig_name(name) if kind == "rig" or from_original else _plugin_name(name, kind)
     folder = out or Path(name)
     require_unused(folder)
