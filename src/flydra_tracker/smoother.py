@@ -1,7 +1,8 @@
 """Smooths a recording's tracks afterwards, from the blobs that the live tracker chose."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -27,14 +28,20 @@ from freemovr.tables.tracking_tables import SMOOTHED
 _OVERLAP_S = 1.0
 """Blobs further away than this have no measurable effect on a smoothed position."""
 _LEAST_NOISE_PX = 0.1
+_STRETCHES_AT_ONCE = 16
 
 # The columns of the estimates, and of the sightings, in this module.
 _FRAME, _OBJ_ID, _TIME, _POSITION = 0, 1, 2, slice(3, 6)
 _CAMERA, _POINT, _RESIDUAL = 2, 3, 4
 
 
-def smooth_recording(folder: str | Path) -> int:
-    """Writes the table `smoothed_estimates`, with a row for each live one. Returns their number."""
+def smooth_recording(
+    folder: str | Path, on_rows: Callable[[Floats], None] = lambda rows: None
+) -> int:
+    """Writes the table `smoothed_estimates`, with a row for each live one. Returns their number.
+
+    `on_rows` is given each block of the table as it is written.
+    """
     recording = Recording(folder)
     smoothing = recording.smoothing()
     if damage := recording.damage(*SMOOTHING_INPUTS):  # the result would be far off, not just short
@@ -42,8 +49,11 @@ def smooth_recording(folder: str | Path) -> int:
     with smoothing.making() as draft:
         file, count = TableFile(draft.parent, replace(SMOOTHED, file=draft.name)), 0
         try:
-            for rows in _Smoother(recording).run():
+            stretches = _Smoother(recording).run()
+            while some := list(islice(stretches, _STRETCHES_AT_ONCE)):
+                rows = np.concatenate(some)
                 file.write(NumberBlock(SMOOTHED, rows).csv())
+                on_rows(rows)
                 count += len(rows)
         finally:
             file.close()

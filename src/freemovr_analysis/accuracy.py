@@ -33,7 +33,7 @@ class TrackingError:
 
 def camera_residuals(run: RecordedRun) -> pd.DataFrame:
     """For each camera, the distance from the blobs that tracks used to where the tracks project."""
-    recording, (first, last) = run.recording, run.tracked_frames
+    recording, first, last = run.recording, run.tracks.first_frame, run.tracks.last_frame
     estimates = sum(map(run.tracks.count, run.tracks.numbers))
     names = recording[CAM_INFO].cam_id
     thirds = Distribution(3 * len(names))

@@ -32,7 +32,7 @@ from freemovr.tables.table import Table
 from freemovr.tables.tracking_tables import SMOOTHED
 from freemovr.tables.trial_tables import TRIAL_STARTS, TRIALS
 from freemovr.tables.truth_tables import TRUE_HEADS
-from freemovr_analysis.heads import Heads, gazes
+from freemovr_analysis.heads import Heads, Times, gazes
 from freemovr_analysis.series import QUATERNION, XYZ, SeriesStore
 from freemovr_analysis.trials import Showings, read_trials
 
@@ -56,6 +56,22 @@ class _MatchedShowings(Showings):
         as_it_ran["obj_id"] = self._live_ids[trial.trial]
         for stretch in super().tracks_of(pd.Series(as_it_ran, dtype=object)):
             yield from self._matches.stretches(*stretch)
+
+
+class Tracks(SeriesStore):
+    COLUMNS = ("obj_id", "frame", "timestamp", *XYZ, "xvel", "yvel", "zvel")
+
+    def __init__(self, times_s: Times) -> None:
+        super().__init__(7)
+        self._times_s = times_s
+        self.first_frame, self.last_frame = math.inf, -math.inf
+
+    def add_rows(self, rows: pd.DataFrame) -> None:
+        if len(rows):
+            self.first_frame = min(self.first_frame, rows.frame.min())
+            self.last_frame = max(self.last_frame, rows.frame.max())
+            motion = rows[list(self.COLUMNS[3:])].to_numpy()
+            self.add(rows.obj_id.astype(int), np.column_stack([self._times_s(rows), motion]))
 
 
 class RecordedRun(ExitStack):
@@ -83,14 +99,12 @@ class RecordedRun(ExitStack):
         """What the manifest says of it, if these are not the live tracks."""
         self.unsmoothed = ""
         """Why `smoothed` gave the live tracks instead, if it has."""
+        self._just_smoothed: Tracks | None = None
 
     def smoothed(self) -> Iterator[pd.DataFrame]:
         """The smoothed tracks in chunks. They are worked out if the recording lacks them."""
-        return self._smoothed(SMOOTHED.column_names)
-
-    def _smoothed(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         recording, table = self._smoothed_in
-        for rows in recording.chunks(table, columns):
+        for rows in recording.chunks(table, SMOOTHED.column_names):
             yield rows.assign(timestamp=self.times_s(rows))
 
     @cached_property
@@ -100,8 +114,6 @@ class RecordedRun(ExitStack):
         exact = self.simulated and self.rig and self.rig.simulation.eye_source == "truth"
         if exact and not self.retracked:
             return self.recording, ESTIMATES
-        from flydra_tracker.smoother import smooth_recording
-
         if damage := self.recording.damage(*SMOOTHING_INPUTS):
             self.unsmoothed = " ".join(damage)
             return self.recording, ESTIMATES
@@ -110,14 +122,14 @@ class RecordedRun(ExitStack):
             # A table left in a recording that is still growing would be out of date at once.
             if self.recording.manifest["complete"]:
                 with suppress(WriteError):
-                    smooth_recording(folder)
+                    self._smooth(folder)
                     return Recording(folder), SMOOTHED
             links = Path(self.enter_context(TemporaryDirectory(prefix="freemovr-")))
             for path in folder.iterdir():
                 if not path.name.startswith(SMOOTHED.file):
                     (links / path.name).symlink_to(path.absolute())
             with warnings.catch_warnings(action="ignore", category=DamageWarning):  # said already
-                smooth_recording(links)
+                self._smooth(links)
         except WriteError:
             raise
         except InputError as error:  # a night's results are worth having even so
@@ -128,32 +140,28 @@ class RecordedRun(ExitStack):
             return self.recording, ESTIMATES
         return Recording(links), SMOOTHED
 
+    def _smooth(self, folder: Path) -> None:
+        """Keeps the tracks on the way, which saves reading them back."""
+        from flydra_tracker.smoother import smooth_recording
+
+        tracks, names = self.enter_context(Tracks(self.times_s)), list(SMOOTHED.column_names)
+        smooth_recording(folder, lambda rows: tracks.add_rows(pd.DataFrame(rows, columns=names)))
+        self._just_smoothed = tracks
+
     def times_s(self, rows: pd.DataFrame) -> Floats:
         """The `timestamp` column. Some of Braid's files have none, and count frames instead."""
         return rows.timestamp.fillna(rows.frame / self.frame_rate_hz).to_numpy()
 
-    @property
-    def tracks(self) -> SeriesStore:
-        """By `obj_id`: time, smoothed position and velocity."""
-        return self._tracks[0]
-
-    @property
-    def tracked_frames(self) -> tuple[float, float]:
-        """The first and the last frame with a track."""
-        return self._tracks[1]
-
     @cached_property
-    def _tracks(self) -> tuple[SeriesStore, tuple[float, float]]:
-        columns = ["timestamp", *XYZ, "xvel", "yvel", "zvel"]
-        ends: list[float] = []
-
-        def chunks() -> Iterator[tuple[pd.Series, Floats]]:
-            for rows in self._smoothed(["obj_id", "frame", *columns]):
-                ends.extend([rows.frame.min(), rows.frame.max()] if len(rows) else ())
-                yield rows.obj_id, rows[columns].to_numpy()
-
-        store = self.enter_context(SeriesStore(7, chunks()))
-        return store, (min(ends, default=math.inf), max(ends, default=-math.inf))
+    def tracks(self) -> Tracks:
+        """By `obj_id`: time, smoothed position and velocity."""
+        recording, table = self._smoothed_in
+        if self._just_smoothed:
+            return self._just_smoothed
+        tracks = self.enter_context(Tracks(self.times_s))
+        for rows in recording.chunks(table, Tracks.COLUMNS):
+            tracks.add_rows(rows)
+        return tracks
 
     @cached_property
     def heads(self) -> Heads:

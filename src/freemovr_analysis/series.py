@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections import defaultdict
+from bisect import insort
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -35,26 +35,28 @@ def groups(labels: NDArray[np.integer]) -> Iterator[tuple[int, NDArray[np.intp]]
 class SeriesStore(ExitStack):
     """Numbered series of rows. A row starts with its key, a time or a frame, which rises."""
 
-    def __init__(self, width: int, chunks: Iterable[tuple[ArrayLike, Floats]]) -> None:
+    def __init__(self, width: int, chunks: Iterable[tuple[ArrayLike, Floats]] = ()) -> None:
         """Each chunk gives the series' number for each row, and the rows."""
         super().__init__()
         self._width = width
         self._file = self.enter_context(tempfile.TemporaryFile(prefix="freemovr-"))  # noqa: SIM115
-        self._pieces: dict[int, list[_Piece]] = defaultdict(list)
+        self._pieces: dict[int, list[_Piece]] = {}
         for numbers, rows in chunks:
-            for number, places in groups(np.asarray(numbers)):
-                places = places[np.isfinite(rows[places, 0])]
-                if len(places):
-                    part = rows[places[np.argsort(rows[places, 0], kind="stable")]]
-                    piece = _Piece(part[0, 0], part[-1, 0], self._file.tell(), len(part))
-                    self._pieces[number].append(piece)
-                    self._file.write(np.ascontiguousarray(part, float).data)
+            self.add(numbers, rows)
+
+    def add(self, numbers: ArrayLike, rows: Floats) -> None:
+        for number, places in groups(np.asarray(numbers)):
+            places = places[np.isfinite(rows[places, 0])]
+            if len(places):
+                part = rows[places[np.argsort(rows[places, 0], kind="stable")]]
+                piece = _Piece(part[0, 0], part[-1, 0], self._file.tell(), len(part))
+                insort(self._pieces.setdefault(number, []), piece)
+                self._file.write(np.ascontiguousarray(part, float).data)
         self._file.flush()
-        self._pieces = {number: sorted(self._pieces[number]) for number in sorted(self._pieces)}
 
     @property
     def numbers(self) -> list[int]:
-        return list(self._pieces)
+        return sorted(self._pieces)
 
     def span(self, number: int) -> tuple[float, float]:
         return self._pieces[number][0].first, self._pieces[number][-1].last
