@@ -55,11 +55,10 @@ class Delivery:
             for name, timeline in self.timelines.items():
                 timeline.add(elapsed_s, frames[name].to_numpy())
             self.most_added_lag_s = max(self.most_added_lag_s, float(frames.added_lag_s.max()))
-            self.failed_frames += int((frames.status == "error").sum())
+            showing = frames.showing.to_numpy()
+            self.failed_frames += int((frames.status.array[~showing] == "error").sum())
             self.tracked_frames += int(frames.follows.to_numpy().sum())
-            self.head_frames += int(
-                (frames.status.array[frames.from_head.to_numpy()] == "world").sum()
-            )
+            self.head_frames += int((frames.from_head.to_numpy() & showing).sum())
             run.progress(elapsed_s[-1] / max(run.end_s - run.start_s, 1e-3))
         self.stalls.finish(complete=run.recording.manifest["complete"])
         disturbed = disturbances_of(run.recording, run.trials)

@@ -87,21 +87,26 @@ def _least_apparent_m(tank: Tank, distances_m: Floats) -> Floats:
 def frame_errors(run: RecordedRun) -> Iterator[pd.DataFrame]:
     """The `frames` table in chunks, with the fidelity record and what is needed to sum it up.
 
-    `follows` marks the frames drawn for a tracked animal. Their `latency_s` is the age of that
-    track when they were seen, less the lag added on purpose.
+    `showing` marks the frames of a world, and `follows` those drawn for a tracked animal. Their
+    `latency_s` is the age of that track when they were seen, less the lag added on purpose.
+    `display_place` is the display's place in the rig, or -1.
     """
     if not run.rig:
         return
     parallax = Parallax(run.screen, run.rig.glazing)
+    displays = {display.name: place for place, display in enumerate(run.rig.displays)}
     known = run.truth.numbers and not run.rig.rendering.tethered
     truth = TrueError(run.recording, run.distances_m) if known else None
     for frames in run.recording.chunks(FRAMES):
         if len(frames):
-            follows = (frames.status == "world").to_numpy() & (frames.track_frame.to_numpy() >= 0)
+            showing = (frames.status == "world").to_numpy()
+            follows = showing & (frames.track_frame.to_numpy() >= 0)
             shown_s = np.where(follows, frames.display_s, np.nan)
             columns = _errors(run, parallax, frames, shown_s)
             columns |= _true_errors(run, truth, frames, shown_s, columns["from_head"])
-            columns["follows"] = follows
+            codes, names = frames.display.factorize()
+            places = np.array([displays.get(name, -1) for name in names])[codes]
+            columns |= {"showing": showing, "follows": follows, "display_place": places}
             columns["latency_s"] = (
                 shown_s - frames.exposure_s.to_numpy() - frames.added_lag_s.to_numpy()
             )

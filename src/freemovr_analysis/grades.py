@@ -129,9 +129,7 @@ class Grader:
     def add(self, frames: pd.DataFrame) -> None:
         """Takes a chunk from `frame_errors`."""
         rows = self._rows.get_indexer(frames.trial)
-        codes, names = frames.display.factorize()
-        displays = pd.Index(list(self._periods_s)).get_indexer(names)[codes]
-        showing = (frames.status == "world").to_numpy()
+        displays, showing = frames.display_place.to_numpy(), frames.showing.to_numpy()
         self._add_blanks(frames, displays, np.where(showing, rows, -1))
         used = (rows >= 0) & frames.follows.to_numpy()
         used_rows = rows[used]
@@ -140,7 +138,9 @@ class Grader:
             spread.add(frames[name].to_numpy()[used], used_rows)
         for name, sums in self._sums.items():
             values = frames[name].to_numpy(float)[used]
-            sums += np.bincount(used_rows, np.nan_to_num(values, copy=False), len(sums))
+            if not np.isfinite(values).all():
+                values = np.nan_to_num(values)
+            sums += np.bincount(used_rows, values, len(sums))
         self._has_truth[rows[used & ~np.isnan(frames.true_error_m.to_numpy())]] = True
         far = frames.true_error_deg.to_numpy() > _FAR_OFF_DEG
         far |= frames.true_gaze_deg.to_numpy() > _BACKWARDS_DEG

@@ -47,16 +47,18 @@ class Stalls:
         return np.max(list(self._trial_stalled_s.values()), axis=0)
 
     def add(self, frames: pd.DataFrame) -> None:
-        for name, period_s in self.periods_s.items():
-            own = (frames.display == name).to_numpy()
-            shown_s = frames.display_s.to_numpy()[own]
+        """Takes a chunk from `frame_errors`."""
+        columns = ("display_place", "display_s", "count", "late")
+        places, *values = (frames[name].to_numpy() for name in columns)
+        for place, (name, period_s) in enumerate(self.periods_s.items()):
+            own = np.flatnonzero(places == place)
+            shown_s, counts, late = (each[own] for each in values)
             if not len(shown_s):
                 continue
             if name not in self._last_s:
                 self._absent(name, -np.inf, shown_s[0] - _FIRST_FRAME_S)
             before_s = np.append(self._last_s.get(name, shown_s[0]), shown_s[:-1])
             gaps = shown_s - before_s > 1.5 * period_s
-            counts = frames["count"].to_numpy()[own]
             skipped = np.diff(counts, prepend=self._last_count.get(name, counts[0])) > 1
             for row, within_s in self._overlaps(before_s[skipped] + period_s, shown_s[skipped]):
                 self._trial_unrecorded_s[name][row] += within_s.sum()
@@ -64,7 +66,7 @@ class Stalls:
             self._note(name, before_s[gaps] + period_s, shown_s[gaps])
             self._last_s[name], self._last_count[name] = shown_s[-1], counts[-1]
             self.frames[name] += len(shown_s)
-            self.late[name] += int((frames.late.to_numpy()[own] | gaps).sum())
+            self.late[name] += int((late | gaps).sum())
 
     def finish(self, *, complete: bool) -> None:
         """Accounts for displays that stopped for good, or never started."""

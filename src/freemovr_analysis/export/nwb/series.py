@@ -140,9 +140,9 @@ def _add_virtual_animals(draft: Draft) -> None:
 
 def _add_frames(draft: Draft) -> None:
     study, kind = draft.study, tracks_are(draft.study)
-    names = pd.Index([display.name for display in study.rig.displays] if study.rig else [])
+    names = [display.name for display in study.rig.displays] if study.rig else []
     columns = ["display_s", "x", "y", "z", "error_m", "error_deg"]
-    chunks = ((names.get_indexer(f.display), f[columns].to_numpy()) for f in frame_errors(study))
+    chunks = ((f.display_place, f[columns].to_numpy()) for f in frame_errors(study))
     frames = draft.enter_context(SeriesStore(len(columns), chunks))
     for number in frames.numbers:
         if number < 0 or frames.count(number) < _MIN_ROWS:
