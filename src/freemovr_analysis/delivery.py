@@ -10,10 +10,9 @@ from freemovr_analysis.fidelity import Parallax, angle_name, frame_errors
 from freemovr_analysis.grades import GRADE_COLUMNS, Circumstances, Grader
 from freemovr_analysis.latency import Latency
 from freemovr_analysis.recorded_run import RecordedRun
-from freemovr_analysis.series import SeriesStore
 from freemovr_analysis.stalls import Stalls
 from freemovr_analysis.statistics import Distribution, Envelope
-from freemovr_analysis.trials import disturbances_of, replacement_times, worst_stimuli
+from freemovr_analysis.trials import disturbances_of, worst_stimuli
 
 
 class Delivery:
@@ -33,10 +32,10 @@ class Delivery:
         """Those whose world raised an error."""
         self.tracked_frames = self.head_frames = 0
         """Those drawn for an animal, and those of them drawn from its head."""
-        with closing(self.latency), replacement_times(run.recording) as replaced:
-            self._read_frames(run, replaced)
+        with closing(self.latency):
+            self._read_frames(run)
 
-    def _read_frames(self, run: RecordedRun, replaced: SeriesStore) -> None:
+    def _read_frames(self, run: RecordedRun) -> None:
         if not run.rig:
             return
         if not any(run.rig.eye.offset_m):
@@ -45,7 +44,7 @@ class Delivery:
             )
             self.half_body_deg = math.degrees(math.atan(gain * run.rig.body_length_m / 2))
         self.stalls = Stalls(run.rig, run.trials)
-        grader = Grader(run.trials, self.stalls, run.rig.eye.uses_head, replaced)
+        grader = Grader(run.trials, self.stalls, run.rig.eye.uses_head, run.showings.replaced)
         for frames in frame_errors(run):
             for part in (self.latency, self.stalls, grader):
                 part.add(frames)

@@ -110,7 +110,7 @@ class Grader:
     def __init__(
         self, trials: pd.DataFrame, stalls: Stalls, uses_head: bool, replaced: SeriesStore
     ) -> None:
-        """`replaced` is from `replacement_times`."""
+        """`replaced` is from `Showings`."""
         self._replaced, self._periods_s = replaced, stalls.periods_s
         self._trials, self._stalls, self._uses_head = trials, stalls, uses_head
         self._rows = pd.Index(trials.trial)

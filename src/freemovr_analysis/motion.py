@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -28,12 +29,17 @@ def dwelling(
     tracks: SeriesStore, stretches: Iterable[Stretch], lower_m: Floats, upper_m: Floats
 ) -> tuple[Floats, float]:
     """The frames spent in each cell, by x and then y; and the mean speed."""
-    counts, total = np.zeros(BINS * BINS), 0.0
-    for rows in rows_of(tracks, stretches):
+    counts = np.zeros(BINS * BINS)
+
+    def tally(rows: Floats) -> list[float]:
         shares = (rows[:, 1:3] - lower_m[:2]) / (upper_m[:2] - lower_m[:2])
         cells = (BINS * shares).clip(0, BINS - 1).astype(int)
-        counts += np.bincount(cells @ (BINS, 1), minlength=len(counts))
-        total += np.linalg.norm(rows[:, 4:7], axis=1).sum()
+        counts[:] += np.bincount(cells @ (BINS, 1), minlength=len(counts))
+        speeds: list[float] = np.linalg.norm(rows[:, 4:7], axis=1).tolist()
+        return speeds
+
+    # An exact sum is the same however the tracks were cut into pieces.
+    total = math.fsum(chain.from_iterable(map(tally, rows_of(tracks, stretches))))
     return counts.reshape(BINS, BINS), total / counts.sum() if counts.any() else math.nan
 
 

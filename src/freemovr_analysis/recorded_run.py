@@ -286,7 +286,8 @@ class RecordedRun(ExitStack):
 
     @cached_property
     def showings(self) -> Showings:
-        return (_MatchedShowings if self.retracked else Showings)(self.recording)
+        kind = _MatchedShowings if self.retracked else Showings
+        return self.enter_context(kind(self.recording))
 
     @cached_property
     def screen(self) -> Surface:

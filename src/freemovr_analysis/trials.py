@@ -1,6 +1,7 @@
 """A recording's trials, those that a crash cut short included, and what each one showed."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -81,20 +82,7 @@ def worst_stimuli(recording: Recording, trials: pd.DataFrame) -> pd.DataFrame:
     return rows.drop_duplicates("trial", keep="last").set_index("trial").reindex(trials.trial)
 
 
-def replacement_times(recording: Recording) -> SeriesStore:
-    """One series: by a world state's number, when the next one took effect."""
-
-    def pairs() -> Iterator[tuple[Ints, Floats]]:
-        last = np.empty((0, 2))
-        for chunk in recording.chunks(WORLD_STATES, ["number", "effective_s"]):
-            states = np.vstack([last, chunk[["number", "effective_s"]].to_numpy(float)])
-            rows, last = np.column_stack([states[:-1, 0], states[1:, 1]]), states[-1:]
-            yield np.zeros(len(rows), np.int64), rows
-
-    return SeriesStore(2, pairs())
-
-
-class Showings:
+class Showings(ExitStack):
     """The world states, boiled down to the stretches with one trial and one focal animal."""
 
     def __init__(self, recording: Recording) -> None:
@@ -102,8 +90,16 @@ class Showings:
             keys = states[["trial", "focal_id"]]
             return states[(keys != keys.shift()).any(axis=1)]
 
-        chunks = recording.chunks(WORLD_STATES, ["number", "effective_s", "trial", "focal_id"])
-        runs = changes(pd.concat(map(changes, chunks), ignore_index=True))
+        super().__init__()
+        self.replaced = self.enter_context(SeriesStore(2))
+        """One series: by a world state's number, when the next one took effect."""
+        found, last = [], np.empty((0, 2))
+        for chunk in recording.chunks(WORLD_STATES, ["number", "effective_s", "trial", "focal_id"]):
+            found.append(changes(chunk))
+            states = np.vstack([last, chunk[["number", "effective_s"]].to_numpy(float)])
+            rows, last = np.column_stack([states[:-1, 0], states[1:, 1]]), states[-1:]
+            self.replaced.add(np.zeros(len(rows), int), rows)
+        runs = changes(pd.concat(found, ignore_index=True))
         self._numbers, self._trials = runs.number.to_numpy(), runs.trial.to_numpy()
         self._focal: dict[int, list[tuple[int, float]]] = {}
         for run in runs[runs.focal_id >= 0].itertuples():

@@ -201,3 +201,16 @@ def test_joined_groups_hold_the_values_of_their_parts():
     assert (whole.count(1), whole.rms(1)) == (len(own), pytest.approx(np.sqrt(np.mean(own**2))))
     found = [whole.quantile(share, 1) for share in shares]
     assert found == pytest.approx(np.quantile(own, shares), rel=0.004)
+
+
+def test_tracks_just_smoothed_give_exactly_what_they_give_when_read_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(row_finding, "BLOCK_BYTES", 2**13)
+    folder = make_up(tmp_path / "run", 4)
+    with Study(folder) as first, Study(folder) as second:
+        assert not first.recording.is_smoothed
+        trials = first.graded_trials()
+        assert second.recording.is_smoothed and len(trials) == 4
+        pd.testing.assert_frame_equal(second.graded_trials(), trials, check_exact=True)
+        pd.testing.assert_frame_equal(second.residuals, first.residuals, check_exact=True)
+        speeds = [each.behaviour.results["speed_m_per_s"].trials.value for each in (first, second)]
+        assert speeds[0].tolist() == speeds[1].tolist()
