@@ -82,6 +82,8 @@ def content(path):
                 }
         case ".csv" | ".png" if path.name != "textlog.csv":
             return path.read_bytes()
+        case ".gz" if path.parent.name == "live":  # a plain copy, which may be of the cut file
+            return path.read_bytes()
         case ".gz" if "estimates" in path.name:
             return gzip.decompress(path.read_bytes())
 
