@@ -63,7 +63,10 @@ def _packed(recording: Recording, out: Path) -> dict[str, Any]:
     whole, stale = (whole + smoothed, []) if recording.is_smoothed else (whole, smoothed)
     notes = resolve_name(WRITERS[".braidz"])(recording.folder, out, whole=whole, left_out=stale)
     if stale and SMOOTHED.name in recording.tables:
-        notes.append(f"{SMOOTHED.file} was left out, since it may be out of date or damaged.")
+        notes.append(
+            f"{SMOOTHED.file} was left out, since it may be out of date or damaged: "
+            f"{smoothed[1]} does not vouch for it."
+        )
     return {"file": str(out), "notes": notes, **alerts}
 
 
