@@ -170,8 +170,10 @@ def stars(server):
         old, new = (np.arctan(0.795 - spots(each)[:, 1] / 100) for each in (last, frame))
         level = abs(spots(frame)[:, None, 0] - spots(last)[:, 0]) < 1.5
         gaps = (new[:, None] - old)[level]
-        turned_rad, last = turned_rad + np.median(gaps[abs(gaps) < 0.1]), frame
-        return turned_rad
+        now_rad = turned_rad + np.median(gaps[abs(gaps) < 0.1])
+        if abs(now_rad - turned_rad) > 0.015:  # a step of under a pixel would be lost to rounding
+            turned_rad, last = now_rad, frame
+        return now_rad
 
     send("star_rotation_rate", Float32(0.01))
     server.until(lambda frame: azimuth_rad(frame) > 0.005)
