@@ -90,11 +90,11 @@ def steered_life(spent: Counter[str]) -> Iterator[Pose]:
 def physics(seconds: float) -> None:
     frames, controls, bodies = round(100 * seconds), [], []
 
-    def note(step: Callable[..., None], body: FlyBody, count: int = 1) -> None:
+    def note(step: Callable[..., None], body: FlyBody, count: int = 1, **how: bool) -> None:
         if not bodies:
             bodies.append((body.model, body.data.__copy__()))
         controls[-1].append((body.data.ctrl.copy(), count))
-        step(body, count)
+        step(body, count, **how)
 
     with around(FlyBody, "step", note):
         next(life := steered_life(Counter()))
