@@ -1,7 +1,7 @@
 """An experiment of short trials, which misbehaves once for each file that a test leaves it."""
 
+import sys
 import time
-import traceback
 from pathlib import Path
 
 from freemovr import Experiment, Live, World
@@ -24,8 +24,8 @@ class Shade(World):
     level: Live[float] = 0.0
 
     def pose(self, scene, moment):
-        # Only on a display. The experiment poses it too, for its record.
-        if not any("witness" in frame.filename for frame in traceback.extract_stack(limit=6)):
+        # Only on a display. The experiment poses it too, for its record, as does the dashboard.
+        if any(word.startswith("__name:=display") for word in sys.orig_argv):
             misbehave(self.folder, "world")
         scene.background = self.level
 
