@@ -1,5 +1,6 @@
 """An experiment of short trials, which misbehaves once for each file that a test leaves it."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -24,8 +25,10 @@ class Shade(World):
     level: Live[float] = 0.0
 
     def pose(self, scene, moment):
-        # Only on a display. The experiment poses it too, for its record, as does the dashboard.
-        if any(word.startswith("__name:=display") for word in sys.orig_argv):
+        # On a rig, only on a display. The experiment poses it too, and so does the dashboard.
+        if os.environ.get("FREEMOVR_TEST_MARK") is None or any(
+            word.startswith("__name:=display") for word in sys.orig_argv
+        ):
             misbehave(self.folder, "world")
         scene.background = self.level
 
