@@ -1,5 +1,6 @@
 """One rig runs through all these tests, on the wall clock, and each does it some harm."""
 
+import inspect
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ import pytest
 
 from freemovr import Recording
 from freemovr_rig.master import master_proxy
+from support import live_plugins
 from support.live_cameras import RATE_HZ, fly_m
 from support.live_rig import REFRESH_HZ, LiveRig, wait_until
 from support.ros import own_network
@@ -18,6 +20,7 @@ pytestmark = pytest.mark.ros
 
 BACK_WITHIN_S = 5.0
 NODES = ["tracker", "display_left", "experiment", "recorder"]
+HANGING_LINE = inspect.getsource(live_plugins).splitlines().index("        time.sleep(3600)") + 1
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +142,7 @@ def test_nan_poses_and_malformed_messages_are_refused(night):
         ("experiment-raises", "ZeroDivisionError: on purpose"),
         ("experiment-hangs", "time.sleep(3600)"),
         ("world-raises", "World shade failed"),
-        ("world-hangs", "live_plugins.py, line 16: TimeoutError"),
+        ("world-hangs", f"live_plugins.py, line {HANGING_LINE}: TimeoutError"),
     ],
 )
 def test_a_plugin_that_raises_or_hangs_is_shown_with_its_line(night, fault, told):
