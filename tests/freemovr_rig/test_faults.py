@@ -1,17 +1,16 @@
 """One rig runs through all these tests, on the wall clock, and each does it some harm."""
 
-import inspect
 import json
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from freemovr import Recording
 from freemovr_rig.master import master_proxy
-from support import live_plugins
 from support.live_cameras import RATE_HZ, fly_m
 from support.live_rig import REFRESH_HZ, LiveRig, wait_until
 from support.ros import own_network
@@ -20,7 +19,8 @@ pytestmark = pytest.mark.ros
 
 BACK_WITHIN_S = 5.0
 NODES = ["tracker", "display_left", "experiment", "recorder"]
-HANGING_LINE = inspect.getsource(live_plugins).splitlines().index("        time.sleep(3600)") + 1
+PLUGINS = Path(__file__).parents[1] / "support" / "live_plugins.py"
+HANGING_LINE = PLUGINS.read_text().splitlines().index("        time.sleep(3600)") + 1
 
 
 @pytest.fixture(scope="module")
