@@ -10,6 +10,7 @@ is 1 if a check failed, and 2 if there is no card. `--software` rehearses it wit
 import argparse
 import math
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))
 from display_server import Display, Renderer  # noqa: E402
+from display_server.renderer import SHADER_VARIABLE  # noqa: E402
 from freemovr import FreemoVRError, load_rig  # noqa: E402
 from freemovr.observations import Tracks, blank_estimates  # noqa: E402
 from freemovr.plugins import Plugins  # noqa: E402
@@ -146,6 +148,7 @@ def main() -> int:
     given = parser.parse_args()
     if min(given.frames, *given.size) < 1:
         parser.error("--frames and --size must be 1 or more.")
+    os.environ[SHADER_VARIABLE] = "1"  # so that a rehearsal runs what a card would
     try:
         with Renderer(next(iter(projector_maps(load_rig(RIG)).values()))) as renderer:
             device = renderer.device

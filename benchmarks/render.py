@@ -20,10 +20,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 from display_server import Display, Renderer, still
+from display_server.renderer import SHADER_VARIABLE
 from freemovr import Moment, Pose, Scene, World, load_rig
 from freemovr.observations import Tracks, blank_estimates
 from freemovr.plugins import Plugins
@@ -103,8 +105,10 @@ def glass(runs: int) -> None:
     def compare(name: str, config: str, display: str | None, folder: Path, eye_m: Any) -> None:
         world, moment = EveryPixel(path=folder / "balls.osg"), Moment(0, 0, Pose(eye_m))
         bent, *_ = still.open_renderer(config, display)
+        with mock.patch.dict(os.environ, {SHADER_VARIABLE: "1"}):  # as the glass is
+            straight = Renderer(bent.projector_map, bent.rendering)
         times_ms = []
-        with bent, Renderer(bent.projector_map, bent.rendering) as straight:
+        with bent, straight:
             for renderer in (straight, bent) * runs:
                 still.draw(renderer, world, moment)
                 began_s, frame_ms = time.process_time(), timer(renderer, world, moment)()

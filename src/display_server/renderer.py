@@ -1,5 +1,6 @@
 """Draws scenes for one projector from a given eye. It knows nothing of rigs, tracks or clocks."""
 
+import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
@@ -35,6 +36,9 @@ from freemovr_engine_cpp.walls import wall_rows
 
 Patch = tuple[int, int, int, int, float]
 """Left, top, width and height in pixels, and a grey level, painted over the finished frame."""
+
+SHADER_VARIABLE = "FREEMOVR_SHADER_WARP"
+"""If it is set, the warp is OpenGL's even where that has no graphics card."""
 
 _SAMPLES = 4
 _WHEN = attrgetter(*(field.name for field in fields(Moment) if field.name != "arrays"))
@@ -100,6 +104,8 @@ class Renderer:
         self._open: engine.Renderer | None = engine.Renderer(options, self.rendering.near_m)
         self._mark = mark_window(window) if window else None
         self.device = self._engine.device
+        self._no_card = "llvmpipe" in self.device
+        self._soft = self._no_card and not os.environ.get(SHADER_VARIABLE)
         self._wrong_monitor = windows.wrong_monitor(window, self.device) if window else None
         self._programs = lru_cache(64)(engine.Program)
         self.worlds = Worlds(self._build)
@@ -307,7 +313,7 @@ class Renderer:
 
     def _stage(self, scene: Scene) -> Stage:
         # Mesa's software rasteriser takes many times longer with anisotropic filtering.
-        return Stage(scene, self._programs, 1.0 if "llvmpipe" in self.device else 16.0, self._cuda)
+        return Stage(scene, self._programs, 1.0 if self._no_card else 16.0, self._cuda)
 
     def _build(self, world: World, seed: int) -> Stage:
         if self._cuda:
@@ -328,7 +334,7 @@ class Renderer:
             lifted = self.projector_map.lift is not None
             response = engine.Response(light.gamma, table, light.red_max, lifted)
             walls = self._walls.tolist()
-        quality = engine.Quality(cube_px, samples, self.rendering.cube_bits == 16)
+        quality = engine.Quality(cube_px, samples, self.rendering.cube_bits == 16, self._soft)
         self._engine.configure(target, response, quality, walls)
         self._configured[target] = cube_px, identity
         return True

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from display_server import Display
+from display_server.renderer import SHADER_VARIABLE
 from freemovr import World
 from freemovr.plugins import Plugins
 from freemovr.tables.log import MemoryLog
@@ -17,9 +18,19 @@ from support.small_display import BEAMER, DELAY_S, PERIOD_S, WORLDS
 @pytest.fixture(scope="session")
 def globe():
     """Shared, so every test also checks that a frame owes nothing to the one before."""
-    made = Globe()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(SHADER_VARIABLE, "1")  # as on a rig
+        made = Globe()
     yield made
     made.renderer.close()
+
+
+@pytest.fixture(scope="module", params=["shader", "soft"])
+def each_warp(request):
+    """A graphics card's, and the one that takes its place without a card."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(SHADER_VARIABLE, "1" * (request.param == "shader"))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,8 @@ from freemovr.tables.log import Log
 from freemovr_sim.sight import Screen
 from support.rigs import WALL, Beamer, normalised, write_rig
 
+pytestmark = pytest.mark.usefixtures("each_warp")
+
 PLACES = {"a": (0.3, 0.4), "b": (-0.3, 0.4), "c": (0.0, 0.7)}
 BEAMERS = [Beamer(n, (-0.5, *at), (0.5, *at), 160, (160, 100)) for n, at in PLACES.items()]
 LIGHT = {

@@ -23,6 +23,8 @@ from freemovr.projection import ProjectorMap, Response
 from freemovr.rig.displays import RenderingSettings
 from support.drawing import BLACK, BLUE, EYE_M, GREEN, RED, globe_points, scene_of
 
+pytestmark = pytest.mark.usefixtures("each_warp")
+
 
 def patchy_map(width=480):
     points_m = globe_points(width)
@@ -90,7 +92,7 @@ def test_a_speck_by_an_edge_of_the_cube_is_not_skipped(cube_px):
 
 
 @pytest.fixture(scope="module")
-def landmarks():
+def landmarks(each_warp):
     spots = [
         Spot(azimuth_deg, elevation_deg, diameter_deg=30, colour=colour)
         for azimuth_deg, elevation_deg, colour in ((0, 0, "red"), (90, 0, "green"), (0, 90, "blue"))
@@ -113,6 +115,21 @@ def test_sampled_pixels_are_those_of_the_frame(landmarks):
     landmarks.shoot(earlier._replace(patches=()))
     with pytest.raises(InputError, match="only 240 rows"):
         landmarks.sample_pixels([240], [0])
+
+
+@pytest.mark.parametrize("cube_px", [16, 128])
+def test_few_samples_need_little_of_the_cube_and_owe_nothing_to_the_last_ones(cube_px):
+    """Each set is drawn over another world's, which would show wherever too little was drawn."""
+    rng, light = np.random.default_rng(cube_px), patchy_map()
+    waves = "vec4 shade(vec4 colour) { return vec4(0.5 + 0.5 * sin(%d.0 * direction), 1.0); }"
+    scenes = [scene_of(Sphere(diameter_m=4, shader=Shader(waves % k))) for k in (5, -7)]
+    with Renderer(light, RenderingSettings(cube_px=cube_px)) as renderer:
+        for turn in range(30):
+            renderer.draw(scenes[turn % 2], Pose(rng.uniform(-0.5, 0.5, 3)))
+            rows, columns = rng.integers(0, (240, 480), (rng.choice([1, 5, 300]), 2)).T
+            whole = (renderer.read_pixels()[rows, columns] / 255) ** 2.2
+            few = (renderer.sample_pixels(rows, columns) / 255) ** 2.2
+            assert np.abs(few - whole).max() < 0.02, turn
 
 
 def test_the_panorama_and_the_cube_map_are_as_seen_from_inside(landmarks):

@@ -10,6 +10,8 @@ from freemovr.rig.displays import RenderingSettings
 from support.drawing import EYE_M, Globe, View, angle_deg, globe_points, scene_of, towards
 from support.rigs import CYLINDER, WALL, Beamer, normalised, write_rig
 
+pytestmark = pytest.mark.usefixtures("each_warp")
+
 FACING_X = Beamer("beamer", (-0.45, 0.05, 0.5), (0.5, 0, 0.5), 400)
 
 

@@ -53,6 +53,7 @@ def tankcheck(shared, monkeypatch):
     "seed", [11, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10))]
 )
 @pytest.mark.parametrize("surface", ["cylinder", "bowl", "floor"])
+@pytest.mark.usefixtures("each_warp")
 def test_every_ball_is_on_its_line_of_sight(sightline, tmp_path, surface, seed):
     sightline.make(surface, tmp_path, seed)
     eye_m, out = json.loads((tmp_path / "case.json").read_text())["eye"], tmp_path / "frame.png"
@@ -82,6 +83,7 @@ def test_every_ball_is_on_its_bent_line_of_sight(
 
 
 @pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.usefixtures("each_warp")
 def test_balls_are_drawn_within_hundredths_of_a_degree(tmp_path, screen):
     balls = Balls(screen, tmp_path)
     render(*balls.arguments)

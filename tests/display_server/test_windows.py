@@ -111,6 +111,7 @@ def cursor_pixels(x_display):
     return sum(argb >> 24 & 255 > 0 for argb in cursor.argb[: cursor.width * cursor.height])
 
 
+@pytest.mark.usefixtures("each_warp")
 def test_full_screen_on_a_named_monitor_shows_the_frame_exactly_with_no_cursor(show, x_display):
     name, *size = show()["monitors"][0]
     assert size[:2] == list(SIZE)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from display_server.renderer import SHADER_VARIABLE
 from freemovr.plan import Choice, Plan
 from freemovr.rig import find_rig
 from freemovr_analysis.study import Study
@@ -38,7 +39,8 @@ def test_a_mouse_that_is_in_the_first_image_is_drawn_for_from_its_eyes(simulatio
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_one_fish_that_follows_a_leader_has_one_track(simulations, seed):
+def test_one_fish_that_follows_a_leader_has_one_track(simulations, monkeypatch, seed):
+    monkeypatch.setenv(SHADER_VARIABLE, "1")  # a level of light can alter its path, and the grade
     run = simulations.run("fishvr", "leader", "omega_0", "fish", 1, seed)
     tracks, (frames, trial) = run["kalman_estimates"], judged(run)
     assert tracks.obj_id.nunique() == 1 and len(tracks) > 94

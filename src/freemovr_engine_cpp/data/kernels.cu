@@ -30,7 +30,7 @@ __device__ inline float Clamp(float value, float low, float high) {
 
 __device__ inline int ThreadIndex() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-// The warp. Its twin is the fragment shader in native/warp.cpp.
+// The warp. Its twins are the fragment shader in native/warp.cpp, and native/soft_warp.cpp.
 
 struct Cube {
   int width, height;  // of the texture that holds the faces' parts

@@ -144,7 +144,7 @@ void BindRenderer(py::module_& m) {
       .def(py::init<Point, std::vector<Point>, bool, bool>(), "gamma"_a, "table"_a, "red_max"_a,
            "lifted"_a = false);
   py::class_<Quality>(m, "Quality")
-      .def(py::init<int, int, bool>(), "cube_px"_a, "samples"_a, "deep"_a);
+      .def(py::init<int, int, bool, bool>(), "cube_px"_a, "samples"_a, "deep"_a, "soft"_a = false);
   py::class_<Viewpoint>(m, "Viewpoint").def(py::init<Vector, Quaternion, Point>());
   py::class_<DrawnCube>(m, "DrawnCube")
       .def_readonly("width", &DrawnCube::width)

@@ -91,4 +91,14 @@ void Cube::CopyTo(GLuint buffer, int width, int height) const {
   glBindBuffer(GL_PIXEL_PACK_BUFFER, 0);
 }
 
+void Cube::CopyTo(void* image) const {
+  plain_.Bind(GL_READ_FRAMEBUFFER);
+  glPixelStorei(GL_PACK_ROW_LENGTH, width_);
+  for (const auto& [x0, y0, x1, y1] : areas_px_) {
+    glReadPixels(x0, y0, x1 - x0, y1 - y0, GL_RGBA, deep() ? GL_UNSIGNED_SHORT : GL_UNSIGNED_BYTE,
+                 static_cast<char*>(image) + (size_t(y0) * width_ + x0) * (deep() ? 8 : 4));
+  }
+  glPixelStorei(GL_PACK_ROW_LENGTH, 0);
+}
+
 }  // namespace freemovr

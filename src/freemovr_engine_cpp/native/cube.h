@@ -21,6 +21,8 @@ class Cube {
   bool deep() const { return format_ == GL_RGBA16; }
   /// Copies that much of the texture into an OpenGL buffer, row by row.
   void CopyTo(GLuint buffer, int width, int height) const;
+  /// Copies the areas that will be read to their places in an image of the layout's size.
+  void CopyTo(void* image) const;
 
  private:
   void Allocate(int width, int height);

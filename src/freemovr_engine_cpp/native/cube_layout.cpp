@@ -59,13 +59,6 @@ void Pack(CubeLayout& layout) {
 
 }  // namespace
 
-void Box::Add(const float* point) {
-  for (int axis = 0; axis < 3; ++axis) {
-    lower[axis] = std::min(lower[axis], point[axis]);
-    upper[axis] = std::max(upper[axis], point[axis]);
-  }
-}
-
 Outline OutlineOf(const Box& box, const Point& eye_m, int cube_px, float overhang_px) {
   const float half_px = cube_px / 2.0f, edge = 1 + overhang_px / half_px;
   const auto px = [&](float ratio) { return std::clamp(ratio, -edge, edge) * half_px; };
@@ -82,6 +75,39 @@ Outline OutlineOf(const Box& box, const Point& eye_m, int cube_px, float overhan
     outline[face] = {below(x.low), below(y.low), above(x.high), above(y.high)};
   }
   return outline;
+}
+
+std::array<std::array<float, 2>, 6> FaceCentresPx(const CubeLayout& layout) {
+  std::array<std::array<float, 2>, 6> centres_px;
+  for (int face = 0; face < 6; ++face) {
+    const Rect centre = layout.parts[face].InAtlas({});
+    centres_px[face] = {float(centre.x0), float(centre.y0)};
+  }
+  return centres_px;
+}
+
+Outline OutlineOf(const std::vector<Point>& points_m, const Point& eye_m, int cube_px) {
+  std::array<Box, 6> on_faces;  // of a cube that reaches 1 from the eye
+  for (const Point& point_m : points_m) {
+    const Point way{point_m[0] - eye_m[0], point_m[1] - eye_m[1], point_m[2] - eye_m[2]};
+    const float depth = std::max({std::abs(way[0]), std::abs(way[1]), std::abs(way[2])});
+    if (!(depth > 0 && depth < Box::kFar)) continue;
+    const float scale = 1 / depth;
+    const Point on_cube{way[0] * scale, way[1] * scale, way[2] * scale};
+    for (int axis = 0; axis < 3; ++axis) {
+      if (std::abs(way[axis]) == depth) on_faces[2 * axis + (way[axis] < 0)].Add(on_cube.data());
+    }
+  }
+  Outline all;
+  for (const Box& box : on_faces) {
+    if (!box.Empty()) all = Joined(all, OutlineOf(box, {}, cube_px));
+  }
+  return all;
+}
+
+Outline Joined(Outline one, const Outline& other) {
+  for (int face = 0; face < 6; ++face) one[face] = one[face].With(other[face]);
+  return one;
 }
 
 CubeLayout LayOutCube(const std::vector<Outline>& screen, int cube_px) {

@@ -34,7 +34,12 @@ struct Box {
   static constexpr float kFar = std::numeric_limits<float>::infinity();
   Point lower{kFar, kFar, kFar}, upper{-kFar, -kFar, -kFar};
 
-  void Add(const float* point);
+  void Add(const float* point) {
+    for (int axis = 0; axis < 3; ++axis) {
+      lower[axis] = std::min(lower[axis], point[axis]);
+      upper[axis] = std::max(upper[axis], point[axis]);
+    }
+  }
   bool Empty() const { return lower[0] > upper[0]; }
 };
 
@@ -70,11 +75,19 @@ struct CubeLayout {
   std::array<FacePart, 6> parts;
 };
 
+/// Where each face's centre lies in the cube's texture.
+std::array<std::array<float, 2>, 6> FaceCentresPx(const CubeLayout& layout);
+
 /// On each face, from its centre: the pixels that a look-up towards any point in a box can read.
 using Outline = std::array<Rect, 6>;
 
 /// `overhang_px` takes each face to be that much larger on every side.
 Outline OutlineOf(const Box& box, const Point& eye_m, int cube_px, float overhang_px = 0);
+
+/// The same for some points, and nothing between them.
+Outline OutlineOf(const std::vector<Point>& points_m, const Point& eye_m, int cube_px);
+
+Outline Joined(Outline one, const Outline& other);
 
 /// Depends on its arguments alone, so that a frame can be drawn again exactly.
 CubeLayout LayOutCube(const std::vector<Outline>& screen, int cube_px);

@@ -30,14 +30,15 @@ class PixelTexture {
       glTexParameteri(GL_TEXTURE_RECTANGLE, GL_TEXTURE_MAG_FILTER, filter_);
     });
   }
-  /// From the start of an OpenGL buffer, with 8 bits a channel.
-  void Load(GLuint buffer, int width, int height) {
+  /// With 8 bits a channel, from the start of an OpenGL buffer, or from `rgba` if that is 0.
+  void Load(GLuint buffer, int width, int height, const void* rgba = nullptr, int stride_px = 0) {
     OnUnit([&] {
-      glPixelStorei(GL_UNPACK_ROW_LENGTH, 0);
+      glPixelStorei(GL_UNPACK_ROW_LENGTH, stride_px);
       glBindBuffer(GL_PIXEL_UNPACK_BUFFER, buffer);
       glTexSubImage2D(GL_TEXTURE_RECTANGLE, 0, 0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE,
-                      nullptr);
+                      rgba);
       glBindBuffer(GL_PIXEL_UNPACK_BUFFER, 0);
+      glPixelStorei(GL_UNPACK_ROW_LENGTH, 0);
     });
   }
   void Bind() const {

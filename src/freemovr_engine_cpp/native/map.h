@@ -6,6 +6,9 @@
 
 namespace freemovr {
 
+/// Where a streak is looked at, in its lengths from its middle.
+inline constexpr float kStreakShares[] = {-0.375f, -0.125f, 0.125f, 0.375f};
+
 /// The caller owns the arrays. Each has four floats a pixel, with row 0 on top.
 struct Map {
   int width, height;

@@ -1,5 +1,6 @@
 #include "renderer.h"
 
+#include <chrono>
 #include <map>
 #include <osg/ContextData>
 #include <osg/GraphicsContext>
@@ -18,14 +19,16 @@
 namespace freemovr {
 namespace {
 
-constexpr int kMinPixelsToFlush = 200 * 200;
+// A flush lets the driver fill the faces so far while the next is prepared. It also costs a
+// software rasteriser a pass over memory, so it is worth it only where preparing is slow.
+constexpr std::chrono::microseconds kLeastBetweenFlushes{500};
 
 struct Frame {
   Frame(const Response& response, const Quality& quality, const Glass& glass)
       : cube_px(quality.cube_px),
         screen(glass),
         cube(quality.samples, quality.deep),
-        warp(response, glass) {}
+        warp(response, glass, quality.soft) {}
 
   /// Notes what an overlay covers, for the next frame to take away.
   void Cover(const Rect& area_px) {
@@ -204,6 +207,7 @@ std::optional<Work> Renderer::DrawFaces(int number, const std::vector<const Node
     parts_->LeaveSceneGraph();
     throw;
   }
+  auto flushed = std::chrono::steady_clock::now();
   for (int face = 0; face < 6; ++face) {
     const FacePart& part = work.layout.parts[face];
     if (!part.width) continue;
@@ -211,8 +215,10 @@ std::optional<Work> Renderer::DrawFaces(int number, const std::vector<const Node
         osg::Matrixd::lookAt({}, ToVector(kFaces[face].forward), ToVector(kFaces[face].up));
     parts_->DrawView(cube_from_world * view_from_cube, Projection(part, frame.cube_px, near_m_),
                      part.atlas_x, part.atlas_y, part.width, part.height);
-    // So that the driver fills this face while the next is prepared.
-    if (part.width * part.height > kMinPixelsToFlush) glFlush();
+    if (std::chrono::steady_clock::now() - flushed > kLeastBetweenFlushes) {
+      glFlush();
+      flushed = std::chrono::steady_clock::now();
+    }
   }
   parts_->LeaveSceneGraph();
   frame.cube.End();
@@ -224,7 +230,7 @@ void Renderer::Draw(int number, const std::vector<const Node*>& roots, const Vie
   const Current current(*context_);
   Frame& frame = *parts_->frames.at(number);
   if (const auto work = DrawFaces(number, roots, viewpoint, background, elapsed_s)) {
-    frame.warp.Draw(frame.cube.texture(), *work, viewpoint.eye_on_map_m);
+    frame.warp.Draw(frame.cube, *work, viewpoint.eye_on_map_m);
   }
 }
 
@@ -309,7 +315,7 @@ void Renderer::Finish() {
 
 bool Renderer::Present(int frame) {
   const Current current(*context_);
-  const Warp& warp = parts_->frames.at(frame)->warp;
+  Warp& warp = parts_->frames.at(frame)->warp;
   const auto [width, height] = context_->WindowSize();
   if (!width) return true;
   warp.BindForReading();

@@ -23,6 +23,7 @@ struct Quality {
   int cube_px;
   int samples;  // 0 without antialiasing
   bool deep;    // 16 bits a channel in the cube
+  bool soft;    // the engine warps by itself where it can, and not by OpenGL
 };
 
 struct Viewpoint {

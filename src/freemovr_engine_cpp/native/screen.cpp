@@ -7,6 +7,8 @@ namespace {
 
 // A face's part has a border, and objects are drawn there too.
 constexpr float kObjectOverhangPx = 4;
+// A frame this small may be samples from all over a screen, whose box would hold the eye.
+constexpr int kMostScatteredPx = 128 * 128;
 
 int LabelOf(int way) { return way - TileSight::kSolved + 1; }
 
@@ -29,10 +31,7 @@ void AddBatches(const Tiles& tiles, bool streaked, const std::vector<Fit>& fits,
 
 Outline OutlineOf(const TileSight& sight, int cube_px) {
   Outline all;
-  for (const Box& box : sight.directions) {
-    const Outline one = OutlineOf(box, {}, cube_px);
-    for (int face = 0; face < 6; ++face) all[face] = all[face].With(one[face]);
-  }
+  for (const Box& box : sight.directions) all = Joined(all, OutlineOf(box, {}, cube_px));
   return all;
 }
 
@@ -42,6 +41,7 @@ void Screen::SetMap(const Map& map) {
   const int width = width_ = map.width, height = height_ = map.height;
   lit_.clear();
   bending_.Clear();
+  const bool scattered = width * height <= kMostScatteredPx && bending_.Empty();
   std::vector<Point> points_m;
   for (int y0 = 0; y0 < height; y0 += Tiles::kSizePx) {
     for (int x0 = 0; x0 < width; x0 += Tiles::kSizePx) {
@@ -51,7 +51,7 @@ void Screen::SetMap(const Map& map) {
       points_m.clear();
       const auto add = [&](const Point& point_m) {
         tile.points_m.Add(point_m.data());
-        if (!bending_.Empty()) points_m.push_back(point_m);
+        if (scattered || !bending_.Empty()) points_m.push_back(point_m);
       };
       for (int y = y0; y < tile.area_px.y1; ++y) {
         for (int x = x0; x < tile.area_px.x1; ++x) {
@@ -60,16 +60,23 @@ void Screen::SetMap(const Map& map) {
           add({map.points[at], map.points[at + 1], map.points[at + 2]});
           if (!map.HasStreak(at)) continue;
           tile.streaked = true;
-          for (float end : {-0.5f, 0.5f}) {
+          const auto add_along = [&](float share) {
             const auto along = [&](int i) {
-              return map.points[at + i] + end * map.streaks[at + i];
+              return map.points[at + i] + share * map.streaks[at + i];
             };
             add({along(0), along(1), along(2)});
+          };
+          if (scattered) {
+            for (float share : kStreakShares) add_along(share);
+          } else {
+            add_along(-0.5f), add_along(0.5f);
           }
         }
       }
-      if (!tile.points_m.Empty()) lit_.push_back(tile);
-      if (!points_m.empty()) bending_.AddTile(tile.area_px, points_m);
+      if (tile.points_m.Empty()) continue;
+      if (scattered) tile.scattered_m = points_m;
+      if (!bending_.Empty()) bending_.AddTile(tile.area_px, points_m);
+      lit_.push_back(std::move(tile));
     }
   }
   bending_.Gather();
@@ -85,7 +92,10 @@ Work Screen::Plan(const Point& eye_m, int cube_px, const Point& background,
   background_ = background;
   outlines_.clear();
   if (bending_.Empty()) {
-    for (const Tile& tile : lit_) outlines_.push_back(OutlineOf(tile.points_m, eye_m, cube_px));
+    for (const Tile& tile : lit_) {
+      outlines_.push_back(tile.scattered_m.empty() ? OutlineOf(tile.points_m, eye_m, cube_px)
+                                                   : OutlineOf(tile.scattered_m, eye_m, cube_px));
+    }
   } else {
     bending_.Look(eye_m);
     for (const TileSight& sight : bending_.sights()) outlines_.push_back(OutlineOf(sight, cube_px));

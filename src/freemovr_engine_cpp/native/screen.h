@@ -48,6 +48,7 @@ class Screen {
   struct Tile {
     Rect area_px;
     Box points_m;
+    std::vector<Point> scattered_m = {};  // every point that is looked at, in a small frame
     bool streaked = false;
     bool blank = false;  // it shows only the background
   };

@@ -1,6 +1,7 @@
 #include "warp.h"
 
 #include <algorithm>
+#include <cstring>
 #include <iomanip>
 #include <sstream>
 #include <string>
@@ -34,7 +35,7 @@ void main() {
 }
 )";
 
-// Its twin is the kernel Warp in data/kernels.cu.
+// Its twins are the kernel Warp in data/kernels.cu, and soft_warp.cpp.
 constexpr char kFragmentSource[] = R"(
 uniform sampler2DRect map, streaks, cube, table;
 flat in vec4 view, x_centres, y_centres, z_centres;
@@ -182,17 +183,12 @@ std::string Defines(const Response& response) {
 
 }  // namespace
 
-std::array<std::array<float, 2>, 6> FaceCentresPx(const CubeLayout& layout) {
-  std::array<std::array<float, 2>, 6> centres_px;
-  for (int face = 0; face < 6; ++face) {
-    const Rect centre = layout.parts[face].InAtlas({});
-    centres_px[face] = {float(centre.x0), float(centre.y0)};
+Warp::Warp(const Response& response, const Glass& glass, bool soft) {
+  if (soft && glass.empty()) {
+    soft_ = std::make_unique<SoftWarp>(response);
+    return;
   }
-  return centres_px;
-}
-
-Warp::Warp(const Response& response, const Glass& glass)
-    : passes_(glass.empty() ? 1 : Batch::kKinds) {
+  passes_.resize(glass.empty() ? 1 : Batch::kKinds);
   WallRows rows;
   for (const WallRows& wall : glass) {
     if (wall.size() != glass[0].size()) throw std::invalid_argument("Expected walls of one size.");
@@ -238,6 +234,11 @@ void Warp::SetMap(const Map& map) {
     width_ = width;
     height_ = height;
   }
+  if (soft_) {
+    soft_->SetMap(map);
+    soft_is_newer_ = true;
+    return;
+  }
   std::vector<float> texels(map.points, map.points + map.At(0, height));
   for (size_t at = 0; at < texels.size(); at += 4) {
     if (!map.OnScreen(at)) std::fill_n(&texels[at], 4, -1.0f);
@@ -247,7 +248,19 @@ void Warp::SetMap(const Map& map) {
   Paint({0, 0, width, height}, 0);
 }
 
-void Warp::Draw(const PixelTexture& cube, const Work& work, const Point& eye_m) {
+void Warp::Draw(const Cube& cube, const Work& work, const Point& eye_m) {
+  if (!soft_) return Shade(cube.texture(), work, eye_m);
+  const auto draw = [&](auto& copy) {
+    copy.width = work.layout.width, copy.height = std::max(work.layout.height, 2);
+    copy.levels.resize(std::max(copy.levels.size(), size_t{4} * copy.width * copy.height));
+    cube.CopyTo(copy.levels.data());
+    soft_->Draw(copy, work, eye_m);
+  };
+  cube.deep() ? draw(deep_copy_) : draw(cube_copy_);
+  soft_is_newer_ = true;
+}
+
+void Warp::Shade(const PixelTexture& cube, const Work& work, const Point& eye_m) {
   const auto centres_px = FaceCentresPx(work.layout);
   frame_.Bind();
   cube.Bind();
@@ -274,7 +287,21 @@ void Warp::Draw(const PixelTexture& cube, const Work& work, const Point& eye_m) 
   }
 }
 
+void Warp::Load(GLuint buffer) {
+  colour_.Load(buffer, width_, height_);
+  soft_is_newer_ = false;
+}
+
+void Warp::Bind(GLenum target) {
+  if (std::exchange(soft_is_newer_, false)) {
+    colour_.Load(0, width_, height_, soft_->frame(), soft_->stride_px());
+  }
+  frame_.Bind(target);
+}
+
 void Warp::Paint(const Rect& area_px, float grey) {
+  if (soft_) soft_->Paint(area_px, grey);
+  if (soft_is_newer_) return;
   frame_.Bind();
   glEnable(GL_SCISSOR_TEST);
   glScissor(area_px.x0, area_px.y0, area_px.x1 - area_px.x0, area_px.y1 - area_px.y0);
@@ -283,15 +310,18 @@ void Warp::Paint(const Rect& area_px, float grey) {
   glDisable(GL_SCISSOR_TEST);
 }
 
-void Warp::Read(uint8_t* rgb) const {
+void Warp::Read(uint8_t* rgb) {
   // Drivers are slow to drop the alpha themselves.
-  const size_t count = size_t(width_) * height_;
-  std::vector<uint8_t> rgba(4 * count);
+  const auto copy = [&](const uint8_t* rgba, size_t stride_px) {
+    for (int y = 0; y < height_; ++y, rgba += 4 * stride_px) {
+      for (int x = 0; x < width_; ++x, rgb += 3) std::memcpy(rgb, rgba + 4 * x, 3);
+    }
+  };
+  if (soft_is_newer_) return copy(soft_->frame(), soft_->stride_px());
+  std::vector<uint8_t> rgba(size_t{4} * width_ * height_);
   BindForReading();
   glReadPixels(0, 0, width_, height_, GL_RGBA, GL_UNSIGNED_BYTE, rgba.data());
-  for (size_t i = 0; i < count; ++i) {
-    for (int channel = 0; channel < 3; ++channel) rgb[3 * i + channel] = rgba[4 * i + channel];
-  }
+  copy(rgba.data(), width_);
 }
 
 }  // namespace freemovr

@@ -5,35 +5,38 @@
 #include <memory>
 #include <vector>
 
+#include "cube.h"
 #include "gl.h"
 #include "pass.h"
 #include "response.h"
 #include "screen.h"
+#include "soft_warp.h"
 
 namespace freemovr {
 
-/// Where each face's centre lies in the cube's texture.
-std::array<std::array<float, 2>, 6> FaceCentresPx(const CubeLayout& layout);
-
 class Warp {
  public:
-  Warp(const Response& response, const Glass& glass);
+  /// If `soft`, and there is no glass, the engine's own loops take the shader's place.
+  Warp(const Response& response, const Glass& glass, bool soft);
 
   void SetMap(const Map& map);
   /// Fills the work's pixels from the cube's texture, and leaves the rest as it is.
-  void Draw(const PixelTexture& cube, const Work& work, const Point& eye_m);
+  void Draw(const Cube& cube, const Work& work, const Point& eye_m);
   /// Takes the whole frame from an OpenGL buffer, where another warp has left it.
-  void Load(GLuint buffer) { colour_.Load(buffer, width_, height_); }
+  void Load(GLuint buffer);
   void Paint(const Rect& area_px, float grey);
   /// Makes the finished frame the target of further drawing. Its y runs down the image.
-  void BindForDrawing() const { frame_.Bind(); }
-  void BindForReading() const { frame_.Bind(GL_READ_FRAMEBUFFER); }
-  void Read(uint8_t* rgb) const;
+  void BindForDrawing() { Bind(GL_FRAMEBUFFER); }
+  void BindForReading() { Bind(GL_READ_FRAMEBUFFER); }
+  void Read(uint8_t* rgb);
 
   int width() const { return width_; }
   int height() const { return height_; }
 
  private:
+  void Bind(GLenum target);
+  void Shade(const PixelTexture& cube, const Work& work, const Point& eye_m);
+
   /// By `Batch::Rays`, and then without streaks and with. Only straight ones without a tank.
   std::vector<std::array<std::unique_ptr<Pass>, 2>> passes_;
   bool tried_[2] = {};
@@ -42,6 +45,11 @@ class Warp {
   PixelTexture table_{kTableUnit, GL_LINEAR};
   PixelTexture colour_{kCubeUnit, GL_NEAREST};  // never read on that unit
   Framebuffer frame_;
+  std::unique_ptr<SoftWarp> soft_;
+  CubeCopy<uint8_t> cube_copy_;
+  CubeCopy<uint16_t> deep_copy_;
+  /// The soft warp has a newer frame than OpenGL. It hands that over only if OpenGL needs it.
+  bool soft_is_newer_ = false;
 };
 
 }  // namespace freemovr
