@@ -36,9 +36,13 @@ class Panorama:
         self._rays = rays_by_row.reshape(-1, columns, rays, 3)
         self._detail_deg = 270 / columns / rays
 
-    def see(self, habitat: Habitat, body: Pose) -> Floats:
-        """Brightness (rows, columns). NaN where there is no screen."""
-        light = habitat.look(body, self._rays, detail_deg=self._detail_deg)
+    def see(self, habitat: Habitat, body: Pose, *, steadied: bool = False) -> Floats:
+        """Brightness (rows, columns). NaN where there is no screen.
+
+        If `steadied`, the eye keeps to the rig's axes, however the body turns.
+        """
+        rays = self._rays @ body.rotation if steadied else self._rays
+        light = habitat.look(body, rays, detail_deg=self._detail_deg)
         return light.reshape(*light.shape[:2], -1).mean(-1)
 
 
@@ -96,27 +100,32 @@ def is_speckled(picture: Floats) -> bool:
 class Sideslip:
     """How fast what is ahead and what is behind both pass to the left, in radians a second.
 
-    Dots at many depths say little each, so it has a taller eye of its own, and averages.
+    Dots at many depths say little each, so it has a taller eye of its own, and averages. That eye
+    is held steady, as a fly holds its head, or the body's own turns would swamp the drift.
     """
 
     def __init__(self) -> None:
-        self._eye = Panorama(72, range(-34, 35, 4), rays=3)
+        self._eye = Panorama(72, range(-26, 27, 2), rays=3)
         azimuths = ring_azimuths_rad(72)[1:-1]
         self._motions = np.stack([np.cos(azimuths), np.sin(azimuths), np.ones(70)], -1)
         self._last: tuple[float, Floats] | None = None
-        self._rad_per_s = 0.0
+        self._drift = np.zeros(2)
+        """Towards the rig's +y and -x."""
 
     def look(self, habitat: Habitat, body: Pose, longest_gap_s: float) -> float:
-        picture = self._eye.see(habitat, body)
+        from scipy.ndimage import gaussian_filter1d
+
+        # Neighbouring rows overlap, or a dot that rises from one to the next would flicker.
+        picture = gaussian_filter1d(self._eye.see(habitat, body, steadied=True), 1, 0, truncate=2)
         last, self._last = self._last, (habitat.time_s, picture)
         if last and (span_s := habitat.time_s - last[0]) <= longest_gap_s:
-            slope, change, known, _ = _gradients(last[1], picture, 0.8)
+            slope, change, known, _ = _gradients(last[1], picture, 0.5)
             columns = np.linalg.lstsq((slope[..., None] * self._motions)[known], -change[known])[0]
             share = -math.expm1(-span_s / _SIDESLIP_LAG_S)
-            self._rad_per_s += share * (columns[0] * math.tau / 72 / span_s - self._rad_per_s)
+            self._drift += share * (columns[:2] * math.tau / 72 / span_s - self._drift)
         else:
-            self._rad_per_s = 0.0
-        return self._rad_per_s
+            self._drift = np.zeros(2)
+        return float(self._drift @ (math.cos(body.heading_rad), math.sin(body.heading_rad)))
 
 
 class DarkFigure(NamedTuple):
