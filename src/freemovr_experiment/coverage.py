@@ -1,7 +1,7 @@
 """Whether a scene's objects lie where a projector lights the screen, as seen from an eye."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 
 import numpy as np
@@ -18,6 +18,7 @@ _CELLS = 40
 """Along the screen's longest side."""
 _PIXELS = 160
 """Those tried, along each side of a projector's image."""
+_FEW_RAYS = 400
 _DIMMEST = 0.05
 
 
@@ -43,7 +44,7 @@ class Coverage:
     def on_screen(self, scene: Scene, eye: Pose) -> dict[str, bool]:
         """For each object on show whose bounds are known, by name: does any of it meet a screen?"""
         found: dict[str, bool] = {}
-        eye_m, rays = np.array(eye.position_m), None
+        eye_m, rays = np.array(eye.position_m), cache(partial(self._rays, eye))
         for name, item in _stimuli(scene) if self._rig.displays else ():
             if found.get(name):
                 continue
@@ -51,15 +52,17 @@ class Coverage:
                 if isinstance(part.item, Group):
                     continue
                 if bounds := bounds_of(part):
-                    rays = rays or self._rays(eye)
-                    found[name] = bounds.is_met(eye_m, *rays)
+                    # A few of the rays nearly always settle it.
+                    strides = self._lit[0].shape[1] // _FEW_RAYS + 1, 1
+                    found[name] = any(bounds.is_met(eye_m, *rays(stride)) for stride in strides)
                     if found[name]:
                         break
         return found
 
-    def _rays(self, eye: Pose) -> tuple[Floats, Floats]:
+    def _rays(self, eye: Pose, stride: int) -> tuple[Floats, Floats]:
         """The directions in the world that the lit points show, and the angle between them."""
         (points_m, cell_m), rendering = self._lit, self._rig.rendering
+        points_m = points_m[:, ::stride]
         eye_m = np.array(rendering.tethered_eye_m if rendering.tethered else eye.position_m)
         rays = points_m - eye_m[:, None]
         lengths_m = np.linalg.norm(rays, axis=0)

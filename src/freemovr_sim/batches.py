@@ -10,15 +10,20 @@ from flydra_tracker.tracker import TrackBlock
 from freemovr.arrays import Records
 from freemovr.formats.frame_block import NO_IMAGE, FrameBlock
 from freemovr.observations import SIMULATED_CLOCK, Tracks
+from freemovr.tables.braid_tables import DETECTIONS
 from freemovr.tables.log import HeldLog, Rows
-from freemovr.tables.loop_tables import FRAMES, TRACKER_TIMING, TRUTH
-from freemovr.tables.table import Table
+from freemovr.tables.loop_tables import FRAMES, TRACKER_TIMING, TRUTH, WORLD_STATES
+from freemovr.tables.table import RowBlock, Table
+from freemovr.tables.tracking_tables import SHAPES
 from freemovr.tables.trial_tables import TRIAL_VALUES
 from freemovr.tables.truth_tables import TRUE_HEADS
 from freemovr.tables.virtual_tables import VIRTUAL_ANIMALS
 from freemovr_sim.sketches import Sketch
 
-_BUSY = (FRAMES, TRACKER_TIMING, TRUTH, TRUE_HEADS, TRIAL_VALUES, VIRTUAL_ANIMALS)
+_BUSY = (
+    *(DETECTIONS, SHAPES, TRACKER_TIMING, TRUTH, TRUE_HEADS),
+    *(TRIAL_VALUES, VIRTUAL_ANIMALS, WORLD_STATES, FRAMES),
+)
 
 
 class BatchLog(HeldLog):
@@ -32,7 +37,7 @@ class BatchLog(HeldLog):
         self._sketches: list[tuple[int, float, float, Sketch]] = []
 
     def add(self, table: Table, rows: Rows) -> None:
-        if (held := self._rows.get(id(table))) is None:
+        if (held := self._rows.get(id(table))) is None or isinstance(rows, RowBlock):
             super().add(table, rows)
         else:
             held += rows
@@ -47,7 +52,8 @@ class BatchLog(HeldLog):
         for table in _BUSY:
             if rows := self._rows[id(table)]:
                 self._rows[id(table)] = []
-                super().add(table, MixedBlock(table, rows))
+                # A block would make floats of seeds, and round them.
+                super().add(table, rows if table is WORLD_STATES else MixedBlock(table, rows))
         tracks, sketches, self._tracks, self._sketches = self._tracks, self._sketches, [], []
         if tracks := [each for each in tracks if len(each.estimates)]:
             block = TrackBlock(

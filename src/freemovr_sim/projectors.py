@@ -1,5 +1,6 @@
 """A simulated rig's displays: every frame is logged, and drawn only if something looks at it."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import partial
@@ -11,9 +12,13 @@ from freemovr.world_state import FrameRecord
 from freemovr_sim.refreshes import Draw
 from freemovr_sim.sight import Screen
 
-SAMPLED_FRAMES_HZ = 2
-"""Unless all are asked for, so many frames a second are drawn in full, to time and check them."""
+_SAMPLED_FRAMES_HZ = 2
 _ALL_BUT_DISPLAY = attrgetter(*(field.name for field in fields(FrameRecord)[1:]))
+
+
+def sample_interval_s(displays: int) -> float:
+    """Unless all are asked for, a frame of each display is drawn in full this often, to time it."""
+    return displays / _SAMPLED_FRAMES_HZ
 
 
 class Projectors:
@@ -39,12 +44,13 @@ class Projectors:
         self._teams = {first.name: (first, others) for first, *others in alike.values()}
         self.leaders = [first for first, _ in self._teams.values()]
         """Only these need tracks, states and times to draw."""
-        self._drawn_s = dict.fromkeys(self._teams, -1.0)
+        self._drawn_s = dict.fromkeys(self._teams, -math.inf)
+        self._interval_s = sample_interval_s(len(displays))
 
     def draw(self, event: Draw) -> None:
         name, now_s = event.display, event.time_s
         due = not self._quick and (
-            self._draw_all or now_s - self._drawn_s[name] >= 1 / SAMPLED_FRAMES_HZ
+            self._draw_all or now_s - self._drawn_s[name] >= self._interval_s
         )
         if due:
             self._drawn_s[name] = now_s

@@ -67,7 +67,7 @@ class Screen:
             reach_m = screen.reach(origins_m, directions)
             points_m = origins_m + reach_m[:, None] * directions
         hits = np.flatnonzero(np.isfinite(reach_m))
-        samples = screen_light(self._maps, points_m[hits])
+        samples = screen_light(self._maps, points_m.take(hits, 0))
         wanted = {name: pixels for name, pixels in samples.pixels.items() if len(pixels)}
         colours = self._colours(wanted, self._cube_px(detail_deg))
         light = np.full(directions.shape, np.nan)
@@ -75,37 +75,43 @@ class Screen:
         return light, reach_m
 
     def _colours(self, wanted: Mapping[str, np.ndarray], cube_px: int | None) -> dict[str, Image]:
-        """Displays that show the same, through projectors that answer alike, draw it once."""
         colours: dict[str, Image] = {}
+        shots = {name: self._shot(name) for name in wanted}
+        for name in (name for name, shot in shots.items() if shot is None):
+            # The projectors were already on, with the safe background, when the animal came in.
+            columns, rows = wanted[name].T
+            safe = self._rig.rendering.safe_background
+            colours[name] = self._displays[name].projector_map.pixels(safe, rows, columns)
+        for shot, names in self._teams({name: shot for name, shot in shots.items() if shot}):
+            colours |= self._sample({name: wanted[name] for name in names}, shot, cube_px)
+        return colours
+
+    def _teams(self, shots: Mapping[str, Shot]) -> list[tuple[Shot, list[str]]]:
+        """Displays that show the same, through projectors that answer alike, can draw it once."""
         teams: list[tuple[Shot, list[str]]] = []
-        for name, pixels in wanted.items():
-            if (shot := self._shot(name)) is None:
-                # The projectors were already on, with the safe background, when the animal came in.
-                light, safe = (
-                    self._displays[name].projector_map,
-                    self._rig.rendering.safe_background,
-                )
-                colours[name] = light.pixels(safe, pixels[:, 1], pixels[:, 0])
-                continue
+        for name, shot in shots.items():
             for first, names in teams:
                 if self._responses[names[0]] == self._responses[name] and first.is_twin(shot):
                     names.append(name)
                     break
             else:
                 teams.append((shot, [name]))
-        for shot, names in teams:
-            renderers = [self._displays[name].renderer for name in names]
-            if len(names) == 1:
-                columns, rows = wanted[names[0]].T
-                colours[names[0]] = renderers[0].sample_pixels(rows, columns, cube_px, shot)
-                continue
-            parts = [
-                renderer.texels.take(wanted[name] @ (1, renderer.display.width_px))
-                for name, renderer in zip(names, renderers, strict=True)
-            ]
-            drawn = renderers[0].sample_texels(parts, cube_px, shot)
-            for name in names:
-                colours[name], drawn = drawn[: len(wanted[name])], drawn[len(wanted[name]) :]
+        return teams
+
+    def _sample(
+        self, wanted: Mapping[str, np.ndarray], shot: Shot, cube_px: int | None
+    ) -> dict[str, Image]:
+        first, *others = renderers = [self._displays[name].renderer for name in wanted]
+        if not others:  # it may have patches and overlays of its own
+            columns, rows = wanted[first.name].T
+            return {first.name: first.sample_pixels(rows, columns, cube_px, shot)}
+        parts = [
+            each.texels.take(pixels[:, 1] * each.display.width_px + pixels[:, 0])
+            for each, pixels in zip(renderers, wanted.values(), strict=True)
+        ]
+        drawn, colours = first.sample_texels(parts, cube_px, shot), {}
+        for name, pixels in wanted.items():
+            colours[name], drawn = drawn[: len(pixels)], drawn[len(pixels) :]
         return colours
 
     def _shot(self, name: str) -> Shot | None:
@@ -149,7 +155,7 @@ class Sight:
             raise InputError(f"look needs directions of shape (..., 3), not {given.shape}.")
         rays = given.reshape(-1, 3)
         lengths = np.sqrt(dot(rays, rays))
-        if not ((lengths > 0) & (lengths < np.inf)).all():
+        if not 0 < lengths.min(initial=1) <= lengths.max(initial=1) < np.inf:
             raise InputError("look needs directions that are finite and not zero.")
         if self._screen is None:
             return np.full(given.shape, np.nan)

@@ -62,6 +62,19 @@ void FilterRows(const std::vector<float>& from, int columns, int rows, int step,
   }
 }
 
+#if defined(__x86_64__)
+[[gnu::target_clones("avx2", "default")]]
+#endif
+void AddNoise(const uint8_t* __restrict picture, const int8_t* __restrict noise, size_t count,
+              uint8_t* __restrict image) {
+  for (size_t at = 0; at < count; ++at) {
+    // Only bytes, so that the compiler can take many at a time.
+    const uint8_t gain = noise[at] > 0 ? noise[at] : 0, loss = gain - noise[at];
+    const uint8_t raised = picture[at] + std::min<uint8_t>(gain, ~picture[at]);
+    image[at] = raised - std::min(loss, raised);
+  }
+}
+
 }  // namespace
 
 Film::Film(int width, int height, std::vector<uint8_t> floor, std::vector<float> clear_to_m,
@@ -260,14 +273,8 @@ void Film::Set(int x, int y, double level) {
   if (rounded != picture_[at]) painted_.emplace_back(at, std::exchange(picture_[at], rounded));
 }
 
-void Film::Develop(const int8_t* __restrict noise, uint8_t* __restrict image) {
-  const uint8_t* __restrict picture = picture_.data();
-  for (size_t at = 0, end = picture_.size(); at < end; ++at) {
-    // Only bytes, so that the compiler can take sixteen at a time.
-    const uint8_t gain = noise[at] > 0 ? noise[at] : 0, loss = gain - noise[at];
-    const uint8_t raised = picture[at] + std::min<uint8_t>(gain, ~picture[at]);
-    image[at] = raised - std::min(loss, raised);
-  }
+void Film::Develop(const int8_t* noise, uint8_t* image) {
+  AddNoise(picture_.data(), noise, picture_.size(), image);
   for (; !painted_.empty(); painted_.pop_back()) {
     picture_[painted_.back().first] = painted_.back().second;
   }

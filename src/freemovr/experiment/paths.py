@@ -1,5 +1,6 @@
 """Paths to steer an animal along, from points or from an SVG drawing."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Self
@@ -22,6 +23,24 @@ class _Segments:
     along_m: Floats
     """The distance along the path at each start."""
     closed: bool
+
+    @cached_property
+    def length_m(self) -> float:
+        return float(self.along_m[-1] + self.lengths_m[-1])
+
+    @cached_property
+    def as_complex(self) -> tuple[np.ndarray, np.ndarray]:
+        """The starts and the steps."""
+        return self.starts_m @ (1, 1j), self.steps_m @ (1, 1j)
+
+    def point_m(self, along_m: float) -> tuple[float, float]:
+        """In plain numbers, since an experiment asks several times for each frame."""
+        length_m = self.length_m
+        along_m = along_m % length_m if self.closed else min(max(along_m, 0.0), length_m)
+        index = max(int(self.along_m.searchsorted(along_m, "right")) - 1, 0)
+        share = (along_m - self.along_m.item(index)) / self.lengths_m.item(index)
+        (x, y), (dx, dy) = self.starts_m[index].tolist(), self.steps_m[index].tolist()
+        return x + share * dx, y + share * dy
 
 
 class GuidePath(Settings):
@@ -77,15 +96,11 @@ class GuidePath(Settings):
 
     @property
     def length_m(self) -> float:
-        return float(self._segments.along_m[-1] + self._segments.lengths_m[-1])
+        return self._segments.length_m
 
     def point_m(self, along_m: float) -> Floats:
         """Its x and y that far along. A closed path goes round again; an open one stops."""
-        line, length_m = self._segments, self.length_m
-        along_m = along_m % length_m if line.closed else min(max(along_m, 0.0), length_m)
-        index = max(int(line.along_m.searchsorted(along_m, side="right")) - 1, 0)
-        share = (along_m - line.along_m[index]) / line.lengths_m[index]
-        return line.starts_m[index] + share * line.steps_m[index]
+        return np.array(self._segments.point_m(along_m))
 
     def along_m(self, point_m: ArrayLike) -> float:
         """How far along the path its nearest place to a point is."""
@@ -99,10 +114,10 @@ class GuidePath(Settings):
 
         It never goes back, and never jumps branches where the path crosses itself.
         """
-        point, length_m = np.asarray(point_m, float)[:2], self.length_m
+        point, length_m = np.asarray(point_m, float)[:2].tolist(), self.length_m
         limit_m = along_m + length_m if self.is_closed else length_m
         while along_m < limit_m:
-            short_m = ahead_m - float(np.hypot(*(self.point_m(along_m) - point)))
+            short_m = ahead_m - math.dist(self._segments.point_m(along_m), point)
             if short_m <= 0:
                 return along_m
             along_m += max(short_m, length_m / 1000)
@@ -121,9 +136,11 @@ class GuidePath(Settings):
 
     def _nearest(self, point_m: ArrayLike) -> tuple[float, float]:
         line = self._segments
-        offsets = np.asarray(point_m, float)[:2] - line.starts_m
-        shares = (np.einsum("ij,ij->i", offsets, line.steps_m) / line.lengths_m**2).clip(0, 1)
-        distances = np.hypot(*(offsets - shares[:, None] * line.steps_m).T)
+        starts, steps = line.as_complex
+        # Where the point lies if each segment in turn is taken to run from 0 to 1.
+        places = (complex(*np.asarray(point_m, float)[:2].tolist()) - starts) / steps
+        shares = np.minimum(np.maximum(places.real, 0), 1)
+        distances = np.abs(places - shares) * line.lengths_m
         index = distances.argmin()
         along_m = line.along_m[index] + shares[index] * line.lengths_m[index]
         return float(along_m), float(distances[index])

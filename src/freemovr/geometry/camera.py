@@ -35,6 +35,8 @@ class Distortion:
     """As a fraction of fx: flydra's `alpha_c`."""
 
     def distort(self, ideal_px: ArrayLike) -> Floats:
+        if not any((self.k1, self.k2, self.k3, self.p1, self.p2)):
+            return np.array(ideal_px, float)
         return self._to_pixels(*self._bend(*self._normalise(ideal_px)))
 
     def undistort(self, raw_px: ArrayLike) -> Floats:
@@ -181,7 +183,8 @@ class Camera:
 
     def contains(self, raw_px: ArrayLike) -> np.ndarray:
         pixels = np.asarray(raw_px, float)
-        return ((pixels >= -0.5) & (pixels < (self.width - 0.5, self.height - 0.5))).all(-1)
+        x, y = pixels[..., 0], pixels[..., 1]
+        return (x >= -0.5) & (x < self.width - 0.5) & (y >= -0.5) & (y < self.height - 0.5)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,10 +47,10 @@ class PinholePatch(Patch):
         rays_m = points_m - centre_m
         unshadowed = np.abs(self.surface.reach(centre_m, rays_m) - 1) < 1e-4
         seen = np.flatnonzero(unshadowed & (rays_m @ self.projector.axis > 0))
-        found = self.projector.project(points_m[seen])
+        found = self.projector.project(points_m.take(seen, 0))
         column, row = nearest_pixel(found, self.viewport.shape)
-        inside = self.viewport[row, column] & self.projector.contains(found)
-        pixels[seen[inside]] = found[inside]
+        found[~(self.viewport[row, column] & self.projector.contains(found))] = np.nan
+        pixels[seen] = found
         return pixels
 
 
@@ -176,16 +176,23 @@ def _squares(steps: Points) -> Floats:
 
 def nearest_pixel(pixels: Floats, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Columns and rows, kept inside an image of that shape."""
-    column = np.rint(pixels[:, 0].clip(0, shape[1] - 1)).astype(np.intp)
-    return column, np.rint(pixels[:, 1].clip(0, shape[0] - 1)).astype(np.intp)
+    column, row = _within(np.rint(pixels.T, order="C"), shape)
+    return column, row
+
+
+def _within(columns_and_rows: Floats, shape: tuple[int, ...]) -> NDArray[np.intp]:
+    last = np.array([[shape[1] - 1], [shape[0] - 1]], float)
+    return np.minimum(np.maximum(columns_and_rows, 0), last).astype(np.intp)
 
 
 def surrounding_pixels(
     pixels: Floats, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray, Floats]:
     """Columns, rows and bilinear shares, each (n, 4), of the pixels around points (n, 2)."""
-    corner = np.floor(pixels)
-    x, y = (pixels - corner).T
-    columns = (corner[:, :1].astype(np.intp) + np.array([0, 1, 0, 1])).clip(0, shape[1] - 1)
-    rows = (corner[:, 1:].astype(np.intp) + np.array([0, 0, 1, 1])).clip(0, shape[0] - 1)
-    return columns, rows, np.column_stack([(1 - x) * (1 - y), x * (1 - y), (1 - x) * y, x * y])
+    # NumPy is slow along a short last axis, so these are made as (4, n).
+    corner = np.floor(pixels.T, order="C")
+    (left, top), (right, bottom) = _within(corner, shape), _within(corner + 1, shape)
+    x, y = beyond = pixels.T - corner
+    not_x, not_y = 1 - beyond
+    shares = np.array([not_x * not_y, x * not_y, not_x * y, x * y])
+    return np.array([left, right, left, right]).T, np.array([top, top, bottom, bottom]).T, shares.T

@@ -8,8 +8,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from freemovr.arrays import Floats, Image
 from freemovr.errors import InputError
-from freemovr.maps.patches import surrounding_pixels
+from freemovr.maps.patches import Patch, surrounding_pixels
 from freemovr.maps.projector_map import ProjectorMap
+
+_UNLIT = (np.empty(0, np.intp),) * 3 + (np.empty(0),)
+
+
+def _lighting(patch: Patch, points_m: Floats) -> tuple[np.ndarray, ...]:
+    """Columns and rows of the patch's pixels, the point that each lights, and its share there."""
+    located = patch.locate(points_m)
+    found = np.isfinite(located[:, 0]).nonzero()[0]
+    columns, rows, shares = surrounding_pixels(located.take(found, 0), patch.mask.shape)
+    columns, rows, shares = columns.T, rows.T, shares.T
+    # At a patch's edge, its own pixels stand in for their dark neighbours.
+    used = patch.mask[rows, columns]
+    shares = (shares + 1e-9) * used
+    shares /= np.maximum(shares.sum(0), 1e-12)
+    return columns[used], rows[used], np.array([found] * 4)[used], shares[used]
 
 
 class _Contribution(NamedTuple):
@@ -30,20 +45,11 @@ class ScreenSamples:
         """For each display, (n, 2) columns and rows: the only pixels that need be drawn."""
         self._contributions: dict[str, _Contribution] = {}
         for name, projector in maps.items():
-            parts = [(np.empty(0, np.intp),) * 3 + (np.empty(0),)]
-            for patch in projector.patches:
-                located = patch.locate(points)
-                found = np.flatnonzero(np.isfinite(located[:, 0]))
-                columns, rows, shares = surrounding_pixels(located[found], patch.mask.shape)
-                # At a patch's edge, its own pixels stand in for their dark neighbours.
-                shares = (shares + 1e-9) * patch.mask[rows, columns]
-                used = shares.nonzero()
-                scaled = shares[used] / shares.sum(1)[used[0]]
-                parts.append((columns[used], rows[used], found[used[0]], scaled))
+            parts = [_lighting(patch, points) for patch in projector.patches] or [_UNLIT]
             columns, rows, lit_points, shares = map(np.concatenate, zip(*parts, strict=True))
             if projector.irradiance is not None:
                 shares = shares * projector.irradiance[rows, columns]
-            self.pixels[name] = np.column_stack([columns, rows])
+            self.pixels[name] = np.array([columns, rows]).T
             self._contributions[name] = _Contribution(projector, lit_points, shares)
 
     def light(self, frames: Mapping[str, Image]) -> Floats:
@@ -63,7 +69,7 @@ class ScreenSamples:
                     f"or the colours of its {len(points)} sampled pixels."
                 )
             for channel, light_at_level in enumerate(projector.response.levels.T):
-                light = (light_at_level + projector.black)[frame[:, channel]] * shares
+                light = (light_at_level + projector.black).take(frame[:, channel]) * shares
                 total[:, channel] += projector.brightness * np.bincount(points, light, len(total))
         return total.reshape(self._shape)
 

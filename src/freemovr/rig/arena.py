@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from freemovr.arrays import Floats, dot
+from freemovr.arrays import Floats
 from freemovr.settings import Settings, Vector
 
 MAX_ARENA_M = 30.0
@@ -69,17 +69,19 @@ class Arena(Settings):
         An arena without height is a plane, and only its walls count.
         """
         points = np.asarray(points_m, float)
-        offset, half = np.abs(points - self.centre_m), self.size_m / 2
-        rim_m, depth_m = half[:2].min(), self.size_m[2]
+        (x0, y0, z0), (x1, y1, z1) = self.lower_m, self.upper_m
+        offset = np.abs(points - ((x0 + x1) / 2, (y0 + y1) / 2, (z0 + z1) / 2))
+        x, y, z = offset[..., 0], offset[..., 1], offset[..., 2]
+        rim_m, depth_m = min(x1 - x0, y1 - y0) / 2, z1 - z0
         if self.shape == "box":
-            wall = (half[:2] - offset[..., :2]).min(-1)
+            wall = np.minimum((x1 - x0) / 2 - x, (y1 - y0) / 2 - y)
         elif self.shape == "cylinder" or depth_m == 0:
-            wall = rim_m - np.sqrt(dot(offset[..., :2], offset[..., :2]))
+            wall = rim_m - np.hypot(x, y)
         else:  # a spherical cap through the rim and the lowest point
             radius_m = (rim_m**2 + depth_m**2) / (2 * depth_m)
-            centre_m = np.array([*self.centre_m[:2], self.lower_m[2] + radius_m])
+            centre_m = ((x0 + x1) / 2, (y0 + y1) / 2, z0 + radius_m)
             wall = radius_m - np.linalg.norm(points - centre_m, axis=-1)
-        return np.minimum(wall, half[2] - offset[..., 2]) if depth_m else wall
+        return np.minimum(wall, depth_m / 2 - z) if depth_m else wall
 
 
 class EyeSettings(Settings):

@@ -106,6 +106,8 @@ def _uniform(value: Any) -> tuple[float, ...]:
     """Matrices go column by column, as GLSL keeps them."""
     if isinstance(value, int | float):
         return (values.number(value),)
+    if isinstance(value, tuple) and 1 <= len(value) <= 4 and set(map(type, value)) == {float}:
+        return values.numbers(value, len(value))
     array = np.asarray(value, float)
     if array.shape not in ((), (1,), (2,), (3,), (4,), (3, 3), (4, 4)):
         raise InputError(f"must be a number, 2 to 4 numbers, a matrix or a Texture: {array.shape}.")

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,11 @@ class Form:
     triangles: Triangles
     stand_ins: tuple[tuple[Triangles, float], ...] = ()
     """Coarser meshes, each with the most pixels that a unit may span for it to look the same."""
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """The lower and the upper corner of the box that holds it."""
+        return np.array([self.triangles.vertices_m.min(0), self.triangles.vertices_m.max(0)])
 
 
 @lru_cache(maxsize=32)

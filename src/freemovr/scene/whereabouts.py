@@ -18,7 +18,6 @@ from freemovr.scene.sky import Backdrop
 
 _MIDDLE_RAD = math.radians(5)
 """Of a Spot only this radius counts: a loom is lost even if its rim ends up on a screen."""
-_FEW_RAYS = 400
 _CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
@@ -69,11 +68,6 @@ class Bounds(NamedTuple):
 
     def is_met(self, eye_m: Floats, rays: Floats, slack_rad: Floats) -> bool:
         """Whether any of the unit `rays` (3, n) passes through it, or within its own slack."""
-        # A few of them nearly always settle it.
-        if rays.shape[1] > _FEW_RAYS:
-            some = slice(None, None, rays.shape[1] // _FEW_RAYS + 1)
-            if self.is_met(eye_m, rays[:, some], slack_rad[some]):
-                return True
         lower_m, upper_m = (end - eye_m @ self.axes for end in (self.lower_m, self.upper_m))
         slack_m = slack_rad * np.linalg.norm(lower_m + upper_m) / 2
         along = self.axes.T @ rays
@@ -92,7 +86,11 @@ def bounds_of(each: Placed) -> Bounds | None:
         matrix, points_m, reach_m = matrix @ disc.matrix, np.outer((-1, 1), (0, 1, 1)), 0.0
         points_m = points_m * radius_m
     elif isinstance(item, Shape) and not isinstance(item, Backdrop):
-        points_m, reach_m = vertices_m(item), item.shader.reach_m if item.shader else 0.0
+        reach_m = item.shader.reach_m if item.shader else 0.0
+        if isinstance(item, Solid) and item.is_plain():
+            points_m = item.form.ends * item.stretch_m
+        else:
+            points_m = vertices_m(item)
     elif isinstance(item, Instances):
         points_m, shape = item.poses[:, :3], item.shape
         reach_m = np.linalg.norm(vertices_m(shape), axis=1).max() * np.abs(shape.scale).max()

@@ -16,7 +16,7 @@ from freemovr_rig import messages, ros, topics
 from freemovr_rig.foreign_tracks import subscribe_to_tracks
 from freemovr_rig.node import CLOCK_START_S, Node
 from freemovr_rig.twin_topics import Header
-from freemovr_sim.projectors import SAMPLED_FRAMES_HZ
+from freemovr_sim.projectors import sample_interval_s
 from freemovr_sim.refreshes import draws
 
 
@@ -115,12 +115,13 @@ def _on_ros_clock(node: Node, display: Display, name: str) -> Iterator[FrameReco
     settings = node.rig.display(name)
     period_s, behind_s = 1 / settings.refresh_hz, 2 * CLOCK_START_S
     # A simulated animal's eyes draw the few pixels that they need themselves.
-    unwatched, drawn_s = bool(node.parameters.run and node.parameters.headless), -1.0
+    unwatched, drawn_s = bool(node.parameters.run and node.parameters.headless), -math.inf
+    interval_s = sample_interval_s(len(node.rig.displays))
     while node.wait_for_clock(CLOCK_START_S):
         for draw in draws(settings, node.rig.simulation, node.now_s() - behind_s):
             if not node.wait_for_clock(draw.time_s):
                 return
-            if due := not unwatched or abs(draw.time_s - drawn_s) >= 1 / SAMPLED_FRAMES_HZ:
+            if due := not unwatched or abs(draw.time_s - drawn_s) >= interval_s:
                 drawn_s = draw.time_s
             planned_s = draw.planned_swap_s
             yield display.draw(draw.time_s, draw.swap_s, planned_swap_s=planned_s, pixels=due)
