@@ -7,13 +7,11 @@ from datetime import datetime
 from itertools import chain, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from flydra_tracker.offline import Job, track_to_recording
-from flydra_tracker.track_matching import match_tracks
 from freemovr.errors import InputError
 from freemovr.formats.manifest import (
     CONTENTS_KEY,
@@ -43,6 +41,9 @@ from freemovr.tables.tracking_tables import HEADS, NO_MATCH, SMOOTHED, TRACK_MAT
 from freemovr.tables.trial_tables import TRIAL_STARTS, TRIALS
 from freemovr.tables.video_tables import VIDEO_FOLDER
 from freemovr.version import VERSION
+
+if TYPE_CHECKING:  # importing it takes as long as tracking a short file
+    import pandas as pd
 
 NOT_REDONE = (
     "The experiment's measures, logged values, triggers and lock-ons came from the live tracks, "
@@ -142,6 +143,10 @@ def calibration_shift_m(rig: Rig, cameras: CameraSystem) -> float:
 
 
 def _carry(source: Recording, live: Recording, new: Recording, notes: list[str]) -> dict[str, Any]:
+    import pandas as pd
+
+    from flydra_tracker.track_matching import match_tracks
+
     assert source.rig
     rows = match_tracks(live, new, source.rig.body_length_m)
     found = pd.DataFrame(rows, columns=TRACK_MATCHES.column_names)
@@ -200,6 +205,8 @@ def _carry(source: Recording, live: Recording, new: Recording, notes: list[str])
 
 def _join_events(live: Recording, new: Recording, notes: list[str]) -> None:
     """The run's own, and then what this tracking has to say, so that a report shows both."""
+    import pandas as pd
+
     end_s = max(rows.timestamp.max() for rows in new.chunks(DETECTIONS, ["timestamp"]))
     said = [*new[EVENTS].itertuples(index=False), *((end_s, "", "warning", n) for n in notes)]
     later = pd.DataFrame(said, columns=EVENTS.column_names).assign(source="tracking again")
@@ -215,7 +222,7 @@ def _track_columns(table: Table) -> list[str]:
     return [c.name for c in table.columns if c.name in _TRACK_COLUMNS and c.kind in (int, float)]
 
 
-def _renumbered(rows: pd.DataFrame, table: Table, matches: TrackMatches) -> pd.DataFrame:
+def _renumbered(rows: "pd.DataFrame", table: Table, matches: TrackMatches) -> "pd.DataFrame":
     """Each row names the new track of its own frame, or else of its time."""
     numbers = {column.name for column in table.columns if column.kind in (int, float)}
     frames, times_s = (
@@ -230,7 +237,7 @@ def _renumbered(rows: pd.DataFrame, table: Table, matches: TrackMatches) -> pd.D
     return rows
 
 
-def _write(new: Recording, table: Table, chunks: Iterable[pd.DataFrame]) -> None:
+def _write(new: Recording, table: Table, chunks: Iterable["pd.DataFrame"]) -> None:
     (new.folder / table.file).unlink(missing_ok=True)
     file, guard = TableFile(new.folder, table), new.manifest[GUARDED_KEY]
     try:
@@ -243,6 +250,8 @@ def _write(new: Recording, table: Table, chunks: Iterable[pd.DataFrame]) -> None
 
 def _unmatched_trials(live: Recording, matches: TrackMatches) -> dict[int, float]:
     """The share of each trial's frames whose animal has no new track, where that matters."""
+    import pandas as pd
+
     trials = pd.concat([live[TRIALS], live[TRIAL_STARTS]]).drop_duplicates("trial")
     trials = trials.sort_values("start_s")
     ends_s = np.append(trials.end_s.fillna(np.inf).to_numpy(float), -np.inf)
@@ -260,7 +269,7 @@ def _unmatched_trials(live: Recording, matches: TrackMatches) -> dict[int, float
     return {trial: share for trial, share in pairs if share > _UNMATCHED_SHARE}
 
 
-def _following(live: Recording) -> Iterator[pd.DataFrame]:
+def _following(live: Recording) -> Iterator["pd.DataFrame"]:
     for frames in live.chunks(FRAMES, ["focal_id", "track_frame", "display_s"]):
         yield frames[(frames.focal_id >= 0) & (frames.track_frame >= 0)]
 

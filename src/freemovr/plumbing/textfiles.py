@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from bs4.dammit import UnicodeDammit
 
 from freemovr.errors import InputError
 
@@ -28,6 +27,8 @@ logging.getLogger("bs4.dammit").disabled = True  # it takes an empty file for a 
 
 def read_text(path: Path, most_bytes: int | None = None) -> str:
     """Reads UTF-8, UTF-16 or Windows-1252, with or without a BOM. Lines end in a line feed."""
+    from bs4.dammit import UnicodeDammit
+
     most_bytes = most_bytes or MAX_TEXT_BYTES
     try:
         with path.open("rb") as file:
