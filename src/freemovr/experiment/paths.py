@@ -100,7 +100,7 @@ class GuidePath(Settings):
 
     def point_m(self, along_m: float) -> Floats:
         """Its x and y that far along. A closed path goes round again; an open one stops."""
-        return np.array(self._segments.point_m(along_m))
+        return np.array(self._segments.point_m(float(along_m)))
 
     def along_m(self, point_m: ArrayLike) -> float:
         """How far along the path its nearest place to a point is."""
@@ -136,9 +136,9 @@ class GuidePath(Settings):
 
     def _nearest(self, point_m: ArrayLike) -> tuple[float, float]:
         line = self._segments
-        starts, steps = line.as_complex
+        (starts, steps), (x, y) = line.as_complex, np.asarray(point_m, float)[:2].tolist()
         # Where the point lies if each segment in turn is taken to run from 0 to 1.
-        places = (complex(*np.asarray(point_m, float)[:2].tolist()) - starts) / steps
+        places = (complex(x, y) - starts) / steps
         shares = np.minimum(np.maximum(places.real, 0), 1)
         distances = np.abs(places - shares) * line.lengths_m
         index = distances.argmin()

@@ -35,9 +35,9 @@ class Distortion:
     """As a fraction of fx: flydra's `alpha_c`."""
 
     def distort(self, ideal_px: ArrayLike) -> Floats:
-        if not any((self.k1, self.k2, self.k3, self.p1, self.p2)):
-            return np.array(ideal_px, float)
-        return self._to_pixels(*self._bend(*self._normalise(ideal_px)))
+        x, y = self._normalise(ideal_px)
+        straight = not any((self.k1, self.k2, self.k3, self.p1, self.p2))
+        return self._to_pixels(x, y) if straight else self._to_pixels(*self._bend(x, y))
 
     def undistort(self, raw_px: ArrayLike) -> Floats:
         """NaN for a pixel that the lens model cannot have produced."""
@@ -182,9 +182,8 @@ class Camera:
         return unit(self.undistort(raw_px) @ inverse[:, :2].T + inverse[:, 2])
 
     def contains(self, raw_px: ArrayLike) -> np.ndarray:
-        pixels = np.asarray(raw_px, float)
-        x, y = pixels[..., 0], pixels[..., 1]
-        return (x >= -0.5) & (x < self.width - 0.5) & (y >= -0.5) & (y < self.height - 0.5)
+        x, y = np.asarray(raw_px, float).T
+        return ((x >= -0.5) & (x < self.width - 0.5) & (y >= -0.5) & (y < self.height - 0.5)).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -182,7 +182,7 @@ def nearest_pixel(pixels: Floats, shape: tuple[int, ...]) -> tuple[np.ndarray, n
 
 def _within(columns_and_rows: Floats, shape: tuple[int, ...]) -> NDArray[np.intp]:
     last = np.array([[shape[1] - 1], [shape[0] - 1]], float)
-    return np.minimum(np.maximum(columns_and_rows, 0), last).astype(np.intp)
+    return np.fmin(np.fmax(columns_and_rows, 0), last).astype(np.intp)
 
 
 def surrounding_pixels(
