@@ -291,6 +291,13 @@ def test_converted_conditions_steer_the_simulated_fly_round_the_ring(new, text, 
     assert angles_rad[-1] - angles_rad[len(angles_rad) // 5] > 5
 
 
+def test_stars_steer_another_fly_round_the_ring(new):
+    new(lab.TRANSLATION)
+    x_m, y_m = (flown_m(new, "plain", 10, "--seed", 6) - lab.RING_CENTRE_M).T
+    angles_rad = np.unwrap(np.arctan2(y_m, x_m))
+    assert angles_rad[-1] - angles_rad[len(angles_rad) // 5] > 5
+
+
 def test_a_converted_model_draws_the_simulated_fly_to_its_place(new):
     new(lab.CONFINEMENT)
     freemovr_here("check", new.file)
