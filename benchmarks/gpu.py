@@ -26,11 +26,11 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))
 from display_server import Display, Renderer  # noqa: E402
-from display_server.renderer import SHADER_VARIABLE  # noqa: E402
 from freemovr import FreemoVRError, load_rig  # noqa: E402
 from freemovr.observations import Tracks, blank_estimates  # noqa: E402
 from freemovr.plugins import Plugins  # noqa: E402
 from freemovr.projection import projector_maps  # noqa: E402
+from freemovr.rig.displays import SHADER_VARIABLE  # noqa: E402
 from freemovr.tables.log import MemoryLog  # noqa: E402
 from freemovr.world_state import WorldSpec, WorldState  # noqa: E402
 from freemovr_engine_cpp.cuda.card import CudaUnavailable, find_card  # noqa: E402

@@ -20,12 +20,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 from display_server import Display, Renderer, still
-from display_server.renderer import SHADER_VARIABLE
 from freemovr import Moment, Pose, Scene, World, load_rig
 from freemovr.observations import Tracks, blank_estimates
 from freemovr.plugins import Plugins
@@ -105,8 +103,7 @@ def glass(runs: int) -> None:
     def compare(name: str, config: str, display: str | None, folder: Path, eye_m: Any) -> None:
         world, moment = EveryPixel(path=folder / "balls.osg"), Moment(0, 0, Pose(eye_m))
         bent, *_ = still.open_renderer(config, display)
-        with mock.patch.dict(os.environ, {SHADER_VARIABLE: "1"}):  # as the glass is
-            straight = Renderer(bent.projector_map, bent.rendering)
+        straight = Renderer(bent.projector_map, bent.rendering, soft_warp=False)  # as glass is
         times_ms = []
         with bent, straight:
             for renderer in (straight, bent) * runs:

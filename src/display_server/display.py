@@ -90,6 +90,7 @@ class Display:
         projector_map: ProjectorMap | None = None,
         driver: Driver | None = None,
         smooth: bool = False,
+        soft_warp: bool | None = None,
     ) -> None:
         """A modelled `driver` takes the place of the window's, and of the monotonic clock.
 
@@ -105,6 +106,7 @@ class Display:
             self.settings.window if window else None,
             name,
             rig.glazing,
+            soft_warp=soft_warp,
         )
         self.renderer.worlds.on_built = _hash_files
         self._inbox = Inbox()
@@ -481,11 +483,13 @@ class Display:
             self._say("error", f"{message}: {explain(error)}")
 
 
-def open_displays(stack: ExitStack, rig: Rig, plugins: Plugins, log: Log) -> dict[str, Display]:
+def open_displays(
+    stack: ExitStack, rig: Rig, plugins: Plugins, log: Log, *, soft_warp: bool | None = None
+) -> dict[str, Display]:
     """All of the rig's, with no windows. They close with the `stack`."""
     return {
         name: stack.enter_context(
-            Display(rig, name, plugins, log, projector_map=light, smooth=True)
+            Display(rig, name, plugins, log, projector_map=light, smooth=True, soft_warp=soft_warp)
         )
         for name, light in projector_maps(rig).items()
     }

@@ -1,6 +1,5 @@
 """Draws scenes for one projector from a given eye. It knows nothing of rigs, tracks or clocks."""
 
-import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
@@ -25,7 +24,7 @@ from freemovr.errors import InputError, SetupError, suggestion
 from freemovr.geometry.pose import Pose
 from freemovr.geometry.refraction import Tank
 from freemovr.projection import ProjectorMap
-from freemovr.rig.displays import MAX_CUBE_PX, RenderingSettings, WindowSettings
+from freemovr.rig.displays import MAX_CUBE_PX, RenderingSettings, WindowSettings, soft_warp_allowed
 from freemovr.scene.objects import ORIGIN, UNTURNED
 from freemovr.scene.posable import Undoing
 from freemovr.scene.scene import DisplayInfo
@@ -36,9 +35,6 @@ from freemovr_engine_cpp.walls import wall_rows
 
 Patch = tuple[int, int, int, int, float]
 """Left, top, width and height in pixels, and a grey level, painted over the finished frame."""
-
-SHADER_VARIABLE = "FREEMOVR_SHADER_WARP"
-"""If it is set, the warp is OpenGL's even where that has no graphics card."""
 
 _SAMPLES = 4
 _WHEN = attrgetter(*(field.name for field in fields(Moment) if field.name != "arrays"))
@@ -87,10 +83,13 @@ class Renderer:
         window: WindowSettings | None = None,
         name: str = "display",
         tank: Tank | None = None,
+        *,
+        soft_warp: bool | None = None,
     ) -> None:
         """Without a `window` it draws off screen. Use it from one thread at a time.
 
         With a `tank`, the eye is in its water, and sees the screen through its walls.
+        `soft_warp` takes the place of `soft_warp_allowed`, to draw a recording as it was drawn.
         """
         self.rendering = rendering or RenderingSettings()
         self.name = name
@@ -105,7 +104,7 @@ class Renderer:
         self._mark = mark_window(window) if window else None
         self.device = self._engine.device
         self._no_card = "llvmpipe" in self.device
-        self._soft = self._no_card and not os.environ.get(SHADER_VARIABLE)
+        self._soft = self._no_card and (soft_warp_allowed() if soft_warp is None else soft_warp)
         self._wrong_monitor = windows.wrong_monitor(window, self.device) if window else None
         self._programs = lru_cache(64)(engine.Program)
         self.worlds = Worlds(self._build)

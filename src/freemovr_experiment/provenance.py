@@ -18,6 +18,7 @@ from freemovr.recording.reader import RIG_FOLDER
 from freemovr.recording.rig_copy import copy_rig
 from freemovr.recording.writer import RecordingWriter
 from freemovr.rig import Rig
+from freemovr.rig.displays import soft_warp_allowed
 from freemovr.tables.log import Rows
 from freemovr.tables.table import Table
 from freemovr.tables.tracking_tables import CALIBRATIONS
@@ -69,6 +70,7 @@ def start_recording(
             "working_folder": str(Path.cwd()),
             "computer": {"name": platform.node(), "system": platform.platform()},
             "versions": _versions(),
+            "soft_warp": soft_warp_allowed(),
             **({"keypoints": list(finder.keypoints)} if (finder := rig.detector.finder) else {}),
             **(manifest or {}),
         },

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from display_server import Display
-from display_server.renderer import SHADER_VARIABLE
 from freemovr import World
 from freemovr.plugins import Plugins
+from freemovr.rig.displays import SHADER_VARIABLE
 from freemovr.tables.log import MemoryLog
 from support.drawing import Globe
 from support.rigs import WALL, write_rig

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from display_server import Renderer
-from display_server.renderer import SHADER_VARIABLE
 from freemovr import Pose, Sky, Sphere, Texture
 from freemovr.projection import ProjectorMap, Response
-from freemovr.rig.displays import RenderingSettings
+from freemovr.rig.displays import SHADER_VARIABLE, RenderingSettings
 from support.drawing import EYE_M, globe_points, scene_of
 
 STEEP = np.array([[0, 0, 0], [0.8, 0.6, 0.2], [1, 1, 1]])
@@ -55,7 +54,7 @@ def test_it_gives_the_shaders_light(monkeypatch, response, size_px, bits):
     assert abs(np.mean(own - shaded.astype(float))) < 0.3
 
 
-@pytest.mark.parametrize("gamma", [1.0, 2.2])
+@pytest.mark.parametrize("gamma", [1.0, 2.2, 6.0])
 def test_each_drive_level_is_the_nearest_or_nearly(gamma):
     weight = np.linspace(0, 1, 128 * 256).reshape(128, 256) ** gamma
     light = ProjectorMap(globe_points(256), weight, Response(gamma))

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -14,6 +15,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from freemovr import InputError, Recording
+from freemovr.formats.manifest import read_manifest, write_manifest
+from freemovr.rig.displays import SHADER_VARIABLE
 from freemovr_analysis import Study, write_report
 from freemovr_analysis.replay import Replay, UntrustedError, write_replay
 from freemovr_analysis.replay.views import views
@@ -129,6 +132,32 @@ def test_replayed_frames_are_the_first_ones_bit_for_bit(run):
         assert not replay.notes
     assert again == run.drawn
     assert len(set(again.values())) > 200
+
+
+def test_a_replay_warps_as_its_run_did_and_an_older_one_by_the_shader(tmp_path, monkeypatch):
+    beamer = Beamer("front", (-0.3, 0, 0.5), (0.5, 0, 0.5), 110, (160, 120))
+    write_rig(tmp_path, CYLINDER, [beamer])
+    rig = str(tmp_path / "rig.yaml")
+    plan = make_plan(rig, "figure_eight", animal="wanderer", seconds=0.6, seed=0)
+    plan, drawn = plan.changed(condition="texture"), {"0": [], "1": []}
+
+    def replayed(folder):
+        with Replay(folder) as replay:
+            return [digest(pixels) for _, pixels in replay.frames()]
+
+    def keep(display, record):
+        drawn[os.environ[SHADER_VARIABLE]].append(digest(display.read_pixels()))
+
+    for shader, other in "01", "10":
+        monkeypatch.setenv(SHADER_VARIABLE, shader)
+        simulate(plan, tmp_path / shader, on_frame=keep)
+        monkeypatch.setenv(SHADER_VARIABLE, other)
+        assert replayed(tmp_path / shader) == drawn[shader]
+    assert len(set(drawn["1"])) > 10
+    older = read_manifest(tmp_path / "0")
+    del older["soft_warp"]
+    write_manifest(tmp_path / "0", older)
+    assert replayed(tmp_path / "0") == drawn["1"]
 
 
 @pytest.mark.skipif(has_real_driver(), reason="the stand-in cannot load beside NVIDIA's driver")

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from display_server.renderer import SHADER_VARIABLE
 from freemovr.plan import Choice, Plan
 from freemovr.rig import find_rig
+from freemovr.rig.displays import SHADER_VARIABLE
 from freemovr_analysis.study import Study
 from freemovr_sim import simulate
 from support.rigs import changed_rig
@@ -45,6 +45,15 @@ def test_one_fish_that_follows_a_leader_has_one_track(simulations, monkeypatch, 
     tracks, (frames, trial) = run["kalman_estimates"], judged(run)
     assert tracks.obj_id.nunique() == 1 and len(tracks) > 94
     assert frames.true_error_m.median() < 0.0005 and trial.grade == "good"
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_a_fish_is_drawn_for_as_closely_by_the_soft_warp(simulations, seed):
+    """These two pass so near the leader that 2 mm at the eye is over 2°, which is only fair."""
+    run = simulations.run("fishvr", "leader", "omega_0", "fish", 1, seed)
+    frames, trial = judged(run)
+    assert run["kalman_estimates"].obj_id.nunique() == 1 and trial.far_off_ms == 0
+    assert frames.true_error_m.median() < 0.0005 and trial.true_error_p95_deg < 3
 
 
 def test_an_eye_drawn_from_the_centre_of_a_mouse_is_an_error(simulations, tmp_path):

@@ -1,5 +1,6 @@
 """The rig file's `displays` and `rendering` sections."""
 
+import os
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -8,6 +9,7 @@ from freemovr.errors import InputError
 from freemovr.rig.projectors import ProjectorSettings
 from freemovr.settings import Name, Settings, Vector
 
+SHADER_VARIABLE = "FREEMOVR_SHADER_WARP"
 MAX_CUBE_PX = 2048
 
 
@@ -60,6 +62,11 @@ class DisplaySettings(ProjectorSettings):
     delay_measured: bool = False
     window: WindowSettings = WindowSettings()
     photodiode: PhotodiodeSettings | None = None
+
+
+def soft_warp_allowed() -> bool:
+    """Whether the engine may do the warp by itself, where OpenGL has no graphics card."""
+    return os.environ.get(SHADER_VARIABLE, "") in ("", "0")
 
 
 class RenderingSettings(Settings):

@@ -139,7 +139,8 @@ class Replay(ExitStack):
         self.close()
         from display_server.display import open_displays
 
-        self.displays = open_displays(self, self.rig, plugins, self._log)
+        soft_warp = self.recording.manifest.get("soft_warp") is True
+        self.displays = open_displays(self, self.rig, plugins, self._log, soft_warp=soft_warp)
         if unknown := set(rows.display) - set(self.displays):
             raise InputError(
                 f"{self.recording.folder}: its rig has no display {min(unknown)!r}. "

@@ -22,7 +22,8 @@ namespace freemovr {
 namespace {
 
 constexpr int kRunPx = SoftWarp::kRunPx;
-// With gammas from 1 to 2.2, the nearest step is within a fifteenth of a drive level.
+// Up to this gamma, the nearest step is within half a drive level, and up to 2.2 within a tenth.
+constexpr float kMaxGamma = 3;
 constexpr int kDriveSteps = 8192;
 // Starting a thread takes as long as warping some ten tiles.
 constexpr int kTilesForEachThread = 32, kMaxThreads = 8, kTilesAtOnce = 8;
@@ -185,6 +186,10 @@ int ThreadsFor(int tiles) {
 }
 
 }  // namespace
+
+bool SoftWarp::Suits(const Response& response) {
+  return *std::max_element(response.gamma.begin(), response.gamma.end()) <= kMaxGamma;
+}
 
 SoftWarp::SoftWarp(const Response& response) : lifted_(response.lifted) {
   for (int channel = 0; channel < 3; ++channel) {

@@ -27,6 +27,9 @@ class SoftWarp {
     float x[kRunPx], y[kRunPx], z[kRunPx], w[kRunPx];
   };
 
+  /// Whether its table has steps enough for the darkest levels.
+  static bool Suits(const Response& response);
+
   explicit SoftWarp(const Response& response);
 
   /// Leaves the frame black.

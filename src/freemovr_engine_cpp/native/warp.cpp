@@ -184,7 +184,7 @@ std::string Defines(const Response& response) {
 }  // namespace
 
 Warp::Warp(const Response& response, const Glass& glass, bool soft) {
-  if (soft && glass.empty()) {
+  if (soft && glass.empty() && SoftWarp::Suits(response)) {
     soft_ = std::make_unique<SoftWarp>(response);
     return;
   }

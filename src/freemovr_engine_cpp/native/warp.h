@@ -16,7 +16,7 @@ namespace freemovr {
 
 class Warp {
  public:
-  /// If `soft`, and there is no glass, the engine's own loops take the shader's place.
+  /// If `soft`, the engine's own loops take the shader's place where they can.
   Warp(const Response& response, const Glass& glass, bool soft);
 
   void SetMap(const Map& map);
