@@ -46,7 +46,10 @@ def assert_drawn_from_the_eyes_and_recorded(out):
     assert np.median(np.linalg.norm(rows[XYZ] - place_m(rows.timestamp), axis=1)) < 0.001
     with Study(out) as study:
         fidelity = pd.concat(study.fidelity()).dropna(subset="error_m")
-    assert len(fidelity) > 20 and fidelity.error_m.quantile(0.8) < 0.004
+    # A frame that was late is 7.5 mm off by the time that it shows, and the report must say so.
+    shown = fidelity[["display", "count", "error_m"]].merge(frames)
+    true_m = np.linalg.norm(shown[XYZ] - place_m(shown.display_s, NECK_M), axis=1)
+    assert len(shown) > 20 and (shown.error_m - true_m).abs().quantile(0.8) < 0.004
     return recording, fidelity
 
 
