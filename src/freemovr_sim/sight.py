@@ -76,13 +76,16 @@ class Screen:
 
     def _colours(self, wanted: Mapping[str, np.ndarray], cube_px: int | None) -> dict[str, Image]:
         colours: dict[str, Image] = {}
-        shots = {name: self._shot(name) for name in wanted}
-        for name in (name for name, shot in shots.items() if shot is None):
+        shots: dict[str, Shot] = {}
+        for name, pixels in wanted.items():
+            if shot := self._shot(name):
+                shots[name] = shot
+                continue
             # The projectors were already on, with the safe background, when the animal came in.
-            columns, rows = wanted[name].T
+            columns, rows = pixels.T
             safe = self._rig.rendering.safe_background
             colours[name] = self._displays[name].projector_map.pixels(safe, rows, columns)
-        for shot, names in self._teams({name: shot for name, shot in shots.items() if shot}):
+        for shot, names in self._teams(shots):
             colours |= self._sample({name: wanted[name] for name in names}, shot, cube_px)
         return colours
 

@@ -273,28 +273,22 @@ def flown_m(new, condition, seconds, *more):
 
 
 @pytest.mark.parametrize(
-    ("text", "condition"),
+    ("text", "condition", "more"),
     [
-        (lab.ROTATION.replace("+0.3", "0.8"), "checks"),
-        (lab.ROTATION.replace("+0.3", "0.8"), "conflict_post"),
-        (lab.TRANSLATION, "plain"),
-        (lab.TRANSLATION, "cuda"),
+        (lab.ROTATION.replace("+0.3", "0.8"), "checks", ()),
+        (lab.ROTATION.replace("+0.3", "0.8"), "conflict_post", ()),
+        (lab.TRANSLATION, "plain", ()),
+        (lab.TRANSLATION, "plain", ("--seed", 6)),
+        (lab.TRANSLATION, "cuda", ()),
     ],
-    ids=["rotation", "conflict", "stars", "cuda_stars"],
+    ids=["rotation", "conflict", "stars", "stars_another_fly", "cuda_stars"],
 )
-def test_converted_conditions_steer_the_simulated_fly_round_the_ring(new, text, condition):
+def test_converted_conditions_steer_the_simulated_fly_round_the_ring(new, text, condition, more):
     new(text)
     freemovr_here("check", new.file)
-    x_m, y_m = (flown_m(new, condition, 10) - lab.RING_CENTRE_M).T
+    x_m, y_m = (flown_m(new, condition, 10, *more) - lab.RING_CENTRE_M).T
     angles_rad = np.unwrap(np.arctan2(y_m, x_m))
     # The last 8 s: on its way to the ring it may cross the middle, where the angle whirls.
-    assert angles_rad[-1] - angles_rad[len(angles_rad) // 5] > 5
-
-
-def test_stars_steer_another_fly_round_the_ring(new):
-    new(lab.TRANSLATION)
-    x_m, y_m = (flown_m(new, "plain", 10, "--seed", 6) - lab.RING_CENTRE_M).T
-    angles_rad = np.unwrap(np.arctan2(y_m, x_m))
     assert angles_rad[-1] - angles_rad[len(angles_rad) // 5] > 5
 
 
